@@ -1,0 +1,18 @@
+"""Fast, repeatable Lightning DataModules for segmentation, detection, stereo and classification."""
+
+from visionfeed.classification import ClassificationDataModule
+from visionfeed.core.collate import pad_collate
+from visionfeed.detection import DetectionDataModule
+from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.segmentation import SegmentationDataModule
+from visionfeed.stereo import StereoDataModule
+
+__all__ = [
+    "ClassificationDataModule",
+    "DatasetError",
+    "DatasetWarning",
+    "DetectionDataModule",
+    "SegmentationDataModule",
+    "StereoDataModule",
+    "pad_collate",
+]

@@ -1,0 +1,32 @@
+"""Fine-grained image classification."""
+
+from visionfeed.classification.datamodule import ClassificationDataModule
+from visionfeed.classification.dataset import ClassificationBatch
+from visionfeed.classification.fine_grained import FineGrained
+from visionfeed.classification.recipe import ClassificationRecipe
+from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.sources import (
+    CUB,
+    Birds525,
+    ClassFolders,
+    ImageList,
+    OxfordPets,
+    StanfordCars,
+    StanfordDogs,
+)
+
+__all__ = [
+    "CUB",
+    "Birds525",
+    "ClassFolders",
+    "ClassificationBatch",
+    "ClassificationDataModule",
+    "ClassificationRecipe",
+    "ClassificationRecord",
+    "ClassificationSource",
+    "FineGrained",
+    "ImageList",
+    "OxfordPets",
+    "StanfordCars",
+    "StanfordDogs",
+]

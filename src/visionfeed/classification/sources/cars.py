@@ -1,0 +1,81 @@
+"""Stanford Cars (Krause et al., 2013)."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.core.source import Fit
+from visionfeed.errors import DatasetError
+from visionfeed.formats import folders
+from visionfeed.formats.text import read_mat
+
+
+@dataclass(frozen=True, kw_only=True)
+class StanfordCars(ClassificationSource):
+    """Either `cars_train/`, `cars_test/` and `devkit/`, or `car_ims/` and `cars_annos.mat`. Splits: train and test.
+
+    Args:
+        crop_to_box: Crop each image to its car.
+    """
+
+    crop_to_box: bool = False
+
+    official_counts = {"train": 8144, "test": 8041}
+    instructions = (
+        "The publisher's addresses are gone. From a copy, put here cars_train/, cars_test/, devkit/ and"
+        " cars_test_annos_withlabels.mat; or car_ims/ and cars_annos.mat"
+    )
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return (
+            Fit.NAMED if folders.holding(root, "cars_meta.mat") or folders.holding(root, "cars_annos.mat") else Fit.NONE
+        )
+
+    def class_names(self) -> Sequence[str]:
+        return [str(name) for name in np.atleast_1d(read_mat(self._names_file, "class_names"))]
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        on_disk = self._names_file.name == "cars_annos.mat" or self._find(f"cars_{stage}")
+        return [stage] if stage != "val" and on_disk else []
+
+    def records(self, split: str) -> Iterator[ClassificationRecord]:
+        if split not in self.official_counts:
+            raise folders.no_split(self.folder, split, self.official_counts)
+        names, path, folder = dict(enumerate(self.class_names(), 1)), self._names_file, "car_ims"
+        if path.name != "cars_annos.mat":
+            folder = f"cars_{split}"
+            path = self._find(f"{folder}_annos_withlabels.mat") or path.with_name(f"{folder}_annos.mat")
+        images = self._find(folder) or self.folder / folder
+        images = images / folder if (images / folder).is_dir() else images
+        try:
+            for row in np.atleast_1d(read_mat(path, "annotations")):
+                if bool(row.get("test", split == "test")) == (split == "test"):
+                    name = os.path.basename(row.get("fname") or row["relative_im_path"])
+                    label = names[int(row["class"])] if "class" in row else None
+                    yield ClassificationRecord(folders.stem(name), f"{images}/{name}", label, self._box(row))
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise DatasetError(path, "is not laid out as the dataset's annotations", self.instructions) from None
+
+    def _box(self, row: dict[str, Any]) -> tuple[float, ...] | None:
+        x1, y1, x2, y2 = (float(row[f"bbox_{corner}"]) for corner in ("x1", "y1", "x2", "y2"))
+        return (x1 - 1, y1 - 1, x2, y2) if self.crop_to_box else None
+
+    def _find(self, name: str) -> Path | None:
+        return next((place / name for place in folders.holding(self.folder, name)), None)
+
+    @cached_property
+    def _names_file(self) -> Path:
+        meta, joined, split_images = self._find("cars_meta.mat"), self._find("cars_annos.mat"), self._find("cars_train")
+        if joined and not meta and not self._find("car_ims") and (split_images or self._find("cars_test")):
+            cause = "describes car_ims/, whose images are numbered differently from cars_train/ and cars_test/"
+            raise DatasetError(joined, cause, "Add devkit/ and cars_test_annos_withlabels.mat", "layout")
+        if found := joined if joined and self._find("car_ims") else meta or joined:
+            return found
+        raise folders.not_found(self.folder, "devkit/cars_meta.mat or cars_annos.mat")

@@ -1,0 +1,1 @@
+"""What the four tasks share: sources, index, datasets, sampling, loading and the cache. It knows no task."""

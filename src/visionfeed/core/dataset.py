@@ -1,0 +1,137 @@
+"""The path of one sample: record, decoded pixels, recipe, transform."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from visionfeed.core.cache import Cache, Pixels, open_cache
+from visionfeed.core.collate import Sample
+from visionfeed.core.index import Index
+from visionfeed.core.recipe import Recipe
+from visionfeed.core.source import R
+from visionfeed.core.transform import Transform, apply
+from visionfeed.core.transport import Loaded
+from visionfeed.errors import DatasetError
+
+RecipeT = TypeVar("RecipeT", bound=Recipe)
+
+_REPLACEMENT_TRIES = 100
+
+
+class Request(list[int]):
+    """The indices of a batch. With the seed and the epoch, a sample's slot fixes everything random about it."""
+
+    def __init__(self, indices: Iterable[int], slots: Sequence[int], seed: int = 0, epoch: int = 0) -> None:
+        super().__init__(indices)
+        self.slots, self.seed, self.epoch = slots, seed, epoch
+
+
+@dataclass(eq=False, repr=False)
+class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
+    """A split as a map-style dataset of compact samples. Each task says how to decode and how to build one."""
+
+    name: str
+    records: Index[R]
+    classes: Sequence[str]
+    recipe: RecipeT
+    training: bool
+    transform: Transform | None = None
+    skip_errors: bool = False
+    cache: Cache | None = None
+
+    @abstractmethod
+    def decode(self, record: R) -> Pixels:
+        """The part of the work that is the same in every epoch, and can be cached."""
+
+    @abstractmethod
+    def build(self, record: R, pixels: Pixels, rng: np.random.Generator) -> Sample:
+        """Apply the recipe and the transform."""
+
+    @abstractmethod
+    def original(self, record: R) -> Sample:
+        """The sample as it is on disk."""
+
+    @property
+    def decode_settings(self) -> object:
+        """Everything but the record that `decode` depends on."""
+        return None
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def path(self, index: int) -> Path:
+        """The image's file; for a stereo pair, the left one."""
+        return Path(self.records[int(index)].files[0])
+
+    def id(self, index: int) -> int | str:
+        """The dataset's own name for the sample."""
+        return self.records[int(index)].id
+
+    def read(self, index: int) -> dict[str, Tensor]:
+        """The sample at its original size and without augmentation, for exact scoring. Images are uint8 [3, H, W]."""
+        return _to_tensors(self.original(self.records[int(index)]))
+
+    def __getitem__(self, index: int) -> dict[str, Tensor]:
+        """A compact sample. In training its augmentation is drawn afresh, from torch's global generator."""
+        index = range(len(self))[index]
+        seed = int(torch.randint(2**62, ())) if self.training else 0
+        loaded = self._load(Request([index], [index], seed))
+        if loaded.error:
+            raise loaded.error
+        return _to_tensors(loaded.samples[0])
+
+    def __getitems__(self, indices: list[int]) -> Any:
+        """Our loaders send a Request. Any other gets a list of samples, as from every dataset."""
+        return self._load(indices) if isinstance(indices, Request) else [self[index] for index in indices]
+
+    def use_cache(self, folder: Path, workers: int) -> None:
+        settings = type(self).__name__, self.decode_settings
+        self.cache = open_cache(folder, self.records, len(self), self.decode_at, settings, workers)
+
+    def decode_at(self, index: int) -> Pixels:
+        return self.decode(self.records[index])
+
+    def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return apply(self.transform, sample, rng) if self.transform else sample
+
+    def _load(self, request: Request) -> Loaded:
+        samples: list[Sample] = []
+        skipped: list[DatasetError] = []
+        bits = np.random.Philox(key=request.seed)
+        rng, state = np.random.Generator(bits), bits.state
+        for index, slot in zip(request, request.slots, strict=True):
+            # Philox is a keyed counter: jumping to a sample's own stretch is 15 times faster than seeding anew.
+            state["state"]["counter"][2:] = slot, request.epoch
+            bits.state = state
+            try:
+                samples.append(self._usable_sample(index, rng, skipped))
+            except DatasetError as error:
+                return Loaded([], skipped, error)
+        return Loaded(samples, skipped)
+
+    def _usable_sample(self, index: int, rng: np.random.Generator, skipped: list[DatasetError]) -> Sample:
+        for _ in range(_REPLACEMENT_TRIES if self.skip_errors else 0):
+            try:
+                return self._sample(index, rng)
+            except DatasetError as error:
+                skipped.append(error)
+                index = int(rng.integers(len(self)))
+        return self._sample(index, rng)
+
+    def _sample(self, index: int, rng: np.random.Generator) -> Sample:
+        record = self.records[index]
+        pixels = (self.cache and self.cache.get(index)) or self.decode(record)
+        sample = self.build(record, pixels, rng)
+        sample["index"] = index
+        return sample
+
+
+def _to_tensors(sample: Sample) -> dict[str, Tensor]:
+    return {key: torch.from_numpy(np.array(value, order="C")) for key, value in sample.items()}

@@ -1,0 +1,120 @@
+"""The DataLoaders. They yield finished batches, with or without a Trainer."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader
+
+from visionfeed.core.collate import Batch
+from visionfeed.core.dataset import ImageSet
+from visionfeed.core.finish import Delivery
+from visionfeed.core.samplers import shard
+from visionfeed.core.stream import Stream, check_version
+from visionfeed.core.transport import PREFETCH, Transport
+from visionfeed.core.workers import start_worker
+from visionfeed.errors import DatasetWarning
+
+
+class Loader(DataLoader[Any]):
+    """Lightning rebuilds a loader from its constructor's arguments, so each one is also an attribute."""
+
+    dataset: ImageSet[Any, Any]
+    batch_sampler: Any
+
+    def __init__(self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, **options: Any) -> None:
+        workers = options["num_workers"]
+        self.compact, self.target = compact, target
+        self._transport = Transport(workers)
+        self._skipped: set[str] = set()
+        options |= {
+            "collate_fn": self._transport,
+            "worker_init_fn": start_worker,
+            "persistent_workers": workers > 0,
+            "prefetch_factor": PREFETCH if workers else None,
+            "generator": torch.Generator(),  # or each pass would draw from the model's
+        }
+        super().__init__(dataset, **options)
+        self.batch_sampler.dataset = dataset
+        if wrapped := getattr(self.batch_sampler, "_batch_sampler", None):  # as Lightning has it in prediction
+            wrapped.dataset = dataset
+        self._deliver = Delivery(dataset.recipe, compact)
+
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        for parcel in super().__iter__():
+            for error in parcel.skipped:
+                if error.path not in self._skipped:
+                    self._skipped.add(error.path)
+                    warnings.warn(DatasetWarning(error.path, f"skipped: {error.cause}", *error.args[2:]), stacklevel=2)
+            if parcel.error:
+                raise parcel.error
+            yield self._deliver(self._transport.open(parcel), self.target)
+
+
+@dataclass
+class Cursor:
+    """Where a training loader is in its stream. Rebuilt copies of the loader share it."""
+
+    stream: Callable[[int], Stream]  # for a number of ranks
+    trainer_position: Callable[["Cursor"], tuple[int, int] | None]  # the epoch and its batches done, under a Trainer
+    epoch: int = -1
+    batches: int = 0
+    loaded: Mapping[str, Any] | None = None
+    seed: int | None = None
+    epochs_before: int = 0  # Fabric counts from 0 again after a resume
+
+
+class TrainLoader(Loader):
+    """Each pass is the next epoch. `state_dict` and `load_state_dict` resume a plain loop."""
+
+    def __init__(
+        self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, cursor: Cursor, **options: Any
+    ) -> None:
+        self.cursor = cursor
+        super().__init__(dataset, compact, target, **options)
+
+    def __len__(self) -> int:
+        return self._stream().steps
+
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        # As a generator this runs at the first next(). Lightning calls iter() before it has restored its counters.
+        cursor = self.cursor
+        cursor.epoch, cursor.batches = cursor.trainer_position(cursor) or self._own_position()
+        cursor.loaded = None
+        self.batch_sampler.next_pass = self._stream(), cursor.epoch, cursor.batches
+        for batch in super().__iter__():
+            cursor.batches += 1
+            yield batch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch of the next passes, as with a DistributedSampler."""
+        self.batch_sampler.sampler.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        cursor, stream = self.cursor, self._stream()
+        if cursor.loaded:
+            return dict(cursor.loaded)
+        if cursor.epoch < 0 or cursor.batches == stream.steps:
+            return stream.state(cursor.epoch + 1, 0)
+        return stream.state(cursor.epoch, cursor.batches)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        check_version(state)
+        self.cursor.loaded = state
+
+    def _stream(self) -> Stream:
+        stream = self.cursor.stream(shard(self.batch_sampler.sampler)[1])
+        return stream if self.cursor.seed is None else replace(stream, seed=self.cursor.seed)
+
+    def _own_position(self) -> tuple[int, int]:
+        cursor, told = self.cursor, self.batch_sampler.sampler.epoch
+        if (state := cursor.loaded) is None:
+            return cursor.epoch + 1 if told is None else told + cursor.epochs_before, 0
+        cursor.seed = state["seed"]
+        if told is not None and told > state["epoch"]:
+            return told, 0
+        self._stream().check_resumable(state)
+        cursor.epochs_before = 0 if told is None else state["epoch"] - told
+        return state["epoch"], state["batches"]

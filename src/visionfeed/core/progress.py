@@ -1,0 +1,60 @@
+"""Lightning's loop counters. Every use of its private attributes is in this file.
+
+Left alone, Lightning drops the rest of an epoch that was stopped early, and miscounts epochs when it resumes from a
+last batch or with `max_steps`. So a checkpoint's counters are rewritten, in memory, to one of two forms that it resumes
+correctly: inside an epoch, or between two.
+"""
+
+import warnings
+from copy import deepcopy
+from typing import Any
+
+from lightning.pytorch import Trainer
+
+
+def train_loaders(trainer: Trainer) -> list[Any]:
+    combined = trainer.fit_loop._combined_loader
+    return combined.flattened if combined else []
+
+
+def batches_done(trainer: Trainer) -> int:
+    """In the current epoch, as the next batch is asked for."""
+    return trainer.fit_loop.epoch_loop.batch_progress.current.ready
+
+
+def next_position(trainer: Trainer) -> tuple[int, int]:
+    """The epoch and batch that follow the last finished step, whichever hook is running."""
+    epochs: Any = trainer.fit_loop.epoch_progress.current
+    progress = trainer.fit_loop.epoch_loop.batch_progress
+    batches: Any = progress.current
+    over = batches.processed >= trainer.num_training_batches or (
+        progress.is_last_batch and batches.processed == batches.ready
+    )
+    between = batches.processed == 0 and epochs.processed >= epochs.started
+    return (epochs.started, 0) if over or between else (epochs.started - 1, batches.processed)
+
+
+def resume_at(trainer: Trainer, epoch: int, batches: int) -> None:
+    """Rewrite the checkpoint that is being loaded. Lightning restores its loops after the DataModule."""
+    try:
+        checkpoint = trainer._checkpoint_connector._loaded_checkpoint
+        if checkpoint:
+            checkpoint["loops"]["fit_loop"] = _rewritten(checkpoint["loops"]["fit_loop"], epoch, batches)
+    except (AttributeError, KeyError, TypeError):
+        warnings.warn("Lightning's loop state has an unknown layout, so resuming may repeat or skip data", stacklevel=1)
+
+
+def _rewritten(loop: dict[str, Any], epoch: int, batches: int) -> dict[str, Any]:
+    loop = deepcopy(loop)
+    started = epoch + (batches > 0)
+    for tracker in ("total", "current"):
+        loop["epoch_progress"][tracker].update(ready=started, started=started, processed=epoch, completed=epoch)
+    progress = loop["epoch_loop.batch_progress"]
+    total = progress["total"]
+    loop["epoch_loop.state_dict"]["_batches_that_stepped"] += total["processed"] - total["completed"]
+    progress.update(total=dict.fromkeys(total, total["processed"]), current=dict.fromkeys(total, batches))
+    progress["is_last_batch"] = False
+    # A validation run that was under way would go on with only its last batches, and report them as the whole.
+    nothing = dict.fromkeys(total, 0)
+    loop["epoch_loop.val_loop.batch_progress"].update(total=nothing, current=nothing, is_last_batch=False)
+    return loop

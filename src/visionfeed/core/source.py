@@ -1,0 +1,125 @@
+"""What a dataset layout has to tell us: its classes, its splits and their records."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from enum import IntEnum
+from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.formats.folders import Download, describe
+
+
+class Record(Protocol):
+    """One sample's paths and labels. Each task has its own."""
+
+    @property
+    def id(self) -> int | str: ...
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """The files whose pixels are decoded, the image first."""
+
+    @property
+    def labelled(self) -> bool: ...
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Fit(IntEnum):
+    """How well a bare path fits a source. The best fit wins, and a tie is an error."""
+
+    NONE = 0
+    FALLBACK = 1  # nearly any folder of images
+    GENERAL = 2  # a format
+    NAMED = 3  # one dataset
+
+
+@dataclass(frozen=True)
+class Source(Generic[R]):
+    """One layout on disk. A split is a name, a list file, or several of them; an empty list means none.
+
+    Args:
+        root: The dataset's folder, or one that wraps it.
+        train: The training splits. Default: the dataset's usual ones, as far as they are on disk.
+        val: The validation splits, each evaluated on its own. Default: as for `train`.
+        test: The test splits, each evaluated on its own. Default: as for `train`.
+    """
+
+    root: str | Path
+    _: KW_ONLY
+    train: list[str] | str | None = None
+    val: list[str] | str | None = None
+    test: list[str] | str | None = None
+
+    official_counts: ClassVar[Mapping[str, int]] = {}
+    test_labels_withheld: ClassVar[bool] = False  # so its test split serves only for prediction
+    instructions: ClassVar[str] = "Check the path"  # the remedy when the root is missing
+
+    def __post_init__(self) -> None:
+        require(isinstance(self.root, str | os.PathLike), "root", self.root, "a path")
+        classes = getattr(self, "classes", None)
+        require(not isinstance(classes, str), "classes", classes, "a list of names")
+
+    @abstractmethod
+    def class_names(self) -> Sequence[str]:
+        """The classes of all splits, in the dataset's own order."""
+
+    @abstractmethod
+    def default_splits(self, stage: str) -> Sequence[str]:
+        """The usual splits for a stage, as far as they are on disk."""
+
+    @abstractmethod
+    def records(self, split: str) -> Iterable[R | Problem]:
+        """List a split without decoding pixels. Yield a problem with one sample; raise one with the whole split."""
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.NONE
+
+    def downloads(self) -> Sequence[Download]:
+        return ()
+
+    @property
+    def folder(self) -> Path:
+        """The root as an absolute path that exists."""
+        path = absolute(self.root)
+        if not path.exists():
+            remedy = "Check the path, or pass download=True" if self.downloads() else self.instructions
+            raise DatasetError(path, f"does not exist; expected {type(self).__name__} data there", remedy, "layout")
+        return path
+
+    def splits(self, stage: str) -> list[str]:
+        chosen = getattr(self, stage)
+        if chosen is None:
+            return list(self.default_splits(stage))
+        return [os.fspath(split) for split in ([chosen] if isinstance(chosen, str | os.PathLike) else chosen)]
+
+    def list_file(self, split: str) -> Path | None:
+        """The file that a split names, if it names one: under the root, or as a path of its own."""
+        return next((path for path in (self.folder / split, absolute(split)) if os.path.isfile(path)), None)
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> Source[R]:
+    """The source that fits a bare path best."""
+    root = absolute(path)
+    names = [source.__name__ for source in known]
+    if not root.exists():
+        remedy = f"Check the path. To download a dataset, name its source, as in {names[0]}({str(path)!r})"
+        raise DatasetError(root, "does not exist; expected a dataset's folder", remedy, "layout")
+    fits = [source.fit(root) for source in known]
+    best = [source for source, fit in zip(known, fits, strict=True) if fit == max(fits) > 0]
+    if len(best) == 1:
+        return best[0](root)
+    if best:
+        lines = " or ".join(f"{source.__name__}({str(path)!r})" for source in best)
+        raise DatasetError(root, "fits more than one layout", f"Write {lines}", "layout")
+    remedy = f"Write the source to learn what it expects, as in {names[-1]}({str(path)!r})"
+    raise DatasetError(root, f"holds {describe(root)}, which fits none of {', '.join(names)}", remedy, "layout")

@@ -1,0 +1,25 @@
+"""Object detection, with SSD's priors and matching."""
+
+from visionfeed.detection.datamodule import DetectionDataModule
+from visionfeed.detection.dataset import DetectionBatch
+from visionfeed.detection.matching import decode_boxes, to_targets
+from visionfeed.detection.priors import Priors
+from visionfeed.detection.recipe import DetectionRecipe
+from visionfeed.detection.record import DetectionRecord, DetectionSource
+from visionfeed.detection.sources import COCODetection, VOCDetection, YOLODetection
+from visionfeed.detection.ssd import SSD
+
+__all__ = [
+    "SSD",
+    "COCODetection",
+    "DetectionBatch",
+    "DetectionDataModule",
+    "DetectionRecipe",
+    "DetectionRecord",
+    "DetectionSource",
+    "Priors",
+    "VOCDetection",
+    "YOLODetection",
+    "decode_boxes",
+    "to_targets",
+]

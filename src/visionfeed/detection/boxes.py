@@ -1,0 +1,53 @@
+"""Making annotated boxes usable: clipped where that is all they need, dropped otherwise."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from visionfeed.detection.record import DetectionRecord
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.decode import read_size
+
+MAX_OBJECTS = 10_000
+_LEAST_SIDE = 0.01  # pixels; the logarithm of a thinner box is not finite in float32
+
+
+def vet_boxes(record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
+    """The record without its impossible boxes. The image's header is read only if the declared size is in doubt."""
+    if len(record.boxes) > MAX_OBJECTS:
+        yield DatasetError(record.image, f"has over {MAX_OBJECTS:,} objects", "Cut it into tiles", "over a limit")
+        return
+    height, width = (1, 1) if record.relative else record.size or (0, 0)
+    if not record.relative and any(box[0] >= width or box[1] >= height for box in record.boxes):
+        height, width = read_size(record.image, labelled_at=record.size)
+    usable = [
+        x1 < x2 and y1 < y2 and x1 < width and y1 < height and x2 > 0 and y2 > 0 and math.isfinite(x1 + y1 + x2 + y2)
+        for x1, y1, x2, y2 in record.boxes
+    ]
+    if all(usable):
+        yield record
+        return
+    yield from (dropped(record.image, box) for box, good in zip(record.boxes, usable, strict=True) if not good)
+    yield subset(record, usable)
+
+
+def subset(record: DetectionRecord, keep: Sequence[bool]) -> DetectionRecord:
+    boxes, labels, difficult = (
+        [item for item, kept in zip(items or (), keep, strict=False) if kept]
+        for items in (record.boxes, record.labels, record.difficult)
+    )
+    return record._replace(boxes=boxes, labels=labels, difficult=difficult)  # type: ignore[arg-type]
+
+
+def clip(boxes: Array, size: Size) -> tuple[Array, Array]:
+    """The boxes clipped to an image, and which of them still have an area."""
+    boxes = np.minimum(np.maximum(boxes, 0), (size[1], size[0]) * 2)
+    return boxes, np.logical_and(*(boxes[:, 2:] - boxes[:, :2] >= _LEAST_SIDE).T)
+
+
+def dropped(image: str, box: Sequence[float]) -> DatasetWarning:
+    corners = ", ".join(f"{value:g}" for value in box)
+    cause = f"dropped the box ({corners}), which is empty, inverted, not finite or outside the image"
+    return DatasetWarning(image, cause, "Correct its annotation", "bad box")

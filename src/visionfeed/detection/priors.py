@@ -1,0 +1,83 @@
+"""SSD's default boxes."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from visionfeed.errors import require
+from visionfeed.imaging.arrays import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Priors:
+    """A set of default boxes. Each sequence has one entry per feature map.
+
+    Args:
+        size: The side of the input image, in pixels.
+        maps: The side of each feature map, in cells.
+        strides: The pixels from one cell's centre to the next.
+        min_sizes: The side of each map's small square, in pixels.
+        max_sizes: With the small side, gives that of the large square as their geometric mean.
+        ratios: The aspect ratios; each adds a wide and a tall box.
+    """
+
+    size: int
+    maps: tuple[int, ...]
+    strides: tuple[float, ...]
+    min_sizes: tuple[float, ...]
+    max_sizes: tuple[float, ...]
+    ratios: tuple[tuple[float, ...], ...]
+
+    def __post_init__(self) -> None:
+        require(self.size > 0, "size", self.size, "positive")
+        require(len(self.ratios) == len(self.maps) > 0, "ratios", self.ratios, "one list for each map")
+        require(all(ratio > 0 for ratios in self.ratios for ratio in ratios), "ratios", self.ratios, "positive")
+        for name in ("maps", "strides", "min_sizes", "max_sizes"):
+            values = getattr(self, name)
+            require(len(values) == len(self.maps) and min(values) > 0, name, values, "one positive number for each map")
+
+    @property
+    def per_cell(self) -> list[int]:
+        """The number of boxes at each cell of each map."""
+        return [2 + 2 * len(ratios) for ratios in self.ratios]
+
+    @cached_property
+    def boxes(self) -> Array:
+        """float32 [P, 4] as (cx, cy, w, h) in 0..1, ordered by map, row, column and shape."""
+        boxes = []
+        for cells, stride, small, large, ratios in zip(
+            self.maps, self.strides, self.min_sizes, self.max_sizes, self.ratios, strict=True
+        ):
+            shapes = [(small, small), (math.sqrt(small * large),) * 2]
+            for root in map(math.sqrt, ratios):
+                shapes += [(small * root, small / root), (small / root, small * root)]
+            centers = (np.arange(cells) + 0.5) * stride
+            boxes += [(x, y, *shape) for y in centers for x in centers for shape in shapes]
+        return (np.array(boxes) / self.size).clip(0, 1).astype(np.float32)
+
+
+def _preset(size: int, sides: tuple[float, ...]) -> Priors:
+    maps = (38, 19, 10, 5, 3, 1) if size == 300 else (64, 32, 16, 8, 4, 2, 1)
+    strides = (8, 16, 32, 64, 100, 300) if size == 300 else (8, 16, 32, 64, 128, 256, 512)
+    ratios = ((2,), *[(2, 3)] * (len(maps) - 3), (2,), (2,))
+    return Priors(size=size, maps=maps, strides=strides, min_sizes=sides[:-1], max_sizes=sides[1:], ratios=ratios)
+
+
+PRESETS = {
+    "ssd300_voc": _preset(300, (30, 60, 111, 162, 213, 264, 315)),
+    "ssd300_coco": _preset(300, (21, 45, 99, 153, 207, 261, 315)),
+    "ssd512_voc": _preset(512, (35.84, 76.8, 153.6, 230.4, 307.2, 384, 460.8, 537.65)),
+    "ssd512_coco": _preset(512, (20.48, 51.2, 133.12, 215.04, 296.96, 378.88, 460.8, 542.72)),
+}
+
+
+def resolve_priors(priors: str | Priors | Mapping[str, Any]) -> Priors:
+    """From a preset's name, or from the fields of a Priors."""
+    if isinstance(priors, str):
+        require(priors in PRESETS, "priors", priors, f"a Priors or one of {', '.join(PRESETS)}")
+        return PRESETS[priors]
+    return priors if isinstance(priors, Priors) else Priors(**priors)

@@ -1,0 +1,33 @@
+"""What a detection source lists."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from visionfeed.core.source import Source
+from visionfeed.imaging.arrays import Size
+
+
+class DetectionRecord(NamedTuple):
+    id: int | str
+    image: str
+    boxes: Sequence[Sequence[float]] = ()  # x1, y1, x2, y2, in pixels from 0
+    labels: Sequence[str] | None = None  # each box's class name; None if the image is unlabelled
+    difficult: Sequence[bool] = ()  # for each box, or empty if none is
+    size: Size | None = None  # the height and width that the annotation declares
+    relative: bool = False  # whether the boxes are shares of the image's sides
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.image,)
+
+    @property
+    def labelled(self) -> bool:
+        return self.labels is not None
+
+
+class DetectionSource(Source[DetectionRecord]):
+    """Base of the detection layouts. `class_names` leaves out the background."""
+
+    def category_ids(self) -> Mapping[str, int | str]:
+        """The dataset's own id of each class, for writing predictions."""
+        return {name: number for number, name in enumerate(self.class_names(), 1)}

@@ -1,0 +1,62 @@
+"""COCO (Lin et al., 2014), and COCO JSON as CVAT, Roboflow and Label Studio save it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.classes import distinct
+from visionfeed.core.source import Fit
+from visionfeed.detection.record import DetectionRecord, DetectionSource
+from visionfeed.errors import Problem
+from visionfeed.formats import coco
+from visionfeed.formats.folders import STAGE_NAMES, Download
+
+
+@dataclass(frozen=True, kw_only=True)
+class COCODetection(DetectionSource):
+    """A split is a JSON file, or its short name, such as `val2017` or `valid`. Crowd boxes count as difficult.
+
+    Args:
+        classes: All class names, in the order wanted. Default: the files' own categories.
+    """
+
+    classes: list[str] | None = None
+
+    official_counts = {"train2017": 118287, "val2017": 5000}
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.GENERAL if coco.annotation_files(root) else Fit.NONE
+
+    def downloads(self) -> Sequence[Download]:
+        return coco.DOWNLOADS
+
+    def class_names(self) -> Sequence[str]:
+        return self.classes or distinct(self.category_ids())
+
+    def category_ids(self) -> Mapping[str, int | str]:
+        files = [self._read(split) for stage in STAGE_NAMES for split in self.splits(stage)]
+        return {name: own for file in files for own, name in file.categories.items()}
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return self._files.default_splits(stage)
+
+    def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        for entry in self._read(split).entries:
+            if isinstance(entry, Problem):
+                yield entry
+            elif entry.objects is None:
+                yield DetectionRecord(entry.id, entry.image, size=entry.size)
+            else:
+                boxes, crowds = [item.box for _, item in entry.objects], [item.crowd for _, item in entry.objects]
+                yield DetectionRecord(
+                    entry.id, entry.image, boxes, [name for name, _ in entry.objects], crowds, entry.size
+                )
+
+    def _read(self, split: str) -> coco.COCOFile:
+        return self._files.read(split, self.list_file(split))
+
+    @cached_property
+    def _files(self) -> coco.COCOFiles:
+        return coco.COCOFiles(self.folder, shapes=False)

@@ -1,0 +1,141 @@
+"""PASCAL VOC (Everingham et al.), and VOC XML as labelImg, CVAT and Roboflow save it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.classes import ClassNumbers, distinct, fold
+from visionfeed.core.source import Fit
+from visionfeed.detection.record import DetectionRecord, DetectionSource
+from visionfeed.errors import DatasetError, Problem
+from visionfeed.formats import folders, pairing, voc
+from visionfeed.formats.text import read_lines
+
+_USUAL = {"train": ["2007/trainval", "2012/trainval"], "val": [], "test": ["2007/test"]}
+_FILES_TO_TELL_VOC = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class VOCDetection(DetectionSource):
+    """`VOCdevkit/`, with splits such as `2007/trainval`; or any folders of images and XML files of the same names.
+
+    Args:
+        classes: All class names, in the order wanted. Default: VOC's, those of labelmap.txt, or those in the files.
+    """
+
+    classes: list[str] | None = None
+
+    official_counts = {
+        "2007/train": 2501, "2007/val": 2510, "2007/trainval": 5011, "2007/test": 4952,
+        "2012/train": 5717, "2012/val": 5823, "2012/trainval": 11540,
+    }  # fmt: skip
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        if voc.image_sets(root, "Main"):
+            return Fit.NAMED
+        return Fit.GENERAL if any(folders.walk(root, (".xml",))) else Fit.NONE
+
+    def downloads(self) -> Sequence[folders.Download]:
+        return list(voc.DOWNLOADS.values())
+
+    def class_names(self) -> Sequence[str]:
+        return self.classes or self._found_classes
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        if not self._years:
+            return folders.splits_for(stage, self._lists or self._pairs)
+        if self.train is None and not any(split in self._years for split in _USUAL["train"]):
+            return [split for split in self._years if split.endswith(f"/{stage}")]
+        return [split for split in _USUAL[stage] if split in self._years]
+
+    def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        numbers = ClassNumbers(self.class_names())
+        for item in self._official(split) if self._years else self._loose(split):
+            if isinstance(item, Problem):
+                yield item
+                continue
+            image, xml = item
+            name = folders.stem(image) if self._years or self._lists else folders.relative_id(image, self.folder)
+            try:
+                yield _record(name, image, xml, self._parsed.get(xml or ""), numbers)
+            except DatasetError as error:
+                yield error
+
+    def _official(self, split: str) -> Iterator[pairing.Pair]:
+        listed = self.list_file(split) or self._years.get(split)
+        years = voc.year_folders(self.folder)
+        if listed is None and len(years) == 1:
+            listed = self._years.get(f"{min(years)}/{split}")
+        if listed is None:
+            raise folders.no_split(self.folder, split, (name for name in self._years if "_" not in name))
+        places = years.get(split[:4]) or [place for places in years.values() for place in places]
+        images = folders.by_stem(path for place in places for path in folders.files(place / "JPEGImages"))
+        xmls = folders.by_stem(path for place in places for path in folders.files(place / "Annotations", (".xml",)))
+        for name in voc.read_ids(listed):
+            # Only a test split may lack annotations. Elsewhere, reading the absent file reports it.
+            absent = None if "test" in split else f"{places[0]}/Annotations/{name}.xml"
+            yield images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg", xmls.get(name, absent)
+
+    def _loose(self, split: str) -> Iterator[pairing.Pair | Problem]:
+        listed = self.list_file(split) or self._lists.get(split)
+        return pairing.select(self.folder, self._pairs, split, (listed, voc.read_ids(listed)) if listed else None)
+
+    @cached_property
+    def _years(self) -> dict[str, Path]:
+        return voc.image_sets(self.folder, "Main")
+
+    @cached_property
+    def _lists(self) -> dict[str, Path]:
+        return voc.loose_image_sets(self.folder, "Main")
+
+    @cached_property
+    def _xmls(self) -> list[str]:
+        places = [place / "Annotations" for year in voc.year_folders(self.folder).values() for place in year]
+        xmls = [xml for place in (places if self._years else [self.folder]) for xml in folders.walk(place, (".xml",))]
+        if not xmls and not self._years:
+            raise folders.not_found(self.folder, "VOCdevkit, or images with XML files of the same names")
+        return xmls
+
+    @cached_property
+    def _pairs(self) -> pairing.Splits:
+        masks = f"{os.sep}SegmentationClass{os.sep}", f"{os.sep}SegmentationObject{os.sep}"
+        images = [image for image in folders.walk(self.folder) if not any(folder in image for folder in masks)]
+        return pairing.pair_by_split(self.folder, images, self._xmls)
+
+    @cached_property
+    def _parsed(self) -> dict[str, voc.Objects]:
+        """The files that were read to find the classes, so that they are not read again."""
+        return {}
+
+    @cached_property
+    def _found_classes(self) -> Sequence[str]:
+        for place in folders.holding(self.folder, "labelmap.txt")[:1]:
+            names = [line.text.partition(":")[0] for line in read_lines(place / "labelmap.txt") if line.text[0] != "#"]
+            return distinct(name for name in names if fold(name) != "background")
+        # Many people keep data of their own in a folder called VOC2007.
+        some = self._xmls[:: len(self._xmls) // _FILES_TO_TELL_VOC + 1]
+        if self._years and set(map(fold, self._names_in(some))) <= set(voc.VOC_CLASSES):
+            return voc.VOC_CLASSES
+        return sorted(distinct(sorted(set(self._names_in(self._xmls)))), key=fold)
+
+    def _names_in(self, xmls: Iterable[str]) -> Iterator[str]:
+        for xml in xmls:
+            try:
+                self._parsed[xml] = voc.read_objects(xml)
+            except DatasetError:
+                continue  # reported when its split is listed
+            yield from self._parsed[xml].names
+
+
+def _record(
+    name: str, image: str, xml: str | None, parsed: voc.Objects | None, numbers: ClassNumbers
+) -> DetectionRecord:
+    if xml is None:
+        return DetectionRecord(name, image)
+    objects = parsed or voc.read_objects(xml)
+    for label in objects.names:
+        numbers.of(label, xml)  # the catalog would catch an unknown class too, but could not name this file
+    return DetectionRecord(name, image, objects.boxes, objects.names, objects.difficult, objects.size)

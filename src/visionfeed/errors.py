@@ -1,0 +1,71 @@
+"""What can be wrong with a dataset. Each problem names a file, a cause and a remedy."""
+
+import os
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+StrPath = str | os.PathLike[str]
+
+
+class Problem(Exception):
+    """Something wrong at `path`. Problems of one `kind` are reported together."""
+
+    def __init__(self, path: StrPath, cause: str, remedy: str, kind: str = "bad annotation") -> None:
+        super().__init__(os.fspath(path), cause, remedy, kind)
+        self.path, self.cause, self.remedy, self.kind = os.fspath(path), cause, remedy, kind
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}. {self.remedy}."
+
+
+class DatasetError(Problem):
+    """Data that cannot be used as it is. `path`, `cause` and `remedy` hold the parts of the message."""
+
+
+class DatasetWarning(Problem, UserWarning):
+    """Data that was usable only in part, such as an image with one impossible box."""
+
+
+P = TypeVar("P", bound=Problem)
+
+
+def examples(items: Iterable[object], most: int = 5) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def by_kind(problems: Iterable[P]) -> dict[str, list[P]]:
+    groups = defaultdict(list)
+    for problem in problems:
+        groups[problem.kind].append(problem)
+    return groups
+
+
+def summarize(problems: Sequence[P]) -> P:
+    """One problem that counts all of them and names the first few files."""
+    first, *others = problems
+    if not others:
+        return first
+    files = examples(dict.fromkeys(problem.path for problem in others))
+    return type(first)(first.path, f"{first.cause} (the first of {len(problems)}; also {files})", *first.args[2:])
+
+
+def warn(problems: Iterable[DatasetWarning]) -> None:
+    for group in by_kind(problems).values():
+        warnings.warn(summarize(group), stacklevel=2)
+
+
+def require(holds: bool, name: str, value: object, expected: str) -> None:
+    """Refuse an argument."""
+    if not holds:
+        raise ValueError(f"{name} must be {expected}, not {value!r}")
+
+
+def require_range(name: str, bounds: Sequence[float], lowest: float = 1e-9) -> None:
+    require(len(bounds) == 2 and lowest <= bounds[0] <= bounds[1], name, bounds, f"(low, high) from {lowest:g} upwards")
+
+
+def require_probability(name: str, value: float) -> None:
+    require(0 <= value <= 1, name, value, "between 0 and 1")

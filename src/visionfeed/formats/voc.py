@@ -1,0 +1,120 @@
+"""PASCAL VOC: its classes, its folders and lists, and its XML as the dataset and labelling tools write it."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element
+
+from visionfeed.errors import DatasetError, StrPath
+from visionfeed.formats import folders
+from visionfeed.formats.text import read_lines, read_xml
+from visionfeed.imaging.arrays import Size
+
+VOC_CLASSES = (
+    "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog",
+    "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
+)  # fmt: skip
+
+_SITE = "https://thor.robots.ox.ac.uk/pascal/VOC"
+DOWNLOADS = {
+    "2007/trainval": folders.Download(
+        f"{_SITE}/voc2007/VOCtrainval_06-Nov-2007.tar",
+        "c52e279531787c972589f7e41ab4ae64",
+        "VOC2007/ImageSets/Main/trainval.txt",
+    ),
+    "2007/test": folders.Download(
+        f"{_SITE}/voc2007/VOCtest_06-Nov-2007.tar",
+        "b6e924de25625d8de591ea690078ad9f",
+        "VOC2007/ImageSets/Main/test.txt",
+    ),
+    "2012/trainval": folders.Download(
+        f"{_SITE}/voc2012/VOCtrainval_11-May-2012.tar",
+        "6cd6e144f989b92b3379bac3b3de84fd",
+        "VOC2012/ImageSets/Main/trainval.txt",
+    ),
+}
+
+_FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+
+
+class Objects(NamedTuple):
+    size: Size | None  # as the file declares it
+    names: list[str]
+    boxes: list[tuple[float, ...]]  # corners, moved from the file's 1-based pixels to 0-based ones
+    difficult: list[bool]
+
+
+def read_objects(path: StrPath) -> Objects:
+    root = read_xml(path)
+    if root.tag != "annotation":
+        remedy = "Export as PASCAL VOC, or move the file out of the dataset"
+        raise DatasetError(path, f"starts with <{root.tag}>, not VOC's <annotation>", remedy)
+    objects = Objects(_declared_size(root), [], [], [])
+    for number, element in enumerate(root.findall("object"), 1):  # direct children only: a <part> is no object
+        name, box = element.findtext("name", "").strip(), element.find("bndbox")
+        if not name or box is None:
+            raise DatasetError(path, f"object {number} lacks a <name> or a <bndbox>", "Add it, or remove the object")
+        corners = [box.findtext(tag, "") for tag in ("xmin", "ymin", "xmax", "ymax")]
+        difficult = element.findtext("difficult", "").strip()
+        try:
+            objects.boxes.append(tuple(float(corner) - 1 for corner in corners))
+            objects.difficult.append(_FLAGS[difficult.lower()])
+        except (ValueError, KeyError):
+            cause = f"object {number} has the corners {corners} and difficult={difficult!r}"
+            raise DatasetError(path, cause, "Write four numbers with decimal points, and 0 or 1") from None
+        objects.names.append(name)
+    return objects
+
+
+def _declared_size(root: Element) -> Size | None:
+    if (size := root.find("size")) is None:
+        return None
+    try:
+        return int(float(size.findtext("height", ""))), int(float(size.findtext("width", "")))
+    except (ValueError, OverflowError):
+        return None
+
+
+def year_folders(root: Path) -> dict[str, list[Path]]:
+    """The official `VOC20xx` folders by year. Archives that were unpacked apart give a year several."""
+    years: dict[str, list[Path]] = {}
+    level = [root]
+    for _ in range(4):
+        for folder in level:
+            if (match := re.fullmatch(r"VOC(20\d\d)\w*", folder.name)) and (folder / "ImageSets").is_dir():
+                years.setdefault(match[1], []).append(folder)
+        level = [
+            inner for folder in level if not (folder / "ImageSets").is_dir() for inner in folders.subfolders(folder)
+        ]
+    return years
+
+
+def image_sets(root: Path, kind: str) -> dict[str, Path]:
+    """The list files of `ImageSets/<kind>`, by names such as `2007/trainval`."""
+    return {
+        f"{year}/{folders.stem(path)}": Path(path)
+        for year, places in sorted(year_folders(root).items())
+        for folder in places
+        for path in folders.files(folder / "ImageSets" / kind, (".txt",))
+    }
+
+
+def loose_image_sets(root: Path, kind: str) -> dict[str, Path]:
+    """The list files of an export that is in no year's folder, without per-class lists such as `cat_train`."""
+    places = folders.holding(root, f"ImageSets/{kind}")[:1]
+    lists = folders.by_stem(path for place in places for path in folders.files(place / "ImageSets" / kind, (".txt",)))
+    return {name: Path(path) for name, path in lists.items() if name.rpartition("_")[2] not in lists.keys() - {name}}
+
+
+def read_ids(path: StrPath) -> list[str]:
+    """The images of a list. A per-class list gives those marked 1 or 0, and a list of paths gives their stems."""
+    ids = []
+    for line in read_lines(path):
+        if match := re.fullmatch(r"(\d[\d_]{5,})\s+(-1|0|1)", line.text):
+            if match[2] != "-1":
+                ids.append(match[1])
+        elif match := re.match(r"\S*JPEGImages/(.+?)\.jpg(\s|$)", folders.posix(line.text)):
+            ids.append(match[1])
+        else:
+            ids.append(folders.posix(line.text))
+    return ids

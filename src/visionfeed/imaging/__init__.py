@@ -1,0 +1,1 @@
+"""Decoding, geometry and colour: plain functions on uint8 arrays of shape [H, W, 3] or [H, W]."""

@@ -1,0 +1,132 @@
+"""Resampling. The window functions compute only the pixels that a crop keeps."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from PIL import Image
+
+from visionfeed.imaging.arrays import Array, Color, Size, size_of
+
+Rounding = Literal["floor", "center"]
+
+
+class Window(NamedTuple):
+    """A rectangle of whole pixels."""
+
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def clip(self, size: Size) -> "Window":
+        """The part that lies inside an image of this size."""
+        top, left = max(self.top, 0), max(self.left, 0)
+        bottom, right = min(self.top + self.height, size[0]), min(self.left + self.width, size[1])
+        return Window(top, left, max(bottom - top, 0), max(right - left, 0))
+
+    def grow(self, margin: int) -> "Window":
+        return Window(self.top - margin, self.left - margin, self.height + 2 * margin, self.width + 2 * margin)
+
+    def within(self, outer: "Window") -> "Window":
+        """The same rectangle, measured from the corner of `outer`."""
+        return Window(self.top - outer.top, self.left - outer.left, self.height, self.width)
+
+
+def resize(image: Array, size: Size) -> Array:
+    """Antialiased bilinear resizing: within one grey level of Pillow's, and several times faster."""
+    if size_of(image) == size:
+        return image
+    channels_last = torch.from_numpy(np.require(image, requirements="CW")[None]).permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(channels_last, size, mode="bilinear", antialias=True)
+    return resized.numpy()[0].transpose(1, 2, 0)
+
+
+def short_side_to(size: Size, short_side: int) -> Size:
+    height, width = size
+    if height <= width:
+        return short_side, int(short_side * width / height)
+    return int(short_side * height / width), short_side
+
+
+def resample(image: Array, size: Size, origin: tuple[float, float], step: tuple[float, float]) -> Array:
+    """Bilinear samples of the cells of a grid that starts at `origin` (y, x) and has `size` cells of `step` pixels."""
+    (top, left), (down, across) = origin, step
+    matrix = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def bilinear_window(image: Array, size: Size, window: Window, mirror: bool = False) -> Array:
+    """A window of the image as it would be after mirroring it and resizing it to `size` with `cv2.resize`."""
+    if size_of(image) == size:
+        return (image[:, ::-1] if mirror else image)[window.slices]
+    height, width = size_of(image)
+    down, across = height / size[0], width / size[1]
+    left, across = (width - window.left * across, -across) if mirror else (window.left * across, across)
+    return resample(image, (window.height, window.width), (window.top * down, left), (down, across))
+
+
+def antialiased_window(image: Array, size: Size, window: Window) -> Array:
+    """A window of `resize(image, size)`."""
+    if size[0] >= image.shape[0] and size[1] >= image.shape[1]:  # enlarging needs no antialiasing
+        return bilinear_window(image, size, window)
+    return resize(image, size)[window.slices]
+
+
+def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding, mirror: bool = False) -> Array:
+    """A window of the labels as they would be after mirroring them and resizing them to `size` by nearest pixel."""
+    rows = _nearest(labels.shape[0], size[0], rounding)[window.slices[0]]
+    columns = _nearest(labels.shape[1], size[1], rounding)[window.slices[1]]
+    if mirror:
+        columns = labels.shape[1] - 1 - columns
+    top, left = rows[0], min(columns[0], columns[-1])
+    source = labels[top : rows[-1] + 1, left : max(columns[0], columns[-1]) + 1]
+    # Gathering whole rows is four times faster than gathering columns, even with two transposes.
+    return cv2.transpose(cv2.transpose(source).take(columns - left, axis=0)).take(rows - top, axis=0)
+
+
+@lru_cache(maxsize=256)
+def _nearest(source: int, target: int, rounding: Rounding) -> Array:
+    """The source of each target pixel. Resizing a ruler with the published library gives its very rounding."""
+    ruler = np.arange(source, dtype=np.int32)[None]
+    if rounding == "floor":
+        return np.asarray(cv2.resize(ruler, (target, 1), interpolation=cv2.INTER_NEAREST)[0])
+    return np.asarray(np.asarray(Image.fromarray(ruler).resize((target, 1), Image.Resampling.NEAREST))[0])
+
+
+def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
+    """The content at its place in a canvas of this size."""
+    if size_of(content) == size:
+        return content
+    bottom, right = size[0] - place.top - place.height, size[1] - place.left - place.width
+    if content.strides[1] < 0:
+        content = cv2.flip(content[:, ::-1], 1)
+    return cv2.copyMakeBorder(content, place.top, bottom, place.left, right, cv2.BORDER_CONSTANT, value=fill)
+
+
+def rotation(size: Size, degrees: float) -> tuple[Array, Size]:
+    """The canvas that holds an image turned anticlockwise, and the matrix from its (x, y, 1) to the image's (x, y)."""
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn = np.array([[cos, -sin], [sin, cos]])
+    extent = np.array(size[::-1])
+    canvas = np.ceil(np.abs(turn) @ extent - 1e-6)
+    shift = (extent - 1) / 2 - turn @ (canvas - 1) / 2
+    return np.column_stack([turn, shift]), (int(canvas[1]), int(canvas[0]))
+
+
+def warp(image: Array, labels: list[Array], matrix: Array, window: Window, fill: Color) -> tuple[Array, list[Array]]:
+    """Sample at `matrix @ (x, y, 1)` for each pixel of the window. Outside the image, labels become 255."""
+    ys, xs = np.ogrid[window.slices]
+    x, y = (row[0] * xs + row[1] * ys + row[2] for row in matrix)
+    columns, rows = np.floor(x + 0.5).astype(np.float32), np.floor(y + 0.5).astype(np.float32)
+    return (
+        cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR, borderValue=fill),
+        [cv2.remap(plane, columns, rows, cv2.INTER_NEAREST, borderValue=255) for plane in labels],
+    )

@@ -1,0 +1,25 @@
+"""Semantic segmentation, with edge labels."""
+
+from visionfeed.segmentation.datamodule import SegmentationDataModule
+from visionfeed.segmentation.dataset import SegmentationBatch
+from visionfeed.segmentation.deeplab import DeepLab
+from visionfeed.segmentation.dfn import DFN
+from visionfeed.segmentation.recipe import SegmentationRecipe
+from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+from visionfeed.segmentation.sources import ADE20K, Cityscapes, COCOSegmentation, MaskFolders, MaskList, VOCSegmentation
+
+__all__ = [
+    "ADE20K",
+    "DFN",
+    "COCOSegmentation",
+    "Cityscapes",
+    "DeepLab",
+    "MaskFolders",
+    "MaskList",
+    "SegmentationBatch",
+    "SegmentationDataModule",
+    "SegmentationRecipe",
+    "SegmentationRecord",
+    "SegmentationSource",
+    "VOCSegmentation",
+]

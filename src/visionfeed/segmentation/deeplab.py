@@ -1,0 +1,124 @@
+"""The DeepLab recipe (Chen et al.), as PyTorch_DeepLab has it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from visionfeed.core.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
+from visionfeed.errors import require, require_probability, require_range
+from visionfeed.imaging import color
+from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to, warp
+from visionfeed.segmentation import randaugment
+from visionfeed.segmentation.recipe import SegmentationRecipe, Segmented, as_size
+
+
+class Plan(NamedTuple):
+    size: Size  # after resizing
+    degrees: float
+    window: Window  # of the resized and rotated image; it overhangs one that is smaller than the crop
+    mirror: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepLab(SegmentationRecipe):
+    """Resize at random, optionally recolour and rotate, crop, mirror. Evaluation resizes the short side.
+
+    Args:
+        crop: The side, or height and width, of a training crop. A smaller image is placed in it at random.
+        base_size: The short side in evaluation.
+        scale: The range of the short side in training, as multiples of `base_size`.
+        mirror: The chance of mirroring.
+        randaugment: The number of RandAugment operations; published: 2.
+        magnitude: The strength of RandAugment, in 0..1.
+        jitter: Whether to change brightness, contrast, saturation and hue, in random order.
+        brightness: The range of the jitter's brightness factor.
+        contrast: The range of the jitter's contrast factor.
+        saturation: The range of the jitter's saturation factor.
+        hue: The jitter's largest turn of hue, as a share of the circle.
+        noise: The largest sigma of Gaussian noise, in grey levels; published: 10.
+        rotation: The largest rotation, in degrees; published: 10.
+        rotation_chance: The chance of rotating.
+        edges: Whether batches have Canny edge labels.
+        edge_width: The width of an edge, in pixels.
+        ignore_aware_edges: Mark as 255 the edges that exist only because of an ignored region.
+        mean: Subtracted from each channel, on the scale 0..1.
+        std: Divides each channel, on the scale 0..1.
+    """
+
+    crop: int | tuple[int, int] = 481
+    base_size: int = 513
+    scale: tuple[float, float] = (0.5, 2.0)
+    mirror: float = 0.5
+    randaugment: int = 0
+    magnitude: float = 1 / 3
+    jitter: bool = False
+    brightness: tuple[float, float] = (0.5, 1.5)
+    contrast: tuple[float, float] = (0.5, 1.5)
+    saturation: tuple[float, float] = (0.5, 2.0)
+    hue: float = 0.05
+    noise: float = 0.0
+    rotation: float = 0.0
+    rotation_chance: float = 0.5
+    edges: bool = False
+    edge_width: int = 7
+    ignore_aware_edges: bool = False
+    mean: Channels = IMAGENET_MEAN
+    std: Channels = IMAGENET_STD
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        as_size(self.crop)
+        require_range("scale", self.scale)
+        require(self.base_size * self.scale[0] >= 1, "base_size", self.base_size, "positive at the smallest scale")
+        for name in ("brightness", "contrast", "saturation"):
+            require_range(name, getattr(self, name), lowest=0)
+        for name in ("mirror", "magnitude", "hue", "rotation_chance"):
+            require_probability(name, getattr(self, name))
+        for name in ("randaugment", "noise", "rotation"):
+            require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
+
+    def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> Segmented:
+        return self._render(image, mask, self._plan(size_of(image), rng), rng)
+
+    def eval_size(self, size: Size) -> Size:
+        return short_side_to(size, self.base_size)
+
+    def _plan(self, size: Size, rng: np.random.Generator) -> Plan:
+        size = short_side_to(size, pick(rng, *(int(self.base_size * factor) for factor in self.scale)))
+        degrees = rng.uniform(-1, 1) * self.rotation if self.rotation and rng.random() < self.rotation_chance else 0
+        canvas, crop = rotation(size, degrees)[1] if degrees else size, as_size(self.crop)
+        top, left = (pick(rng, *sorted((0, side - wanted))) for side, wanted in zip(canvas, crop, strict=True))
+        return Plan(size, degrees, Window(top, left, *crop), rng.random() < self.mirror)
+
+    def _render(self, image: Array, mask: Array, plan: Plan, rng: np.random.Generator) -> Segmented:
+        if plan.degrees:
+            place, labels = (
+                plan.window.within(plan.window),
+                self._labels(mask, plan.size, Window(0, 0, *plan.size), "center"),
+            )
+            image = self._recolor(resize(image, plan.size), rng)
+            image, labels = warp(image, labels, rotation(plan.size, plan.degrees)[0], plan.window, self.fill)
+        else:
+            seen = plan.window.clip(plan.size)
+            place, labels = seen.within(plan.window), self._labels(mask, plan.size, seen, "center")
+            image = self._recolor(antialiased_window(image, plan.size, seen), rng)
+        for _ in range(self.randaugment):
+            operation = randaugment.OPERATIONS[pick(rng, 0, len(randaugment.OPERATIONS) - 1)]
+            amount = self.magnitude if rng.random() < 0.5 else -self.magnitude
+            image, labels = randaugment.apply(operation, amount, image, labels, self.fill)
+        crop = self._padded(image, labels, place, as_size(self.crop))
+        return Segmented(*(plane[:, ::-1] for plane in crop if plane is not None)) if plan.mirror else crop
+
+    def _recolor(self, image: Array, rng: np.random.Generator) -> Array:
+        for step in rng.permutation(4) if self.jitter else ():
+            if step == 0:
+                image = color.linear(image, rng.uniform(*self.brightness))
+            elif step == 1:
+                image = color.contrast(image, rng.uniform(*self.contrast))
+            elif step == 2:
+                image = color.saturate(image, rng.uniform(*self.saturation))
+            else:
+                image = color.shift_hsv(image, degrees=360 * rng.uniform(-self.hue, self.hue))
+        return color.add_noise(image, rng.uniform(0, self.noise), rng) if self.noise else image

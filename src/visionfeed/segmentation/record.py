@@ -1,0 +1,39 @@
+"""What a segmentation source lists."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from visionfeed.core.source import Source
+from visionfeed.formats.coco import Shape
+from visionfeed.imaging.arrays import Color, Size
+
+
+class Outlines(NamedTuple):
+    """A mask that is drawn from COCO polygons or run lengths, each with its label."""
+
+    size: Size | None
+    shapes: Sequence[tuple[int, Shape]]
+
+
+class SegmentationRecord(NamedTuple):
+    id: int | str
+    image: str
+    mask: str | Outlines | None = None  # an image file, or SBD's .mat; None if unlabelled
+    values: Mapping[int, int] | Mapping[Color, int] | None = None  # from the file's values or colours to labels
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.image, self.mask) if isinstance(self.mask, str | os.PathLike) else (self.image,)
+
+    @property
+    def labelled(self) -> bool:
+        return self.mask is not None
+
+
+class SegmentationSource(Source[SegmentationRecord]):
+    """Base of the segmentation layouts. Labels count from 0 in the order of `class_names`; 255 is ignored."""
+
+    def submission_values(self) -> Sequence[int] | None:
+        """The value that stands for each label in the dataset's own files, where that is not the label itself."""
+        return None

@@ -1,0 +1,66 @@
+"""The scene parsing benchmark of ADE20K (Zhou et al., 2017)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.collate import IGNORE
+from visionfeed.core.source import Fit
+from visionfeed.errors import DatasetError
+from visionfeed.formats import folders
+from visionfeed.formats.text import read_lines
+from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+
+_NAMES = "objectInfo150.txt"
+_LABELS = {0: IGNORE} | {value: value - 1 for value in range(1, 151)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ADE20K(SegmentationSource):
+    """`ADEChallengeData2016/`, as 150 classes. Splits: training and validation."""
+
+    official_counts = {"training": 20210, "validation": 2000}
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.NAMED if folders.holding(root, _NAMES) or _is_full_dataset(root) else Fit.NONE
+
+    def downloads(self) -> Sequence[folders.Download]:
+        url = "https://data.csail.mit.edu/places/ADEchallenge/ADEChallengeData2016.zip"
+        return [folders.Download(url, "7328b3957e407ddae1d3cbf487f149ef", _NAMES)]
+
+    def class_names(self) -> Sequence[str]:
+        lines = list(read_lines(self._base / _NAMES))[1:]
+        rows = [line.fields(int, float, int, int, str, expected="index, ratio, two counts and name") for line in lines]
+        if [row[0] for row in rows] != list(range(1, 151)):
+            raise DatasetError(
+                self._base / _NAMES, "does not list the classes 1 to 150", "Restore it from the download"
+            )
+        return [row[4] for row in rows]
+
+    def submission_values(self) -> Sequence[int]:
+        return list(range(1, 151))
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return folders.splits_for(stage, [split.name for split in folders.subfolders(self._base / "images")])
+
+    def records(self, split: str) -> Iterator[SegmentationRecord]:
+        known = [folder.name for folder in folders.subfolders(self._base / "images")]
+        if not (found := [split] if split in known else folders.splits_for(split, known)):
+            raise folders.no_split(self._base, split, known)
+        masks = folders.by_stem(folders.files(self._base / "annotations" / found[0]))
+        for name, image in folders.by_stem(folders.files(self._base / "images" / found[0])).items():
+            yield SegmentationRecord(name, image, masks.get(name), _LABELS)
+
+    @cached_property
+    def _base(self) -> Path:
+        if not folders.holding(self.folder, _NAMES) and _is_full_dataset(self.folder):
+            cause = "is the full ADE20K, with *_seg.png files, which is another dataset than the 150-class benchmark"
+            raise DatasetError(self.folder, cause, "Fetch ADEChallengeData2016.zip", "layout")
+        return folders.locate(self.folder, _NAMES)
+
+
+def _is_full_dataset(root: Path) -> bool:
+    first = next(folders.walk(root, ("_seg.png",)), "")
+    return folders.stem(first).startswith("ADE_")

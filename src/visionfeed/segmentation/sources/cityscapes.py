@@ -1,0 +1,73 @@
+"""Cityscapes (Cordts et al., 2016)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from visionfeed.core.collate import IGNORE
+from visionfeed.core.source import Fit
+from visionfeed.errors import require
+from visionfeed.formats import folders
+from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+
+LABEL_IDS = {
+    "road": 7, "sidewalk": 8, "building": 11, "wall": 12, "fence": 13, "pole": 17, "traffic light": 19,
+    "traffic sign": 20, "vegetation": 21, "terrain": 22, "sky": 23, "person": 24, "rider": 25, "car": 26, "truck": 27,
+    "bus": 28, "train": 31, "motorcycle": 32, "bicycle": 33,
+}  # fmt: skip
+_TRAIN_IDS = dict.fromkeys((*range(34), 255), IGNORE) | {value: n for n, value in enumerate(LABEL_IDS.values())}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cityscapes(SegmentationSource):
+    """`leftImg8bit/` with `gtFine/` or `gtCoarse/`, as 19 classes. Splits: train, val, test and train_extra.
+
+    Args:
+        labels: Which annotations to read. The split train_extra has only coarse ones, and always uses those.
+    """
+
+    labels: Literal["fine", "coarse"] = "fine"
+
+    official_counts = {"train": 2975, "val": 500, "test": 1525, "train_extra": 19998}
+    test_labels_withheld = True
+    instructions = (
+        "Sign in at https://www.cityscapes-dataset.com, and unpack leftImg8bit_trainvaltest.zip and"
+        " gtFine_trainvaltest.zip into this folder"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.labels in ("fine", "coarse"), "labels", self.labels, "'fine' or 'coarse'")
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.NAMED if folders.holding(root, "leftImg8bit") else Fit.NONE
+
+    def class_names(self) -> Sequence[str]:
+        return list(LABEL_IDS)
+
+    def submission_values(self) -> Sequence[int]:
+        return list(LABEL_IDS.values())
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return [stage] if stage in self._image_folders() else []
+
+    def records(self, split: str) -> Iterator[SegmentationRecord]:
+        if split not in (images := self._image_folders()):
+            raise folders.no_split(self.folder, split, images)
+        kind = "gtCoarse" if self.labels == "coarse" or split == "train_extra" else "gtFine"
+        masks = {
+            folders.stem(mask).removesuffix(f"_{kind}_labelIds"): mask
+            for place in folders.find(self.folder, lambda folder: (folder / kind / split).is_dir())
+            for mask in folders.walk(place / kind / split, ("_labelids.png",))
+            if split != "test"  # its masks mark only the ego vehicle
+        }
+        for image in folders.walk(images[split]):
+            name = folders.stem(image).removesuffix("_leftImg8bit")
+            yield SegmentationRecord(name, image, masks.get(name), _TRAIN_IDS)
+
+    def _image_folders(self) -> dict[str, Path]:
+        """Each archive may have been unpacked into a folder of its own."""
+        places = folders.holding(self.folder, "leftImg8bit") or [folders.locate(self.folder, "leftImg8bit")]
+        return {split.name: split for place in places for split in folders.subfolders(place / "leftImg8bit")}

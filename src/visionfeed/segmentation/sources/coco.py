@@ -1,0 +1,69 @@
+"""Masks drawn from COCO JSON (Lin et al., 2014)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.classes import ClassNumbers, distinct
+from visionfeed.core.source import Fit
+from visionfeed.errors import DatasetError, Problem
+from visionfeed.formats import coco, folders
+from visionfeed.formats.voc import VOC_CLASSES
+from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource
+
+_COCO_NAMES = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle"}
+_COCO_NAMES |= {"pottedplant": "potted plant", "sofa": "couch", "tvmonitor": "tv"}
+_VOC_LABELS = {alias: n for n, name in enumerate(VOC_CLASSES, 1) for alias in (name, _COCO_NAMES.get(name, name))}
+_LEAST_AREA = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class COCOSegmentation(SegmentationSource):
+    """Background and the file's own categories. Where objects overlap, the label is 255.
+
+    Args:
+        voc_classes: Use VOC's 21 classes, and train only on images where their objects cover over 1000 pixels.
+    """
+
+    voc_classes: bool = False
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.GENERAL if coco.annotation_files(root) else Fit.NONE
+
+    def downloads(self) -> Sequence[folders.Download]:
+        return coco.DOWNLOADS
+
+    def class_names(self) -> Sequence[str]:
+        if self.voc_classes:
+            return ["background", *VOC_CLASSES]
+        files = [self._read(split) for stage in folders.STAGE_NAMES for split in self.splits(stage)]
+        return distinct(["background", *(name for file in files for name in file.categories.values())])
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return self._files.default_splits(stage)
+
+    def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        numbers = ClassNumbers(self.class_names())
+        filtered = self.voc_classes and split in self.splits("train")
+        for entry in self._read(split).entries:
+            if isinstance(entry, Problem):
+                yield entry
+            elif entry.objects is None:
+                yield SegmentationRecord(entry.id, entry.image)
+            elif any(item.shape is None for _, item in entry.objects):
+                yield DatasetError(entry.image, "has an object with a box and no outline", "Export polygons or masks")
+            else:
+                label = _VOC_LABELS.get if self.voc_classes else lambda name: numbers.of(name, self.root)
+                kept = [(number, item) for name, item in entry.objects if (number := label(name))]
+                if not filtered or sum(item.area for _, item in kept) > _LEAST_AREA:
+                    shapes = [(number, item.shape or []) for number, item in kept]
+                    yield SegmentationRecord(entry.id, entry.image, Outlines(entry.size, shapes))
+
+    def _read(self, split: str) -> coco.COCOFile:
+        return self._files.read(split, self.list_file(split))
+
+    @cached_property
+    def _files(self) -> coco.COCOFiles:
+        return coco.COCOFiles(self.folder, shapes=True)

@@ -1,0 +1,92 @@
+"""PASCAL VOC segmentation (Everingham et al.), with the extra masks of SBD (Hariharan et al., 2011)."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.source import Fit
+from visionfeed.errors import DatasetError
+from visionfeed.formats import folders, voc
+from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+
+_SBD = folders.Download(
+    "https://www2.eecs.berkeley.edu/Research/Projects/CS/vision/grouping/semantic_contours/benchmark.tgz",
+    "82b4d87ceb2ed10f6038a1cba92111cb",
+    "dataset/cls",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VOCSegmentation(SegmentationSource):
+    """`VOCdevkit/`, as 21 classes. A split is `2012/train`, or just `train` for the latest year.
+
+    Training defaults to `train_aug` where `SegmentationClassAug/` or SBD is under the root, and to `train` elsewhere.
+    """
+
+    official_counts = {
+        "2012/train": 1464, "2012/val": 1449, "2012/train_aug": 10582,
+        "2007/train": 209, "2007/val": 213, "2007/test": 210,
+    }  # fmt: skip
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.NAMED if voc.image_sets(root, "Segmentation") else Fit.NONE
+
+    def downloads(self) -> Sequence[folders.Download]:
+        named = str([self.train, self.val, self.test])
+        wanted = [voc.DOWNLOADS["2012/trainval"]]
+        wanted += [voc.DOWNLOADS["2007/trainval"]] * ("2007/" in named) + [voc.DOWNLOADS["2007/test"]] * (
+            "2007/test" in named
+        )
+        return wanted + [_SBD] * ("train_aug" in named)
+
+    def class_names(self) -> Sequence[str]:
+        return ["background", *voc.VOC_CLASSES]
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        if stage == "train" and self._year == "2012" and self._extra_masks:
+            return ["2012/train_aug"]
+        return [split for split in [f"{self._year}/{stage}"] if split in self._lists]
+
+    def records(self, split: str) -> Iterator[SegmentationRecord]:
+        if named := self.list_file(split):
+            split = f"{self._year}/{named.stem}"
+        split = split if "/" in split else f"{self._year}/{split}"
+        places = voc.year_folders(self.folder).get(split.partition("/")[0], [])
+        images, masks = (_files(places, name) for name in ("JPEGImages", "SegmentationClass"))
+        if "aug" in split:
+            if not self._extra_masks:
+                cause = f"has neither SegmentationClassAug nor SBD's dataset/cls, which {split} needs"
+                raise DatasetError(self.folder, cause, "Unpack either under the root, or use train='train'", "layout")
+            masks = self._extra_masks | masks | _files(places, "SegmentationClassAug")
+        for name in voc.read_ids(named) if named else self._ids(split):
+            yield SegmentationRecord(name, images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg", masks.get(name))
+
+    def _ids(self, split: str) -> list[str]:
+        if split in self._lists:
+            return voc.read_ids(self._lists[split])
+        if split != "2012/train_aug":
+            raise folders.no_split(self.folder, split, self._lists)
+        return sorted({*self._ids("2012/train"), *self._extra_masks} - set(self._ids("2012/val")))
+
+    @cached_property
+    def _lists(self) -> dict[str, Path]:
+        if not (lists := voc.image_sets(self.folder, "Segmentation")):
+            raise folders.not_found(self.folder, "VOC2012/ImageSets/Segmentation")
+        return lists
+
+    @property
+    def _year(self) -> str:
+        return max(self._lists)[:4]
+
+    @cached_property
+    def _extra_masks(self) -> dict[str, str]:
+        if masks := _files(folders.holding(self.folder, "SegmentationClassAug"), "SegmentationClassAug"):
+            return masks
+        places = folders.holding(self.folder, "dataset/cls")
+        return folders.by_stem(mask for place in places for mask in folders.files(place / "dataset/cls", (".mat",)))
+
+
+def _files(places: list[Path], name: str) -> dict[str, str]:
+    return folders.by_stem(path for place in places for path in folders.walk(place / name))

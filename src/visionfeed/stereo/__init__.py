@@ -1,0 +1,25 @@
+"""Stereo pairs for learning depth."""
+
+from visionfeed.stereo.camera import Camera
+from visionfeed.stereo.datamodule import StereoDataModule
+from visionfeed.stereo.dataset import StereoBatch
+from visionfeed.stereo.monodepth import Monodepth
+from visionfeed.stereo.recipe import StereoRecipe
+from visionfeed.stereo.record import StereoRecord, StereoSource
+from visionfeed.stereo.sources import KITTI2012, KITTI2015, KITTIRaw, StereoFolders
+from visionfeed.stereo.truth import Truth
+
+__all__ = [
+    "KITTI2012",
+    "KITTI2015",
+    "Camera",
+    "KITTIRaw",
+    "Monodepth",
+    "StereoBatch",
+    "StereoDataModule",
+    "StereoFolders",
+    "StereoRecipe",
+    "StereoRecord",
+    "StereoSource",
+    "Truth",
+]

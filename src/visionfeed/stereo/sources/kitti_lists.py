@@ -1,0 +1,40 @@
+"""The published lists of KITTI frames."""
+
+import re
+from pathlib import Path
+
+from visionfeed.errors import DatasetError
+from visionfeed.formats.folders import Download, posix
+from visionfeed.formats.text import read_lines
+
+DRIVE = r"\d{4}_\d\d_\d\d_drive_\d{4}_sync"
+
+_SITE = "https://raw.githubusercontent.com/nianticlabs/monodepth2/b676244e5a1ca55564eb5d16ab521a48f823af31"
+_CHECKSUMS = {
+    "eigen/test": "53d6e3dd982d33e1f80580b96b6ca40b",
+    "eigen_benchmark/test": "72743fc50f99603e0adbbc2c92c20428",
+    "eigen_zhou/train": "7dab315a3a4a265fa444cfb134e9124b",
+    "eigen_zhou/val": "5ff31eadb58699ce7d13c85f979e9ac8",
+    "eigen_full/train": "61a17dd172177a62acd1353c14d95721",
+    "eigen_full/val": "3d7b811d1e6cefa182f3c5bc01907949",
+}
+EIGEN_LISTS = {
+    name: Download(f"{_SITE}/splits/{name}_files.txt", md5, f"splits/{name}_files.txt")
+    for name, md5 in _CHECKSUMS.items()
+}
+
+_FRAME_LINE = re.compile(rf"(?:.*/)?({DRIVE})/?\s+(\d{{1,10}})(?:\s+[lr23])?")
+_PATHS_LINE = re.compile(
+    rf"(?:\S*/)?({DRIVE})/image_0[23]/data/(\d{{1,10}})\.\w+(?:\s+\S*\1/image_0[23]/data/\2\.\w+)?"
+)
+
+
+def read_frames(path: Path) -> list[tuple[str, int] | DatasetError]:
+    """Each drive and frame once, though a list may have it for both sides."""
+    frames: dict[tuple[str, int] | DatasetError, None] = {}
+    for line in read_lines(path):
+        match = _FRAME_LINE.fullmatch(posix(line.text)) or _PATHS_LINE.fullmatch(posix(line.text))
+        frames[
+            (match[1], int(match[2])) if match else line.error("`date/drive frame side`, or a frame's two paths")
+        ] = None
+    return list(frames)

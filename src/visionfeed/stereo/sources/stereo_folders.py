@@ -1,0 +1,76 @@
+"""A user's own rectified pairs."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.source import Fit
+from visionfeed.errors import DatasetWarning, Problem, require
+from visionfeed.formats import folders
+from visionfeed.stereo.camera import Camera
+from visionfeed.stereo.record import StereoRecord, StereoSource
+from visionfeed.stereo.truth import Truth
+
+
+@dataclass(frozen=True, kw_only=True)
+class StereoFolders(StereoSource):
+    """`left/` and `right/` folders whose files have the same names, with or without split or sequence folders.
+
+    Args:
+        left: The name of the folders of left views.
+        right: The name of the folders of right views.
+        disparity: The name of the folders of true disparity, as 16-bit PNG in 256ths of a pixel.
+        intrinsics: fx, fy, cx and cy, in pixels of the images on disk.
+        baseline: The distance between the cameras, in metres.
+    """
+
+    left: str = "left"
+    right: str = "right"
+    disparity: str = "disparity"
+    intrinsics: tuple[float, float, float, float] | None = None
+    baseline: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = (self.baseline or 0) > 0 if self.intrinsics else self.baseline is None
+        require(given, "baseline", self.baseline, "positive, and given together with intrinsics")
+
+    @classmethod
+    def fit(cls, root: Path) -> Fit:
+        return Fit.GENERAL if cls(root)._views(cls.left) else Fit.NONE
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return folders.splits_for(stage, self._splits)
+
+    def records(self, split: str) -> Iterator[StereoRecord | Problem]:
+        if (name := folders.stage_of(split) or split) not in self._splits:
+            raise folders.no_split(self.folder, split, self._splits)
+        lefts, rights, truths = (self._views(role) for role in (self.left, self.right, self.disparity))
+        camera = Camera(*self.intrinsics, self.baseline) if self.intrinsics and self.baseline else None
+        chosen = set(self._splits[name])
+        for key in sorted(lefts | rights):
+            if key not in lefts and rights[key] in chosen:
+                yield DatasetWarning(
+                    rights[key], "has no left view and is left out", "Add it to use the pair", "missing partner"
+                )
+            elif lefts.get(key) in chosen:
+                truth = Truth("disparity", truths[key]) if key in truths else None
+                yield StereoRecord(key, lefts[key], rights.get(key), camera, truth, os.path.dirname(key) or ".")
+
+    @cached_property
+    def _splits(self) -> dict[str, list[str]]:
+        if not (lefts := self._views(self.left)):
+            raise folders.not_found(self.folder, f"images in a folder {self.left!r} (name another with left=...)")
+        return folders.group_by_split(self.folder, [*lefts.values(), *self._views(self.right).values()])
+
+    def _views(self, role: str) -> dict[str, str]:
+        """The images in folders of this name, by their path without it: `left/left_1.png` is `1`."""
+        views, word = {}, re.compile(rf"^{re.escape(role)}[_-]?(?=\d)|[_-]{re.escape(role)}$", re.IGNORECASE)
+        for path in folders.walk(self.folder):
+            *parts, name = folders.relative_id(path, self.folder).split("/")
+            if len(others := [part for part in parts if part.lower() != role.lower()]) < len(parts):
+                views["/".join([*others, word.sub("", name)])] = path
+        return views

@@ -1,0 +1,1 @@
+"""Commands for getting to know a dataset and a machine."""

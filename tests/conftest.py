@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from visionfeed.tools import synthetic
+
+SHARED = Path(os.environ.get("VISIONFEED_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def _shared(name):
+    if not (SHARED / name).is_dir():
+        pytest.skip("needs real data: set VISIONFEED_SHARED to a folder with samples/ and golden/")
+    return SHARED / name
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """Real subsets of each dataset in its official layout."""
+    return _shared("samples")
+
+
+@pytest.fixture(scope="session")
+def golden():
+    """What the published implementations compute on the samples."""
+    return _shared("golden")
+
+
+@pytest.fixture(scope="session")
+def generated(tmp_path_factory):
+    """A tiny dataset for each task. Tests that change one work on a copy."""
+    root = tmp_path_factory.mktemp("generated")
+    return {
+        "segmentation": synthetic.cityscapes(root / "cityscapes", train=14, val=5, size=(48, 80)),
+        "detection": synthetic.voc(root / "voc", train=14, test=5, size=(48, 64)),
+        "stereo": synthetic.kitti_raw(root / "kitti", drives=3, frames=7, size=(48, 128)),
+        "classification": synthetic.cub(root / "cub", train=14, test=5, size=(40, 48)),
+    }
