@@ -1,0 +1,136 @@
+"""The commands other than training, and the help of all."""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from visionfeed import tools
+from visionfeed.cli import data
+from visionfeed.core.datamodule import DataModule
+
+TRAINING = {
+    "fit": "Train a model.",
+    "validate": "Score a model on the validation sets.",
+    "test": "Score a model on the test sets.",
+    "predict": "Write a model's predictions.",
+}
+TOOLS = {
+    "check": "Decode a dataset and report every problem in it.",
+    "stats": "Measure colours, classes and sizes, for a config.",
+    "preview": "Draw samples as the model gets them.",
+    "download": "Fetch a dataset, or say where to get it.",
+    "bench": "Measure how fast batches arrive on this machine.",
+    "demo": "Train each task briefly on generated data.",
+}
+_EXAMPLES = """examples:
+  visionfeed demo
+  visionfeed download CUB ~/data/cub
+  visionfeed check detection ~/data/VOCdevkit
+  visionfeed preview --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
+  visionfeed fit --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
+
+`visionfeed COMMAND --help` lists a command's options."""
+_OVERRIDES = "Any argument of the DataModule can follow, as in --data.dataset.root PATH or --data.num_workers 4."
+
+
+def run(args: list[str]) -> None:
+    own, overrides = data.split_overrides(args)
+    options = _parser().parse_args(own or ["--help"])
+    if options.command == "demo":
+        from visionfeed.tools.demo import demo  # imports the models, and timm with them
+
+        demo(options.output)
+    else:
+        options.action(_datamodule(options, overrides), options)
+
+
+def _check(dm: DataModule[Any], options: Namespace) -> None:
+    report = tools.check(dm)
+    if options.json:
+        print(report.to_json())
+    else:
+        Console(soft_wrap=True).print(report)  # a wrapped path cannot be copied
+    if report.errors:
+        sys.exit(1)
+
+
+def _stats(dm: DataModule[Any], options: Namespace) -> None:
+    statistics = tools.stats(dm, options.limit, options.output)
+    Console().print(statistics)
+    print(f"\n{statistics.to_yaml()}\nSaved {options.output}")
+
+
+def _preview(dm: DataModule[Any], options: Namespace) -> None:
+    tools.preview(dm, options.output, options.count, options.split, options.seed)
+    print(f"Saved {options.output}")
+
+
+def _download(dm: DataModule[Any], options: Namespace) -> None:
+    for line in tools.download(dm, options.mirror):
+        print(line)
+
+
+def _bench(dm: DataModule[Any], options: Namespace) -> None:
+    from visionfeed.tools.bench import bench
+
+    Console().print(bench(dm, options.workers, options.seconds))
+
+
+def _datamodule(options: Namespace, overrides: list[str]) -> DataModule[Any]:
+    if options.task if options.config else not options.path:
+        options.parser.error("give either --config FILE, or a task and a path")
+    try:
+        if options.config:
+            return data.from_configs(options.config, overrides)
+        return data.from_path(options.task, options.path, overrides)
+    except ValueError as error:  # an argument that the DataModule, its source or its recipe refuses
+        sys.exit(f"error: {error}")
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="visionfeed",
+        description="Lightning DataModules for segmentation, detection, stereo and classification.",
+        epilog=_EXAMPLES,
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    listed = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    parsers = {name: listed.add_parser(name, help=text, description=text) for name, text in (TRAINING | TOOLS).items()}
+    actions = {"check": _check, "stats": _stats, "preview": _preview, "download": _download, "bench": _bench}
+    for name, action in actions.items():
+        _add_dataset(parsers[name])
+        parsers[name].set_defaults(action=action, parser=parsers[name])
+
+    parsers["check"].add_argument("--json", action="store_true", help="Print every problem as JSON.")
+    add = parsers["stats"].add_argument
+    add("--limit", type=_positive, metavar="N", help="Read only N samples, drawn at random. Default: all.")
+    add("--output", type=Path, default="stats.png", metavar="FILE", help="The chart. Default: %(default)s.")
+    add = parsers["preview"].add_argument
+    add("--count", type=_positive, default=8, metavar="N", help="How many samples. Default: %(default)s.")
+    add("--split", choices=["train", "val", "test", "predict"], default="train", help="Default: %(default)s.")
+    add("--seed", type=int, default=0, metavar="N", help="Chooses the samples and their augmentation.")
+    add("--output", type=Path, default="preview.png", metavar="FILE", help="The picture. Default: %(default)s.")
+    parsers["download"].add_argument("--mirror", help="An address or folder that has the archives, or one archive.")
+    add = parsers["bench"].add_argument
+    add("--workers", type=int, nargs="+", metavar="N", help="The numbers of worker processes to try.")
+    add("--seconds", type=float, default=3.0, metavar="S", help="Time for each trial. Default: %(default)s.")
+    add = parsers["demo"].add_argument
+    add("--output", type=Path, default="demo", metavar="FOLDER", help="For data and pictures. Default: %(default)s.")
+    return parser
+
+
+def _add_dataset(parser: ArgumentParser) -> None:
+    about = f"One of {', '.join(data.TASKS)}; or a source: {', '.join(data.SOURCES)}."
+    parser.add_argument("task", nargs="?", choices=[*data.TASKS, *data.SOURCES], metavar="TASK", help=about)
+    parser.add_argument("path", nargs="?", metavar="PATH", help="The dataset's folder.")
+    parser.add_argument("-c", "--config", action="append", metavar="FILE", help="A training YAML, in place of both.")
+    parser.epilog = _OVERRIDES
+
+
+def _positive(word: str) -> int:
+    if not word.isdecimal() or int(word) == 0:
+        raise ArgumentTypeError(f"must be a positive integer, not {word!r}")
+    return int(word)

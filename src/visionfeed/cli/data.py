@@ -1,0 +1,71 @@
+"""The DataModule that a tool's command line describes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import yaml
+from jsonargparse import ArgumentParser
+from lightning.pytorch import LightningDataModule
+
+from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
+from visionfeed.core.datamodule import DataModule
+from visionfeed.errors import DatasetError
+from visionfeed.formats.text import read_yaml
+
+TASKS: dict[str, type[DataModule[Any]]] = {
+    "segmentation": SegmentationDataModule,
+    "detection": DetectionDataModule,
+    "stereo": StereoDataModule,
+    "classification": ClassificationDataModule,
+}
+SOURCES = {source.__name__: (task, source) for task in TASKS.values() for source in task._catalog_type.known_sources}
+
+
+def split_overrides(args: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The tool's own arguments, and the `--data.…` ones with their values."""
+    own: list[str] = []
+    overrides: list[str] = []
+    value_follows = False
+    for arg in args:
+        is_flag = arg.startswith("--data.")
+        (overrides if is_flag or value_follows else own).append(arg)
+        value_follows = is_flag and "=" not in arg
+    return own, overrides
+
+
+def from_configs(files: Sequence[str], overrides: Sequence[str]) -> DataModule[Any]:
+    """Only the `data` sections count, so no model is imported or built."""
+    if not (sections := list(_data_sections(files))):
+        raise DatasetError(files[0], "has no `data` section", "Give a training config, or a task and a path", "config")
+    return _instantiate(sections, overrides)
+
+
+def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]:
+    """`kind` is a task, which recognises the layout, or the name of a source."""
+    root = os.path.abspath(os.path.expanduser(path))  # or a folder called 2007 would be read as a number
+    if kind in TASKS:
+        return _instantiate([_described(TASKS[kind], dataset=root)], overrides)
+    task, source = SOURCES[kind]
+    return _instantiate([_described(task, dataset=_described(source, root=root))], overrides)
+
+
+def _data_sections(files: Sequence[str]) -> Iterator[Any]:
+    for config in map(read_yaml, files):
+        if isinstance(config, dict) and config.get("data"):
+            yield config["data"]
+
+
+def _described(cls: type, **arguments: Any) -> dict[str, Any]:
+    return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": arguments}
+
+
+def _instantiate(sections: Sequence[Any], overrides: Sequence[str]) -> DataModule[Any]:
+    parser = ArgumentParser(
+        prog="visionfeed", usage="visionfeed COMMAND (--config FILE | TASK PATH) [--data.NAME VALUE]"
+    )
+    parser.add_argument("--config", action="config")
+    parser.add_subclass_arguments(LightningDataModule, "data", required=True)
+    configs = [f"--config={yaml.safe_dump({'data': section})}" for section in sections]
+    dm: DataModule[Any] = parser.instantiate(parser.parse_args([*configs, *overrides])).data
+    return dm
