@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.dataset import ClassificationSet
+from visionfeed.classification.drawing import draw
 from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
@@ -67,6 +68,7 @@ class ClassificationDataModule(DataModule[ClassificationSet]):
 
     _catalog_type = ClassificationCatalog
     _set_type = ClassificationSet
+    _draw = draw
     _recipe_types = ClassificationRecipe, FineGrained
     _default_batch_sizes = 16, 32
 

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
-from visionfeed.core import finish, progress
+from visionfeed.core import drawing, finish, progress
 from visionfeed.core.catalog import Catalog, Named, unique_names
 from visionfeed.core.collate import Batch
 from visionfeed.core.dataset import ImageSet
@@ -28,6 +28,9 @@ from visionfeed.core.transform import Transform
 from visionfeed.core.workers import usable_cores
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.imaging.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 SetT = TypeVar("SetT", bound=ImageSet[Any, Any])
 
@@ -88,6 +91,7 @@ class DataModule(LightningDataModule, Generic[SetT]):
     _set_type: ClassVar[type[ImageSet[Any, Any]]]
     _recipe_types: ClassVar[tuple[type, type]]  # the task's base, and its default
     _default_batch_sizes: ClassVar[tuple[int, int]]  # for training and evaluation
+    _draw: ClassVar[drawing.Draw]
     _has_float_labels: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
@@ -188,6 +192,17 @@ class DataModule(LightningDataModule, Generic[SetT]):
     def unnormalize(self, image: Tensor) -> Tensor:
         """Finished images [..., 3, H, W] back to RGB in 0..1."""
         return finish.unnormalize(image, self.recipe)
+
+    def draw(self, batch: Mapping[str, Tensor]) -> "Figure":
+        """A picture of a batch, finished or compact, with whatever labels it has."""
+        return type(self)._draw(drawing.unbatch(batch, self.recipe), self.classes, self.recipe)
+
+    def preview(self, count: int = 8, split: str = "train", seed: int = 0) -> "Figure":
+        """A picture of random samples of train, val, test or predict, as the model gets them. Training is unmoved."""
+        require(split in ("train", "val", "test", "predict"), "split", split, "train, val, test or predict")
+        if not (sets := [self.train_set] if split == "train" else getattr(self, f"{split}_sets")):
+            raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {split} data", "Draw train", "layout")
+        return self.draw(drawing.random_batch(sets[0], count, seed))
 
     def state_dict(self) -> dict[str, Any]:
         state = {"version": STATE_VERSION, "classes": list(self.classes), "recipe": self.recipe.settings()}

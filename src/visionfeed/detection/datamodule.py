@@ -16,6 +16,7 @@ from visionfeed.core.datamodule import DataModule
 from visionfeed.core.holdout import stratified
 from visionfeed.detection.boxes import subset, vet_boxes
 from visionfeed.detection.dataset import DetectionSet
+from visionfeed.detection.drawing import draw
 from visionfeed.detection.priors import resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord, DetectionSource
@@ -89,6 +90,7 @@ class DetectionDataModule(DataModule[DetectionSet]):
 
     _catalog_type = DetectionCatalog
     _set_type = DetectionSet
+    _draw = draw
     _recipe_types = DetectionRecipe, SSD
     _default_batch_sizes = 32, 10
     _has_float_labels = True

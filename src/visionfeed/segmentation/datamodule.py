@@ -10,6 +10,7 @@ from visionfeed.core.holdout import stratified
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats.folders import images_under
 from visionfeed.segmentation.dataset import SegmentationSet
+from visionfeed.segmentation.drawing import draw
 from visionfeed.segmentation.dfn import DFN
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
@@ -56,6 +57,7 @@ class SegmentationDataModule(DataModule[SegmentationSet]):
 
     _catalog_type = SegmentationCatalog
     _set_type = SegmentationSet
+    _draw = draw
     _recipe_types = SegmentationRecipe, DFN
     _default_batch_sizes = 16, 1
 

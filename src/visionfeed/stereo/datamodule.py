@@ -10,6 +10,7 @@ from visionfeed.core.holdout import whole_groups
 from visionfeed.errors import DatasetWarning, Problem, warn
 from visionfeed.formats.folders import images_under
 from visionfeed.stereo.dataset import StereoSet
+from visionfeed.stereo.drawing import draw
 from visionfeed.stereo.monodepth import Monodepth
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord, StereoSource
@@ -64,6 +65,7 @@ class StereoDataModule(DataModule[StereoSet]):
 
     _catalog_type = StereoCatalog
     _set_type = StereoSet
+    _draw = draw
     _recipe_types = StereoRecipe, Monodepth
     _default_batch_sizes = 8, 8
     _has_float_labels = True

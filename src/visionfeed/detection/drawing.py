@@ -1,0 +1,75 @@
+"""Detection samples as a picture: the named boxes, and the priors that they match."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from visionfeed.core.collate import Sample
+from visionfeed.core.drawing import PLAIN, Grid, class_colors, shortened
+from visionfeed.detection.priors import resolve_priors
+from visionfeed.detection.recipe import DetectionRecipe
+from visionfeed.imaging.arrays import Array, Color
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def draw(samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe) -> "Figure":
+    matched = "prior_labels" in samples[0]
+    grid = Grid([sample["image"] for sample in samples], 1 + matched)
+    present = sorted({int(label) for sample in samples for label in sample.get("labels", ()) if label > 0})
+    colors = class_colors(present, len(classes))
+    for number, sample in enumerate(samples):
+        if "labels" not in sample:
+            grid.show(number, 0, sample["image"])
+            continue
+        objects = np.flatnonzero(sample["labels"] > 0)
+        axes = grid.show(number, 0, sample["image"], _counted(len(objects), "box", "boxes"))
+        for place in objects:
+            label, difficult = sample["labels"][place], "difficult" in sample and sample["difficult"][place]
+            _outline(axes, sample["boxes"][place], colors[label], linewidth=2, linestyle="--" if difficult else "-")
+            _name(axes, sample["boxes"][place], shortened(classes[label], 20), colors[label])
+        if matched:
+            positives = np.flatnonzero(sample["prior_labels"])
+            title = _counted(len(positives), "matched prior", "matched priors")
+            axes = grid.show(number, 1, sample["image"] // 2, title)
+            size = np.array(sample["image"].shape[1::-1])
+            for place in positives:
+                center, sides = resolve_priors(recipe.priors).boxes[place].reshape(2, 2) * size
+                box = np.hstack([center - sides / 2, center + sides / 2])
+                _outline(axes, box, _lighter(colors[sample["prior_labels"][place]]), linewidth=0.8)
+    return grid.figure
+
+
+def _outline(axes: "Axes", box: Array, color: Color, **style: Any) -> None:
+    axes.plot(box[[0, 2, 2, 0, 0]], box[[1, 1, 3, 3, 1]], color=np.divide(color, 255), **style)
+
+
+def _name(axes: "Axes", box: Array, name: str, color: Color) -> None:
+    """Above the box, so as not to hide a small object; inside it at the image's top; never past the right side."""
+    width, height = axes.get_xlim()[1], axes.get_ylim()[0]
+    at_top, at_right = box[1] < 0.08 * height, box[0] > 0.7 * width
+    axes.annotate(
+        name,
+        (box[2] if at_right else box[0], box[1]),
+        xytext=(-0.5 if at_right else 0.5, -1.5 if at_top else 1.5),
+        textcoords="offset points",
+        ha="right" if at_right else "left",
+        va="top" if at_top else "bottom",
+        fontsize=8.5,
+        color="black" if np.dot(color, (0.3, 0.59, 0.11)) > 140 else "white",
+        bbox={"facecolor": np.divide(color, 255), "linewidth": 0, "pad": 1.5},
+        annotation_clip=False,
+        **PLAIN,
+    )
+
+
+def _lighter(color: Color) -> Color:
+    red, green, blue = ((2 * channel + 255) // 3 for channel in color)
+    return red, green, blue
+
+
+def _counted(count: int, one: str, several: str) -> str:
+    return f"{count} {one if count == 1 else several}"
