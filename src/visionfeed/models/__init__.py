@@ -1,0 +1,17 @@
+"""A small reference model for each task, and callbacks that write predictions and draw batches."""
+
+from visionfeed.models.classification import ClassificationModel
+from visionfeed.models.detection import DetectionModel
+from visionfeed.models.picture import BatchPicture
+from visionfeed.models.segmentation import SegmentationModel
+from visionfeed.models.stereo import StereoModel
+from visionfeed.models.writer import PredictionWriter
+
+__all__ = [
+    "BatchPicture",
+    "ClassificationModel",
+    "DetectionModel",
+    "PredictionWriter",
+    "SegmentationModel",
+    "StereoModel",
+]

@@ -1,0 +1,122 @@
+"""SSD on a timm backbone."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchvision.ops import batched_nms
+
+from visionfeed.core.collate import Batch
+from visionfeed.detection import Priors, decode_boxes, to_targets
+from visionfeed.detection.dataset import DetectionSet
+from visionfeed.errors import require
+from visionfeed.models.average_precision import AveragePrecision
+from visionfeed.models.base import Prediction, ReferenceModel
+from visionfeed.models.layers import Features
+from visionfeed.models.losses import multibox_losses
+
+_CANDIDATES_PER_BOX = 20  # for NMS; an untrained network passes the score threshold at nearly every prior and class
+
+
+class DetectionModel(ReferenceModel[AveragePrecision]):
+    """Predicts each image's `boxes` (corners in original pixels), `labels` and `scores`, best first.
+
+    Args:
+        num_classes: The DataModule's `num_classes`, which counts the background.
+        priors: The DataModule's `prior_settings`.
+        backbone: The name of a timm model.
+        pretrained: Whether to start from timm's weights, which are downloaded.
+        backbone_args: More arguments for `timm.create_model`.
+        width: The channels of the maps that are coarser than the backbone's last.
+        score_threshold: The score that a box must exceed.
+        nms_threshold: The overlap above which a box suppresses a weaker one of its class.
+        max_boxes: The most boxes for an image.
+    """
+
+    headline = ("voc_map",)
+    prior_boxes: Tensor
+
+    def __init__(
+        self,
+        num_classes: int,
+        priors: dict[str, Any],
+        backbone: str = "resnet18",
+        pretrained: bool = False,
+        backbone_args: dict[str, Any] | None = None,
+        width: int = 256,
+        score_threshold: float = 0.01,
+        nms_threshold: float = 0.45,
+        max_boxes: int = 100,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters()
+        self.num_classes, self.variances = num_classes, priors["variances"]
+        self.score_threshold, self.nms_threshold, self.max_boxes = score_threshold, nms_threshold, max_boxes
+        self.priors = Priors(**{name: value for name, value in priors.items() if name != "variances"})
+        self.register_buffer("prior_boxes", torch.tensor(self.priors.boxes), persistent=False)
+        # The published recipe leaves pixels in grey levels, and timm's weights expect unit variance.
+        self.standardize = nn.BatchNorm2d(3, affine=False)
+        self.standardize.momentum = None
+        self.features = Features(backbone, pretrained, **backbone_args or {})
+        self.extras, channels, self._stages = nn.ModuleList(), list(self.features.channels), []
+        for stride in self.priors.strides:
+            if stride > self.features.strides[-1]:
+                self.extras.append(_halving(channels[-1], width))
+                self._stages.append(len(channels))
+                channels.append(width)
+            else:
+                self._stages.append(self.features.stage_for(stride))
+        self.heads = nn.ModuleList(
+            nn.Conv2d(channels[stage], count * (num_classes + 4), 3, padding=1)
+            for stage, count in zip(self._stages, self.priors.per_cell, strict=True)
+        )
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Each prior's logits [B, P, K] and offsets [B, P, 4]."""
+        maps = self.features(self.standardize(image))
+        for extra in self.extras:
+            maps.append(extra(maps[-1]))
+        outputs = [
+            head(F.adaptive_avg_pool2d(maps[stage], cells)).permute(0, 2, 3, 1).flatten(1)
+            for head, stage, cells in zip(self.heads, self._stages, self.priors.maps, strict=True)
+        ]
+        joined = torch.cat(outputs, dim=1).unflatten(1, (-1, self.num_classes + 4))
+        return joined[..., :-4], joined[..., -4:]
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        require("prior_labels" in batch, "the recipe's matching", False, "on to train a DetectionModel")
+        logits, offsets = self(batch["image"])
+        return multibox_losses(logits, offsets, batch["prior_labels"], batch["prior_offsets"])
+
+    def predict(self, batch: Batch) -> list[Prediction]:
+        logits, offsets = self(batch["image"])
+        boxes = decode_boxes(offsets.float(), self.prior_boxes.float(), self.variances).clamp(0, 1)
+        boxes = boxes * _corner_scales(batch["original_size"])
+        return [self._best_boxes(*image) for image in zip(boxes, logits.float().softmax(dim=2)[..., 1:], strict=True)]
+
+    def new_metric(self, dataset: DetectionSet) -> AveragePrecision:
+        return AveragePrecision(dataset.classes)
+
+    def score(self, metric: AveragePrecision, batch: Batch, dataset: DetectionSet) -> None:
+        boxes = batch["boxes"] * _corner_scales(batch["original_size"] / batch["size"])
+        targets = to_targets(batch | {"boxes": boxes})
+        for image, prediction, target in zip(batch["index"].tolist(), self.predict(batch), targets, strict=True):
+            metric.update(image, prediction, target)
+
+    def _best_boxes(self, boxes: Tensor, scores: Tensor) -> Prediction:
+        """From each prior's box [P, 4] and its scores without the background [P, K - 1]."""
+        best, places = scores.flatten().topk(min(_CANDIDATES_PER_BOX * self.max_boxes, scores.numel()))
+        best, places = best[best > self.score_threshold], places[best > self.score_threshold]
+        boxes, labels = boxes[places // scores.shape[1]], places % scores.shape[1] + 1
+        kept = batched_nms(boxes, best, labels, self.nms_threshold)[: self.max_boxes]
+        return {"boxes": boxes[kept], "labels": labels[kept], "scores": best[kept]}
+
+
+def _halving(inputs: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, width // 2, 1), nn.ReLU(), nn.Conv2d(width // 2, width, 3, 2, 1), nn.ReLU())
+
+
+def _corner_scales(sizes: Tensor) -> Tensor:
+    """Heights and widths [B, 2] as factors for corners [B, 1, 4]."""
+    return sizes[:, None, [1, 0, 1, 0]]

@@ -1,0 +1,38 @@
+"""Pieces of network that more than one model uses."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Features(nn.Module):
+    """A timm model's feature maps as [B, C, H, W], from fine to coarse."""
+
+    def __init__(self, name: str, pretrained: bool, **options: Any) -> None:
+        super().__init__()
+        self.network: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        self.channels: list[int] = self.network.feature_info.channels()
+        self.strides: list[int] = self.network.feature_info.reduction()
+        self._channels_last = getattr(self.network, "output_fmt", None) == "NHWC"  # as in Swin
+
+    def stage_for(self, stride: float) -> int:
+        """The deepest map that is at least this fine, or else the finest."""
+        return max((stage for stage, own in enumerate(self.strides) if own <= stride), default=0)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        return [it.permute(0, 3, 1, 2) if self._channels_last else it for it in self.network(image)]
+
+
+def conv_block(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, act: type[nn.Module] = nn.ReLU
+) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel // 2), dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), act())
+
+
+def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear, by pixel centres, as the recipes resize."""
+    return F.interpolate(maps, tuple(size), mode="bilinear")
