@@ -1,7 +1,7 @@
 """What a dataset layout has to tell us: its classes, its splits and their records."""
 
 import os
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
@@ -39,7 +39,7 @@ class Fit(IntEnum):
 
 
 @dataclass(frozen=True)
-class Source(Generic[R]):
+class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclass, unless it is abstract
     """One layout on disk. A split is a name, a list file, or several of them; an empty list means none.
 
     Args:
