@@ -197,7 +197,7 @@ class DataModule(LightningDataModule, Generic[SetT]):
         """A picture of a batch, finished or compact, with whatever labels it has."""
         return type(self)._draw(drawing.unbatch(batch, self.recipe), self.classes, self.recipe)
 
-    def preview(self, count: int = 8, split: str = "train", seed: int = 0) -> "Figure":
+    def preview(self, count: int = 6, split: str = "train", seed: int = 0) -> "Figure":
         """A picture of random samples of train, val, test or predict, as the model gets them. Training is unmoved."""
         require(split in ("train", "val", "test", "predict"), "split", split, "train, val, test or predict")
         if not (sets := [self.train_set] if split == "train" else getattr(self, f"{split}_sets")):
@@ -278,7 +278,7 @@ class DataModule(LightningDataModule, Generic[SetT]):
         trainer = self._fitting()
         if not trainer or all(getattr(it, "cursor", None) is not cursor for it in progress.train_loaders(trainer)):
             return None
-        return 0 if trainer.overfit_batches else trainer.current_epoch, progress.batches_done(trainer)
+        return progress.position(trainer)
 
     def _eval_loaders(self, sets: list[SetT], purpose: str) -> Loader | list[Loader]:
         if not sets:

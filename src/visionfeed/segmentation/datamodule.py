@@ -10,8 +10,8 @@ from visionfeed.core.holdout import stratified
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats.folders import images_under
 from visionfeed.segmentation.dataset import SegmentationSet
-from visionfeed.segmentation.drawing import draw
 from visionfeed.segmentation.dfn import DFN
+from visionfeed.segmentation.drawing import draw
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 from visionfeed.segmentation.sources import SOURCES
