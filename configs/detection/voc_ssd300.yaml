@@ -1,0 +1,29 @@
+# VOC 2007 and 2012 with the data recipe, batch and length of SSD300 (Liu et al., 2016).
+data:
+  class_path: visionfeed.DetectionDataModule
+  init_args:
+    dataset:
+      class_path: visionfeed.detection.VOCDetection
+      init_args:
+        root: data/VOCdevkit
+        train: [2007/trainval, 2012/trainval]
+        val: 2007/test
+    recipe:
+      class_path: visionfeed.detection.SSD
+      init_args:
+        priors: ssd300_voc
+    global_batch_size: 32
+    steps_per_epoch: 5000
+    val_fraction: 0
+model:
+  class_path: visionfeed.models.DetectionModel
+  init_args:
+    backbone: resnet50.a1_in1k
+    pretrained: true
+optimizer:
+  class_path: torch.optim.SGD
+  init_args: {lr: 0.001, momentum: 0.9, weight_decay: 5.0e-4}
+schedule: {decay: steps, milestones: [0.6667, 0.8333], warmup: 0.0042, warmup_from: 0.333}
+trainer:
+  max_steps: 120000
+  callbacks: [visionfeed.models.BatchPicture]
