@@ -2,6 +2,7 @@
 
 from visionfeed.classification import ClassificationDataModule
 from visionfeed.core.collate import pad_collate
+from visionfeed.core.statistics import class_weights, mean_and_std
 from visionfeed.detection import DetectionDataModule
 from visionfeed.errors import DatasetError, DatasetWarning
 from visionfeed.segmentation import SegmentationDataModule
@@ -14,5 +15,7 @@ __all__ = [
     "DetectionDataModule",
     "SegmentationDataModule",
     "StereoDataModule",
+    "class_weights",
+    "mean_and_std",
     "pad_collate",
 ]

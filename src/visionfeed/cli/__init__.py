@@ -47,7 +47,7 @@ def _plain_warnings() -> Iterator[None]:
     def plain(message: Warning | str, *details: Any, **options: Any) -> str:
         return f"warning: {message}\n" if isinstance(message, DatasetWarning) else usual(message, *details, **options)
 
-    warnings.formatwarning = plain  # type: ignore[assignment]
+    warnings.formatwarning = plain
     try:
         yield
     finally:

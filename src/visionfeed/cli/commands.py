@@ -44,7 +44,10 @@ def run(args: list[str]) -> None:
 
         demo(options.output)
     else:
-        options.action(_datamodule(options, overrides), options)
+        dm = _datamodule(options, overrides)
+        if options.command != "bench":
+            dm.cache = None  # a look at the data should not wait for a cache to fill
+        options.action(dm, options)
 
 
 def _check(dm: DataModule[Any], options: Namespace) -> None:
@@ -60,7 +63,7 @@ def _check(dm: DataModule[Any], options: Namespace) -> None:
 def _stats(dm: DataModule[Any], options: Namespace) -> None:
     statistics = tools.stats(dm, options.limit, options.output)
     Console().print(statistics)
-    print(f"\n{statistics.to_yaml()}\nSaved {options.output}")
+    print(f"\n{statistics.to_yaml()}\n# Saved {options.output}")
 
 
 def _preview(dm: DataModule[Any], options: Namespace) -> None:
@@ -69,8 +72,8 @@ def _preview(dm: DataModule[Any], options: Namespace) -> None:
 
 
 def _download(dm: DataModule[Any], options: Namespace) -> None:
-    for line in tools.download(dm, options.mirror):
-        print(line)
+    fetched = tools.download(dm, options.mirror)
+    print("\n".join(f"Added {url}" for url in fetched) or "Nothing is missing")
 
 
 def _bench(dm: DataModule[Any], options: Namespace) -> None:
@@ -109,7 +112,7 @@ def _parser() -> ArgumentParser:
     add("--limit", type=_positive, metavar="N", help="Read only N samples, drawn at random. Default: all.")
     add("--output", type=Path, default="stats.png", metavar="FILE", help="The chart. Default: %(default)s.")
     add = parsers["preview"].add_argument
-    add("--count", type=_positive, default=8, metavar="N", help="How many samples. Default: %(default)s.")
+    add("--count", type=_positive, default=6, metavar="N", help="How many samples. Default: %(default)s.")
     add("--split", choices=["train", "val", "test", "predict"], default="train", help="Default: %(default)s.")
     add("--seed", type=int, default=0, metavar="N", help="Chooses the samples and their augmentation.")
     add("--output", type=Path, default="preview.png", metavar="FILE", help="The picture. Default: %(default)s.")

@@ -28,7 +28,7 @@ _PALETTE = (
     "7b52ab f25cc1 3d7dd8 9a6324 f7b6a1 ffe119 f58231 bfef45 2e9e48 9ff0c0 6fd3f7 "
     "e6194b ff9e9e 1f2fbf 008f8f dcbeff 808000 800020 fff3b0 b014d9 00e0b8"
 )
-_WIDTH, _MARGIN, _GAP, _TITLE, _LEGEND_ROW = 14.0, 0.15, 0.07, 0.34, 0.27  # inches
+_WIDTH, _MARGIN, _GAP, _TITLE, _LEGEND_ROW = 14.0, 0.2, 0.05, 0.34, 0.27  # inches
 
 
 def random_batch(dataset: ImageSet[Any, Any], count: int, seed: int) -> Batch:
@@ -67,8 +67,13 @@ def class_colors(labels: Sequence[int], num_classes: int) -> dict[int, Color]:
     return colors
 
 
+def printable(text: str) -> str:
+    """Without control codes, which a terminal would obey, and bytes of a file name that are no letters."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def shortened(name: str, most: int = 28) -> str:
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
+    name = printable(name)
     return name if len(name) <= most else f"{name[: most - 1]}…"
 
 
@@ -85,7 +90,8 @@ class Grid:
         width = (pitch - _MARGIN - _GAP * (panels - 1)) / panels
         self._pitch, self.panel_size = pitch, (width, width * aspect)
         size = pitch * columns + _MARGIN, rows * (width * aspect + _TITLE) + _MARGIN
-        self.figure: Figure = Picture(figsize=size, dpi=120, facecolor="white", layout="none")
+        self.figure: Figure = Picture(figsize=size, dpi=120, facecolor="white")
+        self.figure.set_layout_engine("none")
 
     def show(self, sample: int, panel: int, image: Array, title: str = "") -> "Axes":
         """Draw an image. In the axes returned, a pixel's corners have whole coordinates."""
@@ -116,7 +122,11 @@ class Grid:
     def colorbar(self, image: "AxesImage", label: str) -> None:
         self._add_footer(0.7)
         axes = self._add_axes(self.figure.get_figwidth() / 2 - 2, 0.55, 4, 0.14)
-        self.figure.colorbar(image, axes, orientation="horizontal", label=label, format="%g").minorticks_off()
+        bar = self.figure.colorbar(image, axes, orientation="horizontal", label=label)
+        low, high = image.get_clim()
+        ticks = [tick for power in range(-2, 4) for step in (1, 2, 5) if low <= (tick := step * 10**power) <= high]
+        bar.set_ticks(ticks or [low, high], labels=[f"{tick:.3g}" for tick in ticks or [low, high]])
+        bar.minorticks_off()
 
     def _add_axes(self, left: float, bottom: float, width: float, height: float) -> "Axes":
         across, up = self.figure.get_size_inches()
@@ -135,7 +145,8 @@ def _columns(count: int, aspect: float) -> int:
 
     def misfit(columns: int) -> float:
         rows = math.ceil(count / columns)
-        return abs(math.log(rows * aspect / columns / 0.6)) + 2 * (rows * columns - count) / count
+        too_tall = math.log(rows * aspect / columns / 0.6)
+        return max(2 * too_tall, -too_tall) + 2 * (rows * columns - count) / count
 
     return min(range(1, count + 1), key=misfit)
 

@@ -36,14 +36,15 @@ def _draw_truth(grid: Grid, samples: list[Sample], kind: str, panel: int) -> Non
     low, high = np.percentile(np.concatenate([sample[kind][sample[kind] > 0] for sample in samples]), [1, 99])
     colors = "turbo_r" if kind == "depth" else "turbo"  # near is red in both
     for number, sample in enumerate(samples):
-        axes = grid.show(number, panel, np.dstack([_grey(sample["left"]) // 2] * 3), f"true {kind}")
+        title = f"true {kind}" if sample[kind].any() else f"no true {kind}"
+        axes = grid.show(number, panel, np.dstack([_grey(sample["left"]) // 2] * 3), title)
         height, width = sample["original_size"]
         # A lidar point is one pixel, which would vanish in a picture of this size.
         truth = sample[kind][:height, :width]
-        truth = np.where(truth > 0, truth, cv2.dilate(truth, np.ones((1 + height // 150,) * 2, np.uint8)))
+        truth = np.where(truth > 0, truth, cv2.dilate(truth, np.ones((1 + height // 100,) * 2, np.uint8)))
         extent = axes.images[0].get_extent()
         shown = axes.imshow(
-            np.ma.masked_equal(truth, 0), colors, vmin=low, vmax=high, extent=extent, interpolation="nearest"
+            np.ma.masked_equal(truth, 0), colors, "log", vmin=low, vmax=high, extent=extent, interpolation_stage="rgba"
         )
     grid.colorbar(shown, f"{kind} ({_UNITS[kind]})")
 

@@ -1,0 +1,171 @@
+"""Channel statistics and class weights, of a DataModule or of any loader."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from visionfeed.core.collate import IGNORE, IMAGE_KEYS, LABEL_MAP_KEYS, Sample
+from visionfeed.core.datamodule import DataModule
+from visionfeed.core.dataset import ImageSet
+from visionfeed.core.recipe import Channels
+from visionfeed.core.workers import parallel_map
+from visionfeed.errors import DatasetError, DatasetWarning, require, warn
+from visionfeed.imaging.arrays import Array
+
+T = TypeVar("T")
+Data = DataModule[Any] | Iterable[Any]
+
+
+def mean_and_std(data: Data, limit: int | None = None) -> tuple[Channels, Channels]:
+    """The mean and standard deviation (n - 1) of each channel over all pixels. uint8 counts as 0..1.
+
+    Args:
+        data: A DataModule, for its whole training images without augmentation; or a loader of dicts, tuples or
+            tensors, for the values that it yields, without the padding beyond a batch's `size`.
+        limit: Read only this many samples: a DataModule's at random, a loader's from the start.
+    """
+    return sum(measure(data, Moments.of, limit), Moments()).mean_and_std()
+
+
+def class_weights(data: Data, num_classes: int | None = None, limit: int | None = None) -> Tensor:
+    """float32 [K]: n / (K * count), over the n labelled pixels, boxes or images; 0 for an absent class.
+
+    In detection the background has no boxes to count: it is left out of K, and weighs 1.
+
+    Args:
+        data: As for `mean_and_std`. In a tuple, the labels come second; in masks, 255 is ignored.
+        num_classes: Default: the DataModule's or the dataset's `classes`, else the highest label and all below.
+        limit: As for `mean_and_std`.
+    """
+    dataset = data.train_set if isinstance(data, DataModule) else getattr(data, "dataset", None)
+    if isinstance(data, DataModule) and isinstance(dataset, _ListsLabels):
+        counts = ClassCounts(Counter(dataset.labels()[_chosen(len(data.train_set), limit)].tolist()))
+    else:
+        counts = sum(measure(data, ClassCounts.of, limit), ClassCounts())
+    return torch.tensor(counts.weights(num_classes or len(getattr(dataset, "classes", ()))), dtype=torch.float32)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of each channel, in float64. Adding two loses nothing to cancellation (Chan et al., 1979)."""
+
+    count: int = 0
+    mean: Array | float = 0.0
+    squares: Array | float = 0.0  # summed over the distances from the mean
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Moments":
+        return sum((cls._of_image(sample[key]) for key in IMAGE_KEYS if key in sample), cls())
+
+    @classmethod
+    def _of_image(cls, image: Array) -> "Moments":
+        require(image.ndim == 3, "an image's shape", list(image.shape), "[C, H, W]")
+        if image.dtype == np.uint8 and len(image) == 3:
+            mean, std = (values[:, 0] / 255 for values in cv2.meanStdDev(image.transpose(1, 2, 0)))
+        else:
+            values = image.astype(np.float64) / (255 if image.dtype == np.uint8 else 1)
+            mean, std = values.mean(axis=(1, 2)), values.std(axis=(1, 2))
+        return cls(image[0].size, mean, std**2 * image[0].size)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        count, step = self.count + other.count, other.mean - self.mean
+        share = other.count / max(count, 1)
+        return Moments(count, self.mean + step * share, self.squares + other.squares + step**2 * self.count * share)
+
+    def mean_and_std(self) -> tuple[Channels, Channels]:
+        require(self.count > 1, "the number of pixels", self.count, f"2 or more, under {' or '.join(IMAGE_KEYS)}")
+        std = np.sqrt(self.squares / (self.count - 1))
+        return tuple(np.asarray(self.mean).tolist()), tuple(std.tolist())
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    """How many pixels, boxes or images each label has."""
+
+    counts: Counter[int] = field(default_factory=Counter)
+    unit: str = "images"
+
+    @classmethod
+    def of(cls, sample: Sample) -> "ClassCounts":
+        if "mask" in sample:
+            labels = np.ravel(sample["mask"])
+            counts = np.bincount(labels[labels >= 0] if labels.min() < 0 else labels)  # PyTorch ignores -100
+            return cls(Counter({n: int(counts[n]) for n in np.flatnonzero(counts).tolist() if n != IGNORE}), "pixels")
+        if "labels" in sample:
+            trained = (sample["labels"] > 0) & ~np.asarray(sample.get("difficult", False))
+            return cls(Counter(sample["labels"][trained].tolist()), "boxes")
+        return cls(Counter([int(sample["label"])] if "label" in sample else []))
+
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        return ClassCounts(self.counts + other.counts, other.unit)
+
+    @property
+    def first(self) -> int:
+        """The lowest label that is counted."""
+        return int(self.unit == "boxes")
+
+    def weights(self, num_classes: int) -> list[float]:
+        require(bool(self.counts), "the number of class labels in the data", 0, "1 or more")
+        num_classes, total = num_classes or max(self.counts) + 1, self.counts.total()
+        require(max(self.counts) < num_classes, "the highest label", max(self.counts), f"below {num_classes}")
+        counts = [self.counts[label] for label in range(self.first, num_classes)]
+        return [1.0] * self.first + [total / (len(counts) * count) if count else 0.0 for count in counts]
+
+
+def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterator[T]:
+    """`of` each sample in turn, so that memory does not grow with the data."""
+    require(limit is None or limit > 0, "limit", limit, "positive")
+    if not isinstance(data, DataModule):
+        yield from map(of, islice((sample for batch in data for sample in _samples(batch)), limit))
+        return
+    chosen = _chosen(len(data.train_set), limit)
+    job = partial(_measure_original, data.train_set, chosen, of)
+    for result in parallel_map(job, len(chosen), data._workers(), "Measuring"):
+        if not isinstance(result, DatasetError):
+            yield result
+        elif data.on_error == "skip":
+            warn([DatasetWarning(result.path, f"skipped: {result.cause}", result.remedy, result.kind)])
+        else:
+            raise result
+
+
+@runtime_checkable
+class _ListsLabels(Protocol):
+    def labels(self) -> Array:
+        """Each sample's label, without decoding anything."""
+
+
+def _chosen(count: int, limit: int | None) -> Array:
+    return np.sort(np.random.default_rng(0).permutation(count)[:limit])
+
+
+def _measure_original(dataset: ImageSet[Any, Any], chosen: Array, of: Callable[[Sample], T], number: int) -> T:
+    return of(dataset.original(dataset.records[int(chosen[number])]))
+
+
+def _samples(batch: Any) -> Iterator[Sample]:
+    if isinstance(batch, Tensor | np.ndarray):
+        batch = {"image": batch}
+    elif not isinstance(batch, Mapping):
+        images, *rest = batch
+        batch = {"image": images}
+        if rest and isinstance(rest[0], Tensor | np.ndarray):
+            batch["mask" if rest[0].ndim > 2 else "label"] = rest[0]
+    used = {key: batch[key] for key in (*IMAGE_KEYS, "mask", "label", "labels", "difficult", "size") if key in batch}
+    for values in zip(*used.values(), strict=True):
+        sample = {key: _to_array(value) for key, value in zip(used, values, strict=True)}
+        height, width = sample.get("size", (None, None))
+        yield sample | {key: sample[key][..., :height, :width] for key in IMAGE_KEYS + LABEL_MAP_KEYS if key in sample}
+
+
+def _to_array(value: Any) -> Array:
+    tensor = torch.as_tensor(value).detach().cpu()
+    return (tensor.double() if tensor.is_floating_point() else tensor).numpy()

@@ -1,0 +1,38 @@
+"""Downloading ahead of a run."""
+
+from typing import Any
+
+from visionfeed.core import download as core
+from visionfeed.core.datamodule import DataModule
+from visionfeed.core.source import Source, absolute
+from visionfeed.errors import DatasetError
+
+
+def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> list[str]:
+    """Fetch what is missing of a source, or of each source of a DataModule. Returns the publishers' addresses of it.
+
+    A dataset that only its user can fetch raises DatasetError, with what to get and where to put it.
+    """
+    if isinstance(data, Source):
+        return _download(data, mirror)
+    given = [it if isinstance(it, list | tuple) else [it] for it in (data.dataset, data.val_dataset, data.test_dataset)]
+    if not (sources := [item for items in given for item in items if isinstance(item, Source)]):
+        names = [it.__name__ for it in data._catalog_type.known_sources if _is_published(it)]
+        remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"
+        raise DatasetError(given[0][0], "is only a path, which does not say what to fetch", remedy, "download")
+    return [url for source in sources for url in _download(source, mirror or data.mirror)]
+
+
+def _download(source: Source[Any], mirror: str | None) -> list[str]:
+    fetched, root = core.download(source, mirror), absolute(source.root)
+    if source.instructions != Source.instructions and not source.fit(root):
+        cause = f"has no {type(source).__name__} images, and they cannot be fetched for you"
+        raise DatasetError(root, cause, source.instructions, "download")
+    if not root.exists():
+        cause = f"does not exist, and {type(source).__name__} is a layout for data of your own"
+        raise DatasetError(root, cause, "Check the path", "download")
+    return [part.url for part in fetched]
+
+
+def _is_published(source: type[Source[Any]]) -> bool:
+    return source.downloads is not Source.downloads or source.instructions != Source.instructions

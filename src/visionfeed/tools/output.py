@@ -1,0 +1,31 @@
+"""Where the tools save their pictures."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from visionfeed.core.datamodule import DataModule
+from visionfeed.core.source import absolute
+from visionfeed.errors import DatasetError, StrPath
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUFFIXES = ".png", ".jpg", ".jpeg", ".webp", ".svg", ".pdf"
+
+
+def picture_path(output: StrPath, dm: DataModule[Any]) -> Path:
+    """Refuses a bad place before the work is done. In a dataset, the picture might be taken for a sample."""
+    path = absolute(output)
+    if path.suffix.lower() not in _SUFFIXES:
+        raise DatasetError(path, "is no name for a picture", f"End it in {', '.join(_SUFFIXES)}", "output")
+    if any(path.resolve().is_relative_to(source.folder.resolve()) for source in dm._catalog.all_sources()):
+        raise DatasetError(path, "is inside the dataset, which is never written to", "Give another --output", "output")
+    return path
+
+
+def save(figure: "Figure", path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path)
+    except OSError as error:
+        raise DatasetError(path, f"cannot be written ({error.strerror})", "Give another --output", "output") from None
