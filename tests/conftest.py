@@ -36,3 +36,15 @@ def generated(tmp_path_factory):
         "stereo": synthetic.kitti_raw(root / "kitti", drives=3, frames=7, size=(48, 128)),
         "classification": synthetic.cub(root / "cub", train=14, test=5, size=(40, 48)),
     }
+
+
+@pytest.fixture(params=["segmentation", "detection", "stereo", "classification"])
+def task(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def _forget_global_seed():
+    yield
+    for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS"):
+        os.environ.pop(name, None)

@@ -86,7 +86,7 @@ class FineGrained(ClassificationRecipe):
         for _ in range(_CROP_TRIES):
             area, aspect = (
                 size[0] * size[1] * rng.uniform(*self.area),
-                math.exp(rng.uniform(*map(math.log, self.aspect))),
+                math.exp(rng.uniform(math.log(self.aspect[0]), math.log(self.aspect[1]))),
             )
             height, width = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
             if 0 < height <= size[0] and 0 < width <= size[1]:

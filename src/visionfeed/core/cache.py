@@ -10,6 +10,7 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -76,19 +77,19 @@ def open_cache(
     """The cache of these records, filled first if need be. One process fills it while the others wait."""
     dataset, state = _keys(records, settings)
     path = folder / f"{dataset}-{state}.v{VERSION}.pixels"
-    partial = folder / f"{dataset}.partial"
+    unfinished = folder / f"{dataset}.partial"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / f"{dataset}.lock"):
             if not path.exists() or path.with_suffix(".damaged").exists():
-                for outdated in [*folder.glob(f"{dataset}-*"), partial]:
+                for outdated in [*folder.glob(f"{dataset}-*"), unfinished]:
                     outdated.unlink(missing_ok=True)
                 try:
                     _check_space(folder, count, decode)
-                    _fill(partial, count, decode, workers)
-                    partial.replace(path)  # only a whole file ever has the final name
+                    _fill(unfinished, count, decode, workers)
+                    unfinished.replace(path)  # only a whole file ever has the final name
                 finally:
-                    partial.unlink(missing_ok=True)
+                    unfinished.unlink(missing_ok=True)
     except OSError as error:
         cause = f"the cache cannot be written ({error.strerror})"
         raise DatasetError(folder, cause, "Make room, give another folder, or leave `cache` out", "cache") from None
@@ -123,8 +124,9 @@ def _fill(path: Path, count: int, decode: Callable[[int], Pixels], workers: int)
     table = np.zeros((count, _ROW), "<u8")
     with path.open("wb") as file:
         file.seek(table.nbytes)
-        for index, pixels in enumerate(parallel_map(_Stored(decode), count, workers, "Filling the cache")):
-            layout, stored = ([], []) if isinstance(pixels, DatasetError) else pixels
+        entries = parallel_map(partial(_entry, decode), count, workers, "Filling the cache")
+        for index, entry in enumerate(entries):
+            layout, stored = ([], []) if isinstance(entry, DatasetError) else entry
             row = [file.tell(), *layout, *[0] * _ROW][: _ROW - 1]
             table[index] = np.array([_checksum(index, row, stored), *row], "<u8")
             file.writelines(array.data for array in stored)
@@ -132,18 +134,14 @@ def _fill(path: Path, count: int, decode: Callable[[int], Pixels], workers: int)
         file.write(table.tobytes())
 
 
-class _Stored(NamedTuple):
-    """Decodes a sample into its part of the row and its arrays as they lie in the file."""
-
-    decode: Callable[[int], Pixels]
-
-    def __call__(self, index: int) -> tuple[list[int], list[Array]]:
-        pixels = self.decode(index)
-        layout, stored = list(pixels.original_size), []
-        for array in pixels.arrays:
-            layout += [*np.atleast_3d(array).shape, int(is_planar(array))]
-            stored.append(np.ascontiguousarray(array.transpose(2, 0, 1) if is_planar(array) else array))
-        return layout, stored
+def _entry(decode: Callable[[int], Pixels], index: int) -> tuple[list[int], list[Array]]:
+    """A sample's part of the row, and its arrays as they lie in the file."""
+    pixels = decode(index)
+    layout, stored = list(pixels.original_size), []
+    for array in pixels.arrays:
+        layout += [*np.atleast_3d(array).shape, int(is_planar(array))]
+        stored.append(np.ascontiguousarray(array.transpose(2, 0, 1) if is_planar(array) else array))
+    return layout, stored
 
 
 def _view(data: mmap.mmap, row: list[int], number: int) -> Array:

@@ -45,7 +45,7 @@ def _stack(arrays: list[Array], key: str, allocate: Allocate) -> Array:
     if len(shapes) > 1:
         stacked.fill(IGNORE if key in LABEL_MAP_KEYS else 0)
     for position, array in enumerate(arrays):
-        place = stacked[(position, *map(slice, array.shape), ...)] if len(shapes) > 1 else stacked[position, ...]
+        place = stacked[position][tuple(map(slice, array.shape))] if len(shapes) > 1 else stacked[position, ...]
         if array.dtype == np.uint8 and key in IMAGE_KEYS:
             copy_planes(array.transpose(1, 2, 0), place)
         elif array.dtype == np.uint8 and array.ndim == 2 and array.strides[1] < 0:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
 
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch.callbacks import BatchSizeFinder
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
@@ -157,6 +158,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
         """List the sets that a stage needs. Without a stage: the training, validation and test sets that exist."""
         if trainer := self._fitting():  # ranks may have been seeded differently
             self._agreed_seed = trainer.strategy.broadcast(_global_seed())
+            if any(isinstance(it, BatchSizeFinder) for it in getattr(trainer, "callbacks", ())):  # it needs a number
+                self.batch_size = self._stream(shard()[1]).global_batch_size // shard()[1]
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
             _ = self.train_set
         if stage in (None, "fit", "validate"):

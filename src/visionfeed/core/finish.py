@@ -33,7 +33,7 @@ def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
 
 
 def unnormalize(image: Tensor, recipe: Recipe) -> Tensor:
-    mean, std = image.new_tensor([recipe.mean, recipe.std])[..., None, None]
+    mean, std = (image.new_tensor(values)[:, None, None] for values in (recipe.mean, recipe.std))
     return (image * std + mean).clamp(0, 1)
 
 

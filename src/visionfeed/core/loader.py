@@ -25,7 +25,7 @@ class Loader(DataLoader[Any]):
     batch_sampler: Any
 
     def __init__(self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, **options: Any) -> None:
-        workers = options["num_workers"]
+        workers = options.get("num_workers", 0)
         self.compact, self.target = compact, target
         self._transport = Transport(workers)
         self._skipped: set[str] = set()

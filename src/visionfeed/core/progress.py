@@ -17,9 +17,10 @@ def train_loaders(trainer: Trainer) -> list[Any]:
     return combined.flattened if combined else []
 
 
-def batches_done(trainer: Trainer) -> int:
-    """In the current epoch, as the next batch is asked for."""
-    return trainer.fit_loop.epoch_loop.batch_progress.current.ready
+def position(trainer: Trainer) -> tuple[int, int]:
+    """The epoch to load and its batches that are done, as the next batch is asked for. Overfitting repeats epoch 0."""
+    epoch = 0 if getattr(trainer, "overfit_batches", 0) else trainer.current_epoch
+    return epoch, trainer.fit_loop.epoch_loop.batch_progress.current.ready
 
 
 def next_position(trainer: Trainer) -> tuple[int, int]:

@@ -41,7 +41,7 @@ class Stream:
     def indices(self, epoch: int) -> Array:
         """The sample in each slot of an epoch."""
         slots = self.steps * self.global_batch_size
-        positions = epoch * slots + np.arange(slots)
+        positions: Array = epoch * slots + np.arange(slots, dtype=np.int64)
         order = np.random.default_rng(self.seed).permutation(self.size)
         if self.balance is None:
             return order[positions % self.size]

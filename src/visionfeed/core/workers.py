@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Generic, TypeVar
 
 import cv2
+import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import track
@@ -22,6 +23,8 @@ def usable_cores() -> int:
 def start_worker(_: int) -> None:
     # 0 leaves OpenCV's thread pool alone. 1 would wait for the parent's threads, which a fork does not have.
     cv2.setNumThreads(0)
+    # Once glibc has freed a block this large, it keeps freed memory instead of returning it after every batch.
+    np.empty(31 << 20, np.uint8)
 
 
 def parallel_map(job: Callable[[int], T], count: int, workers: int, description: str) -> Iterator[T | DatasetError]:

@@ -57,7 +57,7 @@ class Priors:
                 shapes += [(small * root, small / root), (small / root, small * root)]
             centers = (np.arange(cells) + 0.5) * stride
             boxes += [(x, y, *shape) for y in centers for x in centers for shape in shapes]
-        return (np.array(boxes) / self.size).clip(0, 1).astype(np.float32)
+        return np.asarray((np.array(boxes) / self.size).clip(0, 1), np.float32)
 
 
 def _preset(size: int, sides: tuple[float, ...]) -> Priors:

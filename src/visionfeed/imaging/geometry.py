@@ -43,9 +43,9 @@ def resize(image: Array, size: Size) -> Array:
     """Antialiased bilinear resizing: within one grey level of Pillow's, and several times faster."""
     if size_of(image) == size:
         return image
-    channels_last = torch.from_numpy(np.require(image, requirements="CW")[None]).permute(0, 3, 1, 2)
+    channels_last = torch.from_numpy(np.require(image, requirements=["C", "W"])[None]).permute(0, 3, 1, 2)
     resized = torch.nn.functional.interpolate(channels_last, size, mode="bilinear", antialias=True)
-    return resized.numpy()[0].transpose(1, 2, 0)
+    return resized[0].permute(1, 2, 0).numpy()
 
 
 def short_side_to(size: Size, short_side: int) -> Size:
@@ -82,14 +82,22 @@ def antialiased_window(image: Array, size: Size, window: Window) -> Array:
 
 def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding, mirror: bool = False) -> Array:
     """A window of the labels as they would be after mirroring them and resizing them to `size` by nearest pixel."""
+    if size_of(labels) == size:
+        return np.ascontiguousarray((cv2.flip(labels, 1) if mirror else labels)[window.slices])
     rows = _nearest(labels.shape[0], size[0], rounding)[window.slices[0]]
     columns = _nearest(labels.shape[1], size[1], rounding)[window.slices[1]]
     if mirror:
         columns = labels.shape[1] - 1 - columns
     top, left = rows[0], min(columns[0], columns[-1])
     source = labels[top : rows[-1] + 1, left : max(columns[0], columns[-1]) + 1]
-    # Gathering whole rows is four times faster than gathering columns, even with two transposes.
-    return cv2.transpose(cv2.transpose(source).take(columns - left, axis=0)).take(rows - top, axis=0)
+    if len(rows) < len(source):  # the dearer step, on columns, gets the fewer rows
+        return _take_columns(source.take(rows - top, axis=0), columns - left)
+    return _take_columns(source, columns - left).take(rows - top, axis=0)
+
+
+def _take_columns(labels: Array, columns: Array) -> Array:
+    """Four times faster than NumPy's own, which moves one byte at a time."""
+    return cv2.transpose(cv2.transpose(labels).take(columns, axis=0))
 
 
 @lru_cache(maxsize=256)

@@ -49,7 +49,7 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     def build(self, record: SegmentationRecord, pixels: Pixels, rng: np.random.Generator) -> Sample:
         image, mask, edge = pixels.arrays[0], pixels.arrays[1] if record.labelled else None, None
         if self.training and mask is not None:
-            image, mask, edge = Segmented(*self.recipe.augment(image, mask, rng))  # type: ignore[arg-type]
+            image, mask, edge = Segmented(*self.recipe.augment(image, mask, rng))
         elif (size := self.recipe.eval_size(pixels.original_size)) != pixels.original_size:
             image = resize(image, size)
             mask = None if mask is None else nearest_window(mask, size, Window(0, 0, *size), "center")

@@ -20,7 +20,7 @@ def find_edges(mask: Array, width: int, ignore_aware: bool) -> Array:
     With `ignore_aware`, an edge with no border between two classes within reach is 255.
     """
     known = cv2.threshold(mask, IGNORE - 1, 0, cv2.THRESH_TOZERO_INV)[1]
-    edge = cv2.dilate(cv2.Canny(known, 5, 5, apertureSize=7), _square(width))
+    edge: Array = cv2.dilate(cv2.Canny(known, 5, 5, apertureSize=7), _square(width))
     edge &= 1
     if ignore_aware:
         border = np.zeros(mask.shape, bool)

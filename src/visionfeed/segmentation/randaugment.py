@@ -45,7 +45,7 @@ def _recolor(operation: str, amount: float, image: Array) -> Array:
         case "posterize":
             return image & np.uint8(256 - 2 ** round(4 * abs(amount)))
         case "solarize":
-            return np.where(image >= 255 * (1 - abs(amount)), 255 - image, image)
+            return np.where(image >= round(255 * (1 - abs(amount))), 255 - image, image)
         case "autocontrast":
             return np.array(ImageOps.autocontrast(Image.fromarray(image)))
         case "equalize":

@@ -1,0 +1,85 @@
+"""How fast a DataModule feeds on this machine, and where its time goes."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from rich.console import Group
+from rich.table import Table
+
+from visionfeed.core.collate import collate
+from visionfeed.core.datamodule import DataModule
+from visionfeed.core.finish import Delivery
+from visionfeed.core.workers import usable_cores
+
+_SAMPLES_PER_PASS = 200_000
+
+
+@dataclass(frozen=True)
+class Speeds:
+    rates: dict[int, float]  # training samples per second, by number of workers
+    milliseconds: dict[str, float]  # per sample in one process, by step
+
+    def __rich__(self) -> Group:
+        rates, steps = Table("workers", "samples/s"), Table("step", "ms/sample", "share")
+        for workers, rate in self.rates.items():
+            rates.add_row(str(workers), f"{rate:,.1f}")
+        for step, spent in self.milliseconds.items():
+            steps.add_row(step, f"{spent:.2f}", f"{spent / sum(self.milliseconds.values()):.0%}")
+        return Group(rates, steps)
+
+
+def bench(dm: DataModule[Any], workers: Sequence[int] | None = None, seconds: float = 3.0) -> Speeds:
+    """Time the training loader for each number of workers. Default: 0, then doubling up to the usable cores."""
+    dm.setup("fit")
+    if workers is None:
+        workers = sorted({0, usable_cores(), *(2**power for power in range(usable_cores().bit_length()))})
+    return Speeds({count: _rate(dm, count, seconds) for count in workers}, _steps(dm, seconds))
+
+
+def _rate(dm: DataModule[Any], workers: int, seconds: float) -> float:
+    trial = copy(dm)
+    trial.num_workers, trial.steps_per_epoch = workers, max(1, _SAMPLES_PER_PASS // dm._stream(1).global_batch_size)
+    loader = trial.train_dataloader()
+
+    def sizes() -> Iterator[int]:
+        while True:
+            yield from (len(batch["index"]) for batch in loader)
+
+    batches, turn = sizes(), range(max(workers, 1))  # workers deliver together, so whole turns are counted
+    for _ in turn:
+        next(batches)
+    start, samples = time.perf_counter(), 0
+    while not samples or time.perf_counter() - start < seconds:
+        samples += sum(next(batches) for _ in turn)
+    return samples / (time.perf_counter() - start)
+
+
+def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
+    dataset, deliver, rng = dm.train_set, Delivery(dm.recipe, dm.compact), np.random.default_rng(0)
+    spent: Counter[str] = Counter()
+
+    @contextmanager
+    def timed(step: str) -> Iterator[None]:
+        start = time.perf_counter_ns()
+        yield
+        spent[step] += time.perf_counter_ns() - start
+
+    count = 0
+    while not count or spent.total() < seconds * 1e9:
+        indices = rng.integers(len(dataset), size=dm._stream(1).global_batch_size).tolist()
+        with timed("read the cache" if dataset.cache else "read and decode"):
+            pixels = [(dataset.cache and dataset.cache.get(index)) or dataset.decode_at(index) for index in indices]
+        with timed("recipe and transform" if dataset.transform else "recipe"):
+            samples = [dataset.build(dataset.records[at], it, rng) for at, it in zip(indices, pixels, strict=True)]
+        with timed("collate"):
+            arrays = collate(samples, np.empty)
+        with timed("deliver (main process)"):
+            deliver(arrays, dm._device())
+        count += len(indices)
+    return {step: nanoseconds / count / 1e6 for step, nanoseconds in spent.items()}

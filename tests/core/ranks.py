@@ -1,0 +1,76 @@
+"""One rank of test_distributed.py. It runs every scenario, since starting processes is what takes the time."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+from lightning.fabric import Fabric
+from lightning.pytorch import seed_everything
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
+from visionfeed.segmentation import Cityscapes
+
+
+def evaluate(dm, stage, **options):
+    model, runner = Recorder(), trainer(**options)
+    getattr(runner, stage)(model, dm)
+    return {
+        "seen": model.evaluated,
+        "metrics": {k: v.item() for k, v in runner.callback_metrics.items() if "metric" in k},
+    }
+
+
+def two_sets(roots, **options):
+    source = Cityscapes(roots["segmentation"], val=["val", "train"], test=["val", "train"])
+    return make("segmentation", {"segmentation": source}, **options)
+
+
+def error_of(run):
+    try:
+        run()
+    except Exception as error:
+        return str(error)
+
+
+def main(roots, folder, devices, nodes):
+    ddp, out = {"devices": devices, "num_nodes": nodes, "strategy": "ddp"}, {}
+    bare = make("detection", roots, transform=noisy).train_dataloader()  # made before the process group exists
+    model = Recorder()
+    trainer(max_epochs=2, **ddp).fit(model, bare)
+    rank, out["bare"] = model.global_rank, model.steps
+    for task in TASKS:
+        seed_everything(rank)  # rank 0's seed counts
+        out[task] = fit(make(task, roots, transform=noisy, num_workers=1), max_epochs=2, **ddp).steps
+        out[f"{task} test"] = evaluate(make(task, roots), "test", **ddp)
+    seed_everything(0)
+
+    def detection(**options):
+        return make("detection", roots, transform=noisy, **options)
+
+    out["cached"] = fit(detection(cache=folder / f"cache{os.environ.get('NODE_RANK')}"), max_epochs=2, **ddp).steps
+    out["per device"] = fit(detection(batch_size=6 // (devices * nodes)), max_epochs=2, **ddp).steps
+    out["no injection"] = fit(detection(), max_epochs=2, use_distributed_sampler=False, **ddp).steps
+    out["plain loop"] = epochs(detection().train_dataloader())
+    out["fabric"] = epochs(Fabric(accelerator="cpu", **ddp).setup_dataloaders(detection().train_dataloader()))
+    out["balanced"] = fit(make("classification", roots, balanced=True), max_epochs=2, **ddp).steps
+    out["skipping"] = fit(
+        make("detection", {"detection": roots["damaged"]}, on_error="skip"), max_epochs=2, **ddp
+    ).steps
+    seed_everything(99)
+    saving = {
+        "callbacks": [ModelCheckpoint(folder, "{step}", every_n_train_steps=1, save_top_k=-1)],
+        "enable_checkpointing": True,
+    }
+    out["resumed"] = fit(detection(), folder.parent / "step=1.ckpt", max_epochs=2, **saving, **ddp).steps
+    for stage in ("validate", "test", "predict"):
+        out[stage] = evaluate(two_sets(roots), stage, **ddp)
+        out[f"{stage}, no injection"] = evaluate(two_sets(roots), stage, use_distributed_sampler=False, **ddp)
+    out["indivisible"] = error_of(lambda: fit(detection(global_batch_size=5), max_epochs=1, **ddp))
+    out["too few"] = error_of(lambda: evaluate(make("classification", roots, val_fraction=0.05), "validate", **ddp))
+    (folder / f"{rank}.json").write_text(json.dumps(out))
+
+
+if __name__ == "__main__":
+    main(json.loads(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))

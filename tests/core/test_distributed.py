@@ -1,0 +1,123 @@
+"""Real process groups on loopback, against one device."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+from tests.harness import TASKS, epochs, fit, make, noisy
+
+REPOSITORY = Path(__file__).parents[2]
+pytestmark = [pytest.mark.filterwarnings("ignore::visionfeed.DatasetWarning")]
+
+
+def start(arguments, **variables):
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)} | variables
+    return subprocess.Popen(
+        [sys.executable, *map(str, arguments)], cwd=REPOSITORY, env=environment, start_new_session=True
+    )
+
+
+def finish(processes):
+    try:
+        return [process.wait(timeout=400) for process in processes]
+    finally:
+        for process in processes:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def launch(layout, roots, folder):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    script = ["-m", "tests.core.ranks", json.dumps(roots, default=str), folder]
+    if layout == "3 ranks by torchrun":
+        torchrun = [
+            "-m",
+            "torch.distributed.run",
+            "--nproc-per-node=3",
+            "--master-addr=127.0.0.1",
+            f"--master-port={port}",
+        ]
+        return [start([*torchrun, *script, 3, 1])]
+    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    if layout == "2 nodes":
+        return [start([*script, 1, 2], NODE_RANK=node, **address) for node in "01"]
+    return [start([*script, 2, 1], **address)]
+
+
+def joined(ranks, key):
+    """Ranks are dealt samples in turn."""
+    steps = zip(*(rank[key] for rank in ranks), strict=True)
+    return [[sample for turn in zip(*step, strict=True) for sample in turn] for step in steps]
+
+
+@pytest.mark.parametrize("layout", ["2 ranks", "3 ranks by torchrun", "2 nodes"])
+def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
+    def detection():
+        return make("detection", generated, transform=noisy)
+
+    roots = generated | {"damaged": shutil.copytree(generated["detection"], tmp_path / "damaged")}
+    next(roots["damaged"].rglob("000003.jpg")).write_bytes(b"no image")
+    saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
+    stream = fit(detection(), max_epochs=2, callbacks=[saver], enable_checkpointing=True).steps
+    (folder := tmp_path / "ranks").mkdir()
+    assert set(finish(launch(layout, roots, folder))) == {0}
+    ranks = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
+    assert len(ranks) == int(layout[0])
+
+    for task in TASKS:
+        assert joined(ranks, task) == epochs(make(task, generated, transform=noisy).train_dataloader()), task
+        seen = sorted(index for rank in ranks for _, index in rank[f"{task} test"]["seen"])
+        assert seen == list(range(7 if task == "stereo" else 5))
+    for scenario in ("bare", "cached", "per device", "no injection", "plain loop", "fabric"):
+        assert joined(ranks, scenario) == stream, scenario
+    assert joined(ranks, "balanced") == epochs(make("classification", generated, balanced=True).train_dataloader())
+    skipping = make("detection", {"detection": roots["damaged"]}, on_error="skip")
+    assert joined(ranks, "skipping") == epochs(skipping.train_dataloader())
+
+    assert joined(ranks, "resumed") == stream[1:]
+    for done in (2, 3):
+        assert fit(detection(), folder / f"step={done}.ckpt", max_epochs=2).steps == stream[done:]
+
+    for stage in (f"{name}{variant}" for name in ("validate", "test", "predict") for variant in ("", ", no injection")):
+        seen = sorted(pair for rank in ranks for pair in rank[stage]["seen"])
+        assert seen == [[0, index] for index in range(5)] + [[1, index] for index in range(14)], stage
+        if "predict" not in stage:  # the mean squares of 0..4 and of 0..13
+            assert [rank[stage]["metrics"] for rank in ranks] == [{"metric0": 6, "metric1": 58.5}] * len(ranks)
+    for rank in ranks:
+        assert f"a multiple of the {len(ranks)} ranks, not 5" in rank["indivisible"]
+        assert f"has 1 samples, fewer than the {len(ranks)} ranks" in rank["too few"]
+
+
+KILLED = """
+import json, os, signal, sys
+from lightning.pytorch import Callback
+from lightning.pytorch.callbacks import ModelCheckpoint
+from tests.harness import fit, make
+
+class Kill(Callback):
+    def on_train_batch_start(self, trainer, *_):
+        if trainer.global_step == 3:
+            os.killpg(0, signal.SIGKILL)
+
+saver = ModelCheckpoint(sys.argv[2], "last", every_n_train_steps=1)
+dm = make("segmentation", {"segmentation": sys.argv[1]}, num_workers=1)
+fit(dm, max_epochs=3, callbacks=[Kill(), saver], enable_checkpointing=True)
+"""
+
+
+def test_resuming_after_sigkill(generated, tmp_path):
+    assert finish([start(["-c", KILLED, generated["segmentation"], tmp_path])]) == [-signal.SIGKILL]
+    whole = fit(make("segmentation", generated), max_epochs=3)
+    resumed = fit(make("segmentation", generated), tmp_path / "last.ckpt", max_epochs=3)
+    assert resumed.steps == whole.steps[3:]
+    assert resumed.weight.tolist() == whole.weight.tolist()

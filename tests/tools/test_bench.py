@@ -1,0 +1,28 @@
+from types import SimpleNamespace
+
+import pytest
+from rich.console import Console
+
+from tests.harness import make
+from visionfeed.tools.bench import bench
+
+
+def test_rates_and_steps_follow_the_clock(task, generated, monkeypatch):
+    """On a clock that only decoding moves, by 4 ms a sample."""
+    dm, now = make(task, generated), [0]
+    decode = dm.train_set.decode
+
+    def slow(record):
+        now[0] += 4_000_000
+        return decode(record)
+
+    dm.train_set.decode = slow
+    clock = SimpleNamespace(perf_counter=lambda: now[0] / 1e9, perf_counter_ns=lambda: now[0])
+    monkeypatch.setitem(bench.__globals__, "time", clock)
+    speeds = bench(dm, workers=[0], seconds=0.1)
+    assert speeds.rates == {0: pytest.approx(250)}
+    assert speeds.milliseconds == {"read and decode": 4, "recipe": 0, "collate": 0, "deliver (main process)": 0}
+    assert dm.steps_per_epoch is None
+    with (console := Console()).capture() as printed:
+        console.print(speeds)
+    assert "100%" in printed.get()
