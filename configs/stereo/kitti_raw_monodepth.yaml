@@ -1,5 +1,6 @@
 # Every KITTI drive under the root, with the recipe, batch and length of Monodepth (Godard et al., 2017).
-# Whole drives are held out to validate; `--data.val_fraction 0` trains on all. kitti_eigen_monodepth has the published split.
+# Whole drives, or the end of a single one, are held out to validate; `--data.val_fraction 0` trains on all.
+# kitti_eigen_monodepth has the published split.
 data:
   class_path: visionfeed.StereoDataModule
   init_args:
@@ -12,6 +13,7 @@ data:
       init_args:
         size: [256, 512]
     global_batch_size: 8
+    val_fraction: 0.2
 model:
   class_path: visionfeed.models.StereoModel
   init_args:

@@ -32,7 +32,9 @@ class TrainingCLI(LightningCLI):
             parser.link_arguments(f"data.{attribute}", f"model.init_args.{argument}", apply_on="instantiate")
         parser.add_lightning_class_args(PredictionWriter, "predictions")
         parser.add_argument(
-            "--schedule", type=Schedule | None, help="Changes the optimizer's rate by step, as lr_scheduler does by epoch."
+            "--schedule",
+            type=Schedule | None,
+            help="Changes the optimizer's rate by step, as lr_scheduler does by epoch.",
         )
 
     def before_instantiate_classes(self) -> None:

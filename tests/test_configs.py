@@ -1,0 +1,146 @@
+"""Each config goes through the real command line."""
+
+import math
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from lightning.pytorch import LightningModule
+
+from tests.models import layouts
+from visionfeed.cli import main
+from visionfeed.cli.training import TrainingCLI
+from visionfeed.models import StereoModel
+
+CONFIGS = Path(__file__).parents[1] / "configs"
+LAYOUTS = {
+    "segmentation/folders": layouts.masks,
+    "segmentation/list": layouts.mask_list,
+    "detection/json": layouts.coco,
+    "stereo/kitti_eigen": layouts.kitti_raw,
+    "stereo/folders": layouts.pairs,
+    "classification/birds525": layouts.class_folders,
+    "classification/folders": layouts.class_folders,
+    "classification/list": layouts.image_list,
+}  # the others have their dataset's name
+SMALL = {
+    "dfn": ["--data.recipe.crop=32", "--model.width=8"],
+    "deeplab": ["--data.recipe.crop", "32", "--data.recipe.base_size", "40", "--model.width", "8"],
+    "ssd300": ["--model.width=8", "--model.max_boxes=5"],
+    "ssd512": ["--model.width=8", "--model.max_boxes=5"],
+    "monodepth": ["--data.recipe.size=[32, 64]"],
+    "finegrained": ["--data.recipe.crop=32"],
+}
+QUICK = [
+    *("--data.batch_size=2", "--data.steps_per_epoch=2", "--data.num_workers=0", "--trainer.max_epochs=1"),
+    *("--trainer.accelerator=cpu", "--trainer.num_sanity_val_steps=0"),
+    *("--trainer.enable_progress_bar=false", "--trainer.enable_model_summary=false"),
+]
+SAVED = "--config=lightning_logs/version_0/config.yaml"
+CHECKPOINT = "--ckpt_path=lightning_logs/version_0/checkpoints/epoch=0-step=2.ckpt"
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS"):  # which the command sets, and later tests must not inherit
+        monkeypatch.setenv(name, "0")
+
+
+def _arguments(name, *more):
+    dataset, _, recipe = name.rpartition("_")
+    root = (LAYOUTS.get(dataset) or getattr(layouts, dataset.partition("/")[2]))(Path("data").absolute())
+    tiny = ["--model.backbone=test_resnet", "--model.pretrained=false", *SMALL[recipe]]
+    return ["fit", f"--config={CONFIGS / name}.yaml", "--data.dataset.root", str(root), *QUICK, *tiny, *more]
+
+
+def _metrics(cli):
+    return {name: value.item() for name, value in cli.trainer.callback_metrics.items() if "/" in name}
+
+
+@pytest.mark.parametrize("name", sorted(f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("*/*.yaml")))
+def test_a_config_trains_and_the_saved_one_repeats_its_validation(name):
+    config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
+    data, fit = config["data"]["init_args"], TrainingCLI(_arguments(name))
+    assert data["dataset"]["class_path"].endswith(f".{type(fit.datamodule.dataset).__name__}")
+    assert data["recipe"]["class_path"].endswith(f".{type(fit.datamodule.recipe).__name__}")
+    assert config["optimizer"]["class_path"].endswith(f".{type(fit.trainer.optimizers[0]).__name__}")
+    assert getattr(fit.datamodule.recipe, "crop", 32) == 32
+    assert math.isfinite(fit.trainer.callback_metrics["train_loss"])
+    assert _metrics(fit)
+
+    again = TrainingCLI(["validate", SAVED, CHECKPOINT])
+    assert (again.datamodule.dataset, again.datamodule.recipe) == (fit.datamodule.dataset, fit.datamodule.recipe)
+    assert _metrics(again) == pytest.approx(_metrics(fit))
+
+
+def test_every_source_has_a_config():
+    text = "".join(path.read_text() for path in CONFIGS.glob("*/*.yaml"))
+    for task in CONFIGS.iterdir():
+        for source in sys.modules[f"visionfeed.{task.name}.sources"].SOURCES:
+            assert f"visionfeed.{task.name}.{source.__name__}\n" in text
+
+
+def test_a_checkpoint_restores_the_model_and_flags_still_win():
+    main(_arguments("stereo/kitti_raw_monodepth"))
+    config = f"--config={CONFIGS}/stereo/kitti_raw_monodepth.yaml"
+    flags = ["--data.dataset.root=data", "--model.post_process", "false", "--predictions.folder=out"]
+    cli = TrainingCLI(["predict", config, CHECKPOINT, *QUICK, *SMALL["monodepth"], *flags])
+    assert (cli.model.hparams.backbone, cli.model.post_process) == ("test_resnet", False)
+    assert len(list(Path("out/holdout/depth").rglob("*.png"))) == 3
+    assert StereoModel.load_from_checkpoint(CHECKPOINT.partition("=")[2]).post_process
+
+
+def test_the_schedule_spans_the_run_and_resumes():
+    half = ["--schedule.decay=poly", "--schedule.power=1", "--optimizer.lr=0.08"]
+    keep = '--trainer.callbacks=[{"class_path": "ModelCheckpoint", "init_args": {"save_top_k": -1}}]'
+    whole = TrainingCLI(_arguments("classification/cub_finegrained", *half, keep, "--trainer.max_epochs=4"))
+    first = torch.load(CHECKPOINT.partition("=")[2])
+    assert first["optimizer_states"][0]["param_groups"][0]["lr"] == pytest.approx(0.08 * (1 - 2 / 8))
+    resumed = TrainingCLI(["fit", SAVED, CHECKPOINT])
+    torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict())
+
+
+def test_a_schedule_is_never_ignored(capsys):
+    with pytest.raises(SystemExit):
+        main(_arguments("classification/cub_finegrained", "--lr_scheduler=StepLR", "--lr_scheduler.step_size=1"))
+    assert "A schedule needs an optimizer and no lr_scheduler" in capsys.readouterr().err
+
+
+class Own(LightningModule):
+    """Takes the number of classes, and no priors."""
+
+    def __init__(self, num_classes: int):
+        super().__init__()
+        self.save_hyperparameters()
+        self.layer = torch.nn.Linear(3, num_classes)
+
+    def predict_step(self, batch):
+        return self.layer(batch["image"].mean(dim=(2, 3)))
+
+    def training_step(self, batch):
+        return torch.nn.functional.cross_entropy(self.predict_step(batch), batch["labels"][:, 0])
+
+
+def test_a_users_own_model():
+    config, root = f"--config={CONFIGS}/detection/voc_ssd300.yaml", layouts.voc(Path("data"))
+    main(["fit", config, f"--model={__name__}.Own", f"--data.dataset.root={root}", *QUICK])
+    with pytest.warns(UserWarning, match="No predictions are written"):
+        cli = TrainingCLI(["predict", SAVED, CHECKPOINT])
+    assert cli.model.layer.out_features == 21
+    assert not Path("predictions").exists()
+
+
+def test_help_explains_the_datas_arguments(capsys):
+    with pytest.raises(SystemExit):
+        main(["fit", "--data.help", "visionfeed.DetectionDataModule"])
+    text = " ".join(capsys.readouterr().out.split())
+    assert "Samples per device and step" in text
+    assert "--data.keep_classes" in text
+
+
+def test_a_missing_root_is_one_line():
+    with pytest.raises(SystemExit, match=r"^error: .*data/cityscapes: does not exist"):
+        main(["fit", f"--config={CONFIGS}/segmentation/cityscapes_dfn.yaml", *QUICK, "--model.pretrained=false"])
