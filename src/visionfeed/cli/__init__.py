@@ -1,6 +1,7 @@
 """The `visionfeed` command."""
 
 import itertools
+import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
@@ -36,7 +37,8 @@ def _trains(args: list[str]) -> bool:
 def _config_files(args: list[str]) -> Iterator[str]:
     words = [word for arg in args for word in (arg.split("=", 1) if arg.startswith("-") else [arg])]
     for flag, value in itertools.pairwise(words):
-        if flag in ("--config", "-c") and not value.lstrip().startswith("{"):
+        is_section = flag in ("--data", "--model", "--trainer") and os.path.isfile(value)
+        if is_section or (flag in ("--config", "-c") and not value.lstrip().startswith("{")):
             yield value
 
 

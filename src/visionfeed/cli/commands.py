@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -109,16 +110,16 @@ def _parser() -> ArgumentParser:
 
     parsers["check"].add_argument("--json", action="store_true", help="Print every problem as JSON.")
     add = parsers["stats"].add_argument
-    add("--limit", type=_positive, metavar="N", help="Read only N samples, drawn at random. Default: all.")
+    add("--limit", type=_from(1), metavar="N", help="Read only N samples, drawn at random. Default: all.")
     add("--output", type=Path, default="stats.png", metavar="FILE", help="The chart. Default: %(default)s.")
     add = parsers["preview"].add_argument
-    add("--count", type=_positive, default=6, metavar="N", help="How many samples. Default: %(default)s.")
+    add("--count", type=_from(1), default=6, metavar="N", help="How many samples. Default: %(default)s.")
     add("--split", choices=["train", "val", "test", "predict"], default="train", help="Default: %(default)s.")
-    add("--seed", type=int, default=0, metavar="N", help="Chooses the samples and their augmentation.")
+    add("--seed", type=_from(0), default=0, metavar="N", help="Chooses the samples and their augmentation.")
     add("--output", type=Path, default="preview.png", metavar="FILE", help="The picture. Default: %(default)s.")
     parsers["download"].add_argument("--mirror", help="An address or folder that has the archives, or one archive.")
     add = parsers["bench"].add_argument
-    add("--workers", type=int, nargs="+", metavar="N", help="The numbers of worker processes to try.")
+    add("--workers", type=_from(0), nargs="+", metavar="N", help="The numbers of worker processes to try.")
     add("--seconds", type=float, default=3.0, metavar="S", help="Time for each trial. Default: %(default)s.")
     add = parsers["demo"].add_argument
     add("--output", type=Path, default="demo", metavar="FOLDER", help="For data and pictures. Default: %(default)s.")
@@ -133,7 +134,10 @@ def _add_dataset(parser: ArgumentParser) -> None:
     parser.epilog = _OVERRIDES
 
 
-def _positive(word: str) -> int:
-    if not word.isdecimal() or int(word) == 0:
-        raise ArgumentTypeError(f"must be a positive integer, not {word!r}")
-    return int(word)
+def _from(lowest: int) -> Callable[[str], int]:
+    def integer(word: str) -> int:
+        if int(word) < lowest:
+            raise ArgumentTypeError(f"must be {lowest} or more, not {word}")
+        return int(word)
+
+    return integer

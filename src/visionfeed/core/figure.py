@@ -1,4 +1,4 @@
-"""A matplotlib figure that needs no pyplot. Import this module late: matplotlib is slow to load."""
+"""A matplotlib figure that needs no pyplot."""
 
 import io
 

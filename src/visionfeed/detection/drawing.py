@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_CROWD = 6  # with more boxes than this, the names would hide the picture
+
 
 def draw(samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe) -> "Figure":
     matched = "prior_labels" in samples[0]
@@ -22,25 +24,33 @@ def draw(samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe)
     present = sorted({int(label) for sample in samples for label in sample.get("labels", ()) if label > 0})
     colors = class_colors(present, len(classes))
     for number, sample in enumerate(samples):
-        if "labels" not in sample:
-            grid.show(number, 0, sample["image"])
-            continue
-        objects = np.flatnonzero(sample["labels"] > 0)
-        axes = grid.show(number, 0, sample["image"], _counted(len(objects), "box", "boxes"))
-        for place in objects:
-            label, difficult = sample["labels"][place], "difficult" in sample and sample["difficult"][place]
-            _outline(axes, sample["boxes"][place], colors[label], linewidth=2, linestyle="--" if difficult else "-")
-            _name(axes, sample["boxes"][place], shortened(classes[label], 20), colors[label])
+        axes = grid.show(number, 0, sample["image"], _counted(sample.get("labels"), "box", "boxes"))
+        if "labels" in sample:
+            _draw_boxes(axes, sample, classes, colors)
         if matched:
-            positives = np.flatnonzero(sample["prior_labels"])
-            title = _counted(len(positives), "matched prior", "matched priors")
+            title = _counted(sample["prior_labels"], "matched prior", "matched priors")
             axes = grid.show(number, 1, sample["image"] // 2, title)
-            size = np.array(sample["image"].shape[1::-1])
-            for place in positives:
-                center, sides = resolve_priors(recipe.priors).boxes[place].reshape(2, 2) * size
-                box = np.hstack([center - sides / 2, center + sides / 2])
-                _outline(axes, box, _lighter(colors[sample["prior_labels"][place]]), linewidth=0.8)
+            _draw_priors(axes, sample, resolve_priors(recipe.priors).boxes, colors)
     return grid.figure
+
+
+def _draw_boxes(axes: "Axes", sample: Sample, classes: Sequence[str], colors: dict[int, Color]) -> None:
+    """Difficult boxes are dashed. In a crowd, only the largest box of each class is named."""
+    boxes, labels = sample["boxes"], sample["labels"]
+    places = sorted(np.flatnonzero(labels), key=lambda place: np.prod(boxes[place, 2:] - boxes[place, :2]))
+    crowded, largest = len(places) > _CROWD, {labels[place]: place for place in places}
+    for place in places:
+        color, difficult = colors[labels[place]], "difficult" in sample and sample["difficult"][place]
+        _outline(axes, boxes[place], color, linewidth=1.2 if crowded else 2, linestyle="--" if difficult else "-")
+        if not crowded or largest[labels[place]] == place:
+            _name(axes, boxes[place], shortened(classes[labels[place]], 20), color)
+
+
+def _draw_priors(axes: "Axes", sample: Sample, priors: Array, colors: dict[int, Color]) -> None:
+    for place in np.flatnonzero(sample["prior_labels"]):
+        center, sides = priors[place].reshape(2, 2) * sample["image"].shape[1::-1]
+        box = np.hstack([center - sides / 2, center + sides / 2])
+        _outline(axes, box, _lighter(colors[sample["prior_labels"][place]]), linewidth=0.8)
 
 
 def _outline(axes: "Axes", box: Array, color: Color, **style: Any) -> None:
@@ -71,5 +81,8 @@ def _lighter(color: Color) -> Color:
     return red, green, blue
 
 
-def _counted(count: int, one: str, several: str) -> str:
+def _counted(labels: Array | None, one: str, several: str) -> str:
+    if labels is None:
+        return ""
+    count = np.count_nonzero(labels)
     return f"{count} {one if count == 1 else several}"

@@ -68,7 +68,7 @@ class _Check:
             self._check_unlisted_images(source)
         elif not errors and role == "train" and not any("train" in used for used in stages.values()):
             level = DatasetWarning if stages else DatasetError
-            remedy = "Check that the training part was unpacked, or name a split with train=..."
+            remedy = "Check that the training part was unpacked, or name its split as `train`"
             self.problems.append(level(absolute(source.root), "has no training split", remedy, "layout"))
 
     def _alone(self, source: Source[Any], role: str, classes_agree: bool) -> DataModule[Any]:
@@ -159,6 +159,6 @@ class _Check:
 
     def _attempt(self, step: Callable[[], T]) -> T | None:
         result = None
-        with noting(self.problems, "dataset"):
+        with noting(self.problems):
             result = step()
         return result

@@ -25,7 +25,7 @@ class Examined(NamedTuple):
 
 
 @contextmanager
-def noting(problems: list[Problem], path: StrPath) -> Iterator[None]:
+def noting(problems: list[Problem], path: StrPath | None = None) -> Iterator[None]:
     """Collect the error that ends a block, and its warnings. Those of a decoder name no file, so they get `path`."""
     with warnings.catch_warnings(record=True) as caught:
         for category in (UserWarning, RuntimeWarning):
@@ -37,7 +37,7 @@ def noting(problems: list[Problem], path: StrPath) -> Iterator[None]:
     for message in (warning.message for warning in caught):
         if isinstance(message, DatasetWarning):
             problems.append(message)
-        elif isinstance(message, UserWarning | RuntimeWarning):
+        elif path and isinstance(message, UserWarning | RuntimeWarning):
             cause = f"was read with a warning ({str(message).strip()})"
             problems.append(DatasetWarning(path, cause, "Look at it, and save it again if need be", "odd file"))
 

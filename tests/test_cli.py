@@ -1,0 +1,110 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from PIL import Image
+
+from visionfeed import mean_and_std
+from visionfeed.cli import data, main
+
+CONFIG = str(Path(__file__).parents[1] / "configs/segmentation/cityscapes_dfn.yaml")
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def exit_of(*args):
+    with pytest.raises(SystemExit) as caught:
+        main([str(arg) for arg in args])
+    return caught.value.code
+
+
+def test_help_lists_every_command(capsys):
+    assert exit_of() == 0
+    listed = [line.split()[0] for line in capsys.readouterr().out.splitlines() if line.startswith("    ")]
+    assert {"fit", "validate", "test", "predict", "check", "stats", "preview", "download", "bench", "demo"} <= set(
+        listed
+    )
+
+
+def test_check_fails_on_errors_only(generated, capsys):
+    root = shutil.copytree(generated["detection"], Path("2007"))
+    main(["check", "detection", "2007"])
+    assert "0 errors" in capsys.readouterr().out
+    (image := next(root.rglob("*.jpg"))).write_bytes(b"")
+    assert exit_of("check", "--data.num_workers", 0, "VOCDetection", root, "--json") == 1
+    assert [error["path"] for error in json.loads(capsys.readouterr().out)["errors"]] == [str(image.absolute())]
+
+
+def test_the_yaml_from_stats_follows_a_config(generated, capsys):
+    root = ["--data.dataset.root", str(generated["segmentation"])]
+    main(["stats", "--config", CONFIG, *root, "--data.cache=cache"])
+    printed = capsys.readouterr().out
+    Path("stats.yaml").write_text(printed[printed.index("data:\n") :])
+    dm = data.from_configs([CONFIG, "stats.yaml"], root)
+    assert [*dm.recipe.mean, *dm.recipe.std] == pytest.approx(sum(mean_and_std(dm), ()), abs=1e-6)
+    assert (dm.recipe.crop, dm.steps_per_epoch) == (800, 1000)
+    assert sorted(path.name for path in Path().iterdir()) == ["stats.png", "stats.yaml"]
+
+    assert exit_of("fit", "--config", CONFIG, "--config", "stats.yaml", "--print_config") == 0
+    merged = yaml.safe_load(capsys.readouterr().out)
+    assert merged["data"]["init_args"]["recipe"]["init_args"]["mean"] == list(dm.recipe.mean)
+    assert len(merged["model"]["init_args"]["class_weights"]) == 19
+
+
+@pytest.mark.parametrize("command", ["check", "fit"])
+@pytest.mark.parametrize(
+    "flag", [["--config", "bad.yaml"], ["--config=bad.yaml"], ["-c", "bad.yaml"], ["--data=bad.yaml"]]
+)
+def test_a_config_is_held_to_the_limits(command, flag):
+    Path("bad.yaml").write_text("a: &a [1]\nb: [" + "*a, " * 1000 + "]")
+    assert exit_of(command, *flag).startswith("error: bad.yaml: has more than")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ("preview stereo absent", "absent: does not exist"),
+        ("stats --config absent.yaml", "absent.yaml: was expected and is missing"),
+        ("stats --config model.yaml", "has no `data` section"),
+        ("check detection . --data.batch_size 0", "batch_size must be a positive integer"),
+        ("download Cityscapes here", "Sign in"),
+        ("check detection", "give either"),
+        ("check detection . --config model.yaml", "give either"),
+        ("check detection . --data.nonsense 1", "nonsense"),
+        ("preview detection . --count 0", "must be 1 or more"),
+        ("preview detection . --seed -1", "must be 0 or more"),
+    ],
+)
+def test_a_mistake_gets_a_message(args, message, capsys):
+    Path("model.yaml").write_text("model: {}")
+    code = exit_of(*args.split())
+    assert code
+    assert message in f"{code} {capsys.readouterr().err}"
+
+
+def test_a_real_process_is_terse_and_imports_little(generated):
+    root = shutil.copytree(generated["stereo"], Path("kitti"))
+    (right := next(root.rglob("image_03/data/*"))).unlink()
+    script = """if True:
+        import sys
+        from visionfeed.cli import main
+        # Lightning itself imports pyplot and parts of SciPy.
+        print([name for name in ("timm", "scipy.io", "pycocotools", "visionfeed.core.figure") if name in sys.modules])
+        main(["preview", "stereo", "kitti", "--count", "1"])
+        from matplotlib import pyplot
+        print(pyplot.get_fignums())
+        main(["check", "--config", "absent.yaml"])
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.splitlines()) == (1, ["[]", "Saved preview.png", "[]"])
+    warning, _, error = done.stderr.splitlines()
+    assert warning.startswith(f"warning: {str(right.absolute()).replace('image_03', 'image_02')}: has no right view")
+    assert error.startswith("error: absent.yaml")
+    assert Image.open("preview.png").format == "PNG"
