@@ -1,19 +1,22 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench verify
+.PHONY: demo test lint check-wheel bench verify
 
 demo: $(INSTALLED)
 	$(BIN)/visionfeed demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-wheel: $(INSTALLED)
+	bash .ci/check-wheel
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.throughput $(ARGS)

@@ -53,7 +53,8 @@ def main(roots, folder, devices, nodes):
     out["per device"] = fit(detection(batch_size=6 // (devices * nodes)), max_epochs=2, **ddp).steps
     out["no injection"] = fit(detection(), max_epochs=2, use_distributed_sampler=False, **ddp).steps
     out["plain loop"] = epochs(detection().train_dataloader())
-    out["fabric"] = epochs(Fabric(accelerator="cpu", **ddp).setup_dataloaders(detection().train_dataloader()))
+    (fabric := Fabric(accelerator="cpu", **ddp)).launch()
+    out["fabric"] = epochs(fabric.setup_dataloaders(detection().train_dataloader()))
     out["balanced"] = fit(make("classification", roots, balanced=True), max_epochs=2, **ddp).steps
     out["skipping"] = fit(
         make("detection", {"detection": roots["damaged"]}, on_error="skip"), max_epochs=2, **ddp

@@ -20,7 +20,7 @@ KEYS = {
         "image": torch.float32, "boxes": torch.float32, "labels": torch.int64, "difficult": torch.bool,
         "prior_labels": torch.int64, "prior_offsets": torch.float32, **SIZES,
     },
-    "stereo": {"left": torch.float32, "right": torch.float32, "intrinsics": torch.float32, "baseline": torch.float32, **SIZES},
+    "stereo": dict.fromkeys(("left", "right", "intrinsics", "baseline"), torch.float32) | SIZES,
     "classification": {"image": torch.float32, "label": torch.int64},
 }  # fmt: skip
 
