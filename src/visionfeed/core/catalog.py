@@ -3,14 +3,17 @@
 import os
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol
 
-from visionfeed.core.classes import fold
+from visionfeed.core.classes import fold, union
 from visionfeed.core.source import R, Source, absolute, recognize
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, by_kind, examples, summarize, warn
+from visionfeed.formats.collector import collector_paused
 
 Named = tuple[str, Source[R] | None, list[R]]  # a set's name, its source and its records
 
@@ -73,15 +76,17 @@ class Catalog(ABC, Generic[R]):
         return [given]  # type: ignore[list-item]
 
     def all_sources(self) -> list[Source[R]]:
-        return self.sources(
-            [it for it in (self.options.dataset, self.options.val_dataset, self.options.test_dataset) if it is not None]
-        )
+        given = self.options.dataset, self.options.val_dataset, self.options.test_dataset
+        return self.sources([item for item in given if item is not None])
 
     @cached_property
     def classes(self) -> list[str]:
         if not (sources := self.sources(self.options.dataset)):
             raise ValueError("dataset must name at least one path or source")
         classes = list(sources[0].class_names())
+        if self.labels_are_names and len(union([classes])) < len(classes):
+            cause = f"has two classes of one name: {examples(name for name, n in Counter(classes).items() if n > 1)}"
+            raise DatasetError(sources[0].folder, cause, "Give each class a name of its own", "unknown class")
         for source in sources[1:]:
             self._check_classes(source, classes, subset=False)
         return classes
@@ -94,9 +99,11 @@ class Catalog(ABC, Generic[R]):
         splits = []
         for source in self.sources(given):
             self._check_classes(source, self.classes, subset=True)
-            splits += [(source, split) for split in _any_splits(source, stage)]
+            withheld = source.test_labels_withheld and source.test is None
+            splits += [(source, split) for split in _any_splits(source, [stage, "val", "test", "train"], withheld)]
         return splits
 
+    @collector_paused()
     def survey(self, source: Source[R], split: str, labels: bool = True) -> tuple[list[R], list[Problem]]:
         """A split's usable records, and every problem that shows without decoding."""
         records: list[R] = []
@@ -118,11 +125,12 @@ class Catalog(ABC, Generic[R]):
                     problems.append(error)
         return records, problems
 
+    @collector_paused()
     def train(self) -> list[R]:
         sources = self.sources(self.options.dataset)
         records = [record for source in sources for record in self.for_training(self._divided(source)[0])]
         if not records:
-            remedy = "Check that the training part was unpacked, or name a split with train=..."
+            remedy = "Check that the training part was unpacked, or give its name as the source's `train`"
             raise DatasetError(sources[0].folder, "has no training samples", remedy, "layout")
         return records
 
@@ -147,14 +155,15 @@ class Catalog(ABC, Generic[R]):
         """What was given, where a path stands for all the images under it; else the test splits."""
         sets: list[Named[R]] = []
         splits = self.splits("test") if given is None else []
-        for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        for item in given if isinstance(given, list | tuple) else [given]:
             if isinstance(item, str | os.PathLike):
                 path = absolute(item)
                 if not (records := list(self.bare_images(path))):
                     raise DatasetError(path, "holds no images", "Give a folder of images as predict_dataset", "layout")
                 sets.append((re.sub(r"\W+", "_", path.stem), None, records))
-            else:
-                splits += [(source, split) for source in self.sources(item) for split in _any_splits(source, "test")]
+            elif item is not None:
+                (source,) = self.sources(item)
+                splits += [(source, split) for split in _any_splits(source, ["test", "val", "train"])]
         for source, split in splits:
             records, problems = self.survey(source, split, labels=False)
             sets.append(self._named(source, split, self._accept(source, split, records, problems)))
@@ -175,7 +184,8 @@ class Catalog(ABC, Generic[R]):
         self, source: Source[R], split: str, surveyed: tuple[list[R], list[Problem]] | None = None, skip: bool = False
     ) -> list[R]:
         records, problems = surveyed or self.survey(source, split)
-        if records and not any(record.labelled for record in records):
+        explained = any(isinstance(problem, DatasetError) for problem in problems)
+        if records and not explained and not any(record.labelled for record in records):
             cause = f"split {split!r} has no labels; for one, {self.unlabelled(records[0])}".rstrip(".")
             raise DatasetError(source.folder, cause, "As it is, it serves only for prediction", "layout")
         problems += [self.unlabelled(record) for record in records if not record.labelled]
@@ -212,8 +222,10 @@ class Catalog(ABC, Generic[R]):
             raise DatasetError(source.folder, cause, "Give the datasets the same classes", "unknown class")
 
 
-def _any_splits(source: Source[R], stage: str) -> list[str]:
-    return source.splits(stage) or source.splits("val") or source.splits("test") or source.splits("train")
+def _any_splits(source: Source[R], stages: list[str], without_test: bool = False) -> list[str]:
+    """The splits of the first of these stages that has any."""
+    splits = (source.splits(stage) for stage in stages if not (without_test and stage == "test"))
+    return next(filter(None, splits), [])
 
 
 def unique_names(sets: Iterable[Named[R]]) -> Iterator[Named[R]]:
@@ -232,5 +244,7 @@ class _Presence:
     def __call__(self, path: str) -> bool:
         folder, _, name = os.fspath(path).rpartition(os.sep)
         if folder not in self._listings:
-            self._listings[folder] = set(os.listdir(folder)) if os.path.isdir(folder) else set()
+            self._listings[folder] = set()
+            with suppress(OSError, ValueError):
+                self._listings[folder].update(os.listdir(folder))
         return name in self._listings[folder] or os.path.isfile(path)

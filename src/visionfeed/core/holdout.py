@@ -28,7 +28,8 @@ def whole_groups(groups: Sequence[str], fraction: float, seed: int) -> set[int]:
     wanted = min(max(1, round(fraction * len(groups))), len(groups) - 1)
     if len(sizes) <= 1:
         return set(range(len(groups) - wanted, len(groups)))
-    chosen, count = set(), 0
+    chosen: set[str] = set()
+    count = 0
     for group in np.random.default_rng(seed).permutation(sorted(sizes)).tolist():
         if abs(count + sizes[group] - wanted) < abs(count - wanted) and len(chosen) < len(sizes) - 1:
             chosen.add(group)

@@ -87,7 +87,7 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def folder(self) -> Path:
         """The root as an absolute path that exists."""
         path = absolute(self.root)
-        if not path.exists():
+        if not os.path.exists(path):
             remedy = "Check the path, or pass download=True" if self.downloads() else self.instructions
             raise DatasetError(path, f"does not exist; expected {type(self).__name__} data there", remedy, "layout")
         return path
@@ -100,7 +100,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
 
     def list_file(self, split: str) -> Path | None:
         """The file that a split names, if it names one: under the root, or as a path of its own."""
-        return next((path for path in (self.folder / split, absolute(split)) if os.path.isfile(path)), None)
+        own = [] if split.isidentifier() else [absolute(split)]  # `test` may well be a script in the working folder
+        return next(filter(os.path.isfile, [self.folder / split, *own]), None)
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
@@ -111,7 +112,7 @@ def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) ->
     """The source that fits a bare path best."""
     root = absolute(path)
     names = [source.__name__ for source in known]
-    if not root.exists():
+    if not os.path.exists(root):
         remedy = f"Check the path. To download a dataset, name its source, as in {names[0]}({str(path)!r})"
         raise DatasetError(root, "does not exist; expected a dataset's folder", remedy, "layout")
     fits = [source.fit(root) for source in known]

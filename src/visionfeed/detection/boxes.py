@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.formats.text import MAX_OBJECTS
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.decode import read_size
 
-MAX_OBJECTS = 10_000
 _LEAST_SIDE = 0.01  # pixels; the logarithm of a thinner box is not finite in float32
 
 
@@ -19,6 +20,8 @@ def vet_boxes(record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
     if len(record.boxes) > MAX_OBJECTS:
         yield DatasetError(record.image, f"has over {MAX_OBJECTS:,} objects", "Cut it into tiles", "over a limit")
         return
+    if len(record.labels or ()) != len(record.boxes) or len(record.difficult) not in (0, len(record.boxes)):
+        raise DatasetError(record.image, "has not as many labels or flags as boxes", "List one for each box")
     height, width = (1, 1) if record.relative else record.size or (0, 0)
     if not record.relative and any(box[0] >= width or box[1] >= height for box in record.boxes):
         height, width = read_size(record.image, labelled_at=record.size)
@@ -34,11 +37,8 @@ def vet_boxes(record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
 
 
 def subset(record: DetectionRecord, keep: Sequence[bool]) -> DetectionRecord:
-    boxes, labels, difficult = (
-        [item for item, kept in zip(items or (), keep, strict=False) if kept]
-        for items in (record.boxes, record.labels, record.difficult)
-    )
-    return record._replace(boxes=boxes, labels=labels, difficult=difficult)  # type: ignore[arg-type]
+    boxes, labels = list(compress(record.boxes, keep)), list(compress(record.labels or (), keep))
+    return record._replace(boxes=boxes, labels=labels, difficult=list(compress(record.difficult, keep)))
 
 
 def clip(boxes: Array, size: Size) -> tuple[Array, Array]:

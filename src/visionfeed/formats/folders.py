@@ -1,9 +1,8 @@
-"""Finding datasets, splits and files on disk, past wrapper folders and the litter of operating systems."""
+"""Finding datasets and files on disk, past wrapper folders and the litter of operating systems."""
 
 import os
-import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +10,6 @@ from typing import NamedTuple
 from visionfeed.errors import DatasetError, StrPath, examples
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".jfif", ".avif")
-STAGE_NAMES = {
-    "train": ("train", "training", "trainval"),
-    "val": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-}
-WHOLE = "all"  # the one split of a dataset that has none
-
-_SPLIT_FOLDER_WORDS = {
-    "", "set", "split", "data", "dataset", "img", "imgs", "image", "images", "frames", "seg", "gt", "label", "labels",
-    "mask", "masks", "annot", "annotation", "annotations", "xml", "xmls", "left", "right",
-}  # fmt: skip
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets
 
@@ -48,23 +36,31 @@ def posix(path: str) -> str:
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
+    return [folder / entry.name for entry in _entries(folder, ())]
 
 
 def files(folder: StrPath, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[str]:
     """The sorted paths of the files directly in a folder; none if the folder is absent."""
-    return [entry.path for entry in _entries(folder) if entry.name.lower().endswith(suffixes) and not entry.is_dir()]
+    return [entry.path for entry in _entries(folder, suffixes) if not entry.is_dir()]
 
 
 def walk(folder: StrPath, suffixes: tuple[str, ...] = IMAGE_SUFFIXES, _above: tuple[str, ...] = ()) -> Iterator[str]:
     """The sorted paths of the files at any depth, through symbolic links."""
     if (real := os.path.realpath(folder)) in _above:
         return
-    for entry in _entries(folder):
+    for entry in _entries(folder, suffixes):
         if entry.is_dir():
             yield from walk(entry.path, suffixes, (*_above, real))
-        elif entry.name.lower().endswith(suffixes):
+        else:
             yield entry.path
+
+
+def has_images(folder: StrPath) -> bool:
+    """Quicker than `walk`, which sorts each folder first."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        if any(entry.name.lower().endswith(IMAGE_SUFFIXES) and not is_litter(entry.name) for entry in entries):
+            return True
+    return any(walk(folder))
 
 
 def relative_id(path: str, root: StrPath) -> str:
@@ -104,6 +100,18 @@ def locate(root: Path, *names: str) -> Path:
     return only(holding(root, *names), root, " and ".join(names))
 
 
+def nearest(root: Path, name: str) -> Path | None:
+    """The nearest file or folder of this name, past a folder that only wraps one of its own name."""
+    for place in holding(root, name):
+        return undouble(place / name)
+    return None
+
+
+def undouble(folder: Path) -> Path:
+    """Unpacking `x.zip` often gives `x/x/`."""
+    return inner if subfolders(folder) == [inner := folder / folder.name] else folder
+
+
 def only(found: list[Path], root: Path, what: str) -> Path:
     if not found:
         raise not_found(root, what)
@@ -113,52 +121,17 @@ def only(found: list[Path], root: Path, what: str) -> Path:
 
 
 def unwrap(folder: Path) -> Path:
-    """Descend while a folder holds one other folder, which has folders, and no image."""
+    """Descend while all images are in one inner folder, which has folders of its own."""
     for _ in range(_WRAPPER_DEPTH):
-        if len(inner := subfolders(folder)) != 1 or files(folder) or not subfolders(inner[0]):
+        inner = list(islice(filter(has_images, subfolders(folder)), 2))
+        if len(inner) != 1 or files(folder) or not subfolders(inner[0]):
             break
         folder = inner[0]
     return folder
 
 
 def describe(folder: Path) -> str:
-    return examples((entry.name + "/" * entry.is_dir() for entry in _entries(folder)), 10) or "nothing"
-
-
-def stage_of(name: str) -> str | None:
-    """The stage that a name such as `valid`, `train2017`, `images_val` or `Test` stands for."""
-    words = re.split("[^a-z]+", name.lower())
-    return next((stage for stage, names in STAGE_NAMES.items() if any(word in names for word in words)), None)
-
-
-def folder_stage(name: str) -> str | None:
-    """As `stage_of`, but `test_tubes` and `train station` are no splits."""
-    words = set(re.split("[^a-z]+", name.lower()))
-    return stage_of(name) if len(words - _SPLIT_FOLDER_WORDS) == 1 else None
-
-
-def splits_for(stage: str, names: Collection[str]) -> list[str]:
-    """The usual splits of a stage among those that a dataset has. Failing one named for training, the unnamed train."""
-    named = [name for name in names if stage_of(name) == stage]
-    if stage == "train" and not named:
-        return [name for name in names if not stage_of(name)]
-    return [name for name in named if name.lower() in STAGE_NAMES[stage]][:1] or named
-
-
-def group_by_split(root: Path, paths: Iterable[str]) -> dict[str, list[str]]:
-    """Files by their split folder, wherever it is in the path: `train/images/` and `images/train/` are alike."""
-    groups = defaultdict(list)
-    splits: dict[str, str] = {}
-    for path in paths:
-        if (folder := os.path.dirname(path)) not in splits:
-            splits[folder] = split_of(root, folder)
-        groups[splits[folder]].append(path)
-    return dict(groups)
-
-
-def split_of(root: Path, folder: str) -> str:
-    stages = [stage for part in Path(os.path.relpath(folder, root)).parts if (stage := folder_stage(part))]
-    return stages[-1] if stages else WHOLE
+    return examples((entry.name + "/" * entry.is_dir() for entry in _entries(folder, ("",))), 10) or "nothing"
 
 
 def not_found(root: Path, what: str) -> DatasetError:
@@ -166,16 +139,13 @@ def not_found(root: Path, what: str) -> DatasetError:
     return DatasetError(root, cause, "Give the folder that the dataset was unpacked into", "layout")
 
 
-def no_split(root: StrPath, split: str, known: Iterable[str]) -> DatasetError:
-    remedy = f"Name one that it has ({examples(known, 12) or 'none was found'}), or fetch the missing part"
-    return DatasetError(root, f"has no split {split!r}", remedy, "layout")
-
-
-def _entries(folder: StrPath) -> list[os.DirEntry[str]]:
+def _entries(folder: StrPath, suffixes: tuple[str, ...]) -> list[os.DirEntry[str]]:
+    """The folders, and the files with these suffixes."""
     try:
         with os.scandir(folder) as entries:
-            return sorted((entry for entry in entries if not is_litter(entry.name)), key=lambda entry: entry.name)
-    except (FileNotFoundError, NotADirectoryError):
+            wanted = [entry for entry in entries if entry.is_dir() or entry.name.lower().endswith(suffixes)]
+        return sorted((entry for entry in wanted if not is_litter(entry.name)), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
         return []
     except OSError as error:
         raise DatasetError(folder, f"cannot be listed ({error.strerror})", "Check its permissions", "layout") from None

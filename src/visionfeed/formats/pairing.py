@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
-from visionfeed.formats.folders import IMAGE_SUFFIXES, WHOLE, group_by_split, no_split, split_of, stage_of, stem
+from visionfeed.formats.folders import IMAGE_SUFFIXES, stem
+from visionfeed.formats.stages import WHOLE, choose, group_by_split, split_of
+from visionfeed.formats.voc import read_ids
 
 Pair = tuple[str, str | None]  # an image and its label file, if it has one
 Splits = dict[str, list[Pair | DatasetError]]
@@ -43,28 +45,29 @@ def pair_by_split(
     return dict(splits)
 
 
-def select(root: Path, splits: Splits, split: str, ids: tuple[Path, list[str]] | None) -> Iterator[Pair | Problem]:
-    """The pairs of a split folder or, given a list file and the names in it, of those names."""
-    if ids is not None:
-        yield from _listed(splits, *ids)
+def select(
+    root: Path, splits: Splits, split: str, named_file: Path | None, lists: dict[str, Path]
+) -> Iterator[Pair | Problem]:
+    """The pairs in the list file that was named, else in one of the dataset's lists, else in a split folder."""
+    if named_file or lists:
+        yield from _listed(splits, named_file or lists[choose(root, split, lists)])
         return
-    name = split if split in splits else stage_of(split)
-    if name not in splits:
-        raise no_split(root, split, splits)
+    name = choose(root, split, splits)
     yield from splits[name]
     for item in splits.get(WHOLE, ()) if name == "train" else ():
         if isinstance(item, tuple) and item[1]:
             yield DatasetWarning(item[0], "is in no split folder and is left out", "Move it into one", "unused file")
 
 
-def _listed(splits: Splits, list_file: Path, names: list[str]) -> Iterator[Pair | Problem]:
+def _listed(splits: Splits, list_file: Path) -> Iterator[Pair | Problem]:
     pairs = defaultdict(list)
     for item in (item for items in splits.values() for item in items if isinstance(item, tuple)):
         pairs[stem(item[0])].append(item)
-    for name in names:
+    for name in read_ids(list_file):
         key = os.path.splitext(name)[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
         found = pairs.get(os.path.basename(key), [])
-        found = [pair for pair in found if len(found) == 1 or os.path.splitext(pair[0])[0].endswith(f"{os.sep}{key}")]
+        if len(found) > 1:
+            found = [pair for pair in found if os.path.splitext(pair[0])[0].endswith(f"{os.sep}{key}")]
         if len(found) == 1:
             yield found[0]
         else:

@@ -1,6 +1,7 @@
 """Text, JSON, YAML, XML and MATLAB files, read within limits. Nothing in them is ever executed."""
 
 import gzip
+import io
 import json
 import math
 import os
@@ -20,6 +21,9 @@ MAX_XML_BYTES = 16 << 20
 MAX_YAML_BYTES = 1 << 20
 MAX_YAML_ALIASES = 32
 MAX_NESTING = 64
+MAX_LINES = 10_000_000
+MAX_LINE_LENGTH = 4096
+MAX_OBJECTS = 10_000  # in one image
 
 
 class Line(NamedTuple):
@@ -59,12 +63,22 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
                 if len(data := file.read(limit + 1)) <= limit:
                     return data
     except FileNotFoundError:
-        raise DatasetError(
-            path, "was expected and is missing", "Restore it from the download", "missing file"
-        ) from None
+        remedy = "Restore it from the download or the export"
+        raise DatasetError(path, "was expected and is missing", remedy, "missing file") from None
     except (OSError, EOFError, ValueError, zlib.error) as error:
         raise DatasetError(path, f"cannot be read ({error})", "Check the file and its permissions") from None
     raise over_limit(path, f"{limit >> 20} MB")
+
+
+def peek(path: StrPath, size: int = 1 << 16) -> str:
+    """The ASCII at both ends of a file. Enough to tell a layout; reading the file reports what is wrong with it."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(size)
+            file.seek(max(len(data), os.path.getsize(path) - size))
+            return (data + file.read(size)).replace(b"\0", b"").decode("ascii", "ignore")
+    except OSError:
+        return ""
 
 
 def read_text(path: StrPath, limit: int = MAX_TEXT_BYTES) -> str:
@@ -76,16 +90,20 @@ def read_text(path: StrPath, limit: int = MAX_TEXT_BYTES) -> str:
     raise DatasetError(path, "is not UTF-8 text (UTF-16, or a Windows code page?)", "Save it as UTF-8")
 
 
-def read_lines(path: StrPath) -> Iterator[Line]:
-    name = os.fspath(path)
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if text := line.strip():
+def read_lines(path: StrPath, most: int = MAX_LINES, longest: int = MAX_LINE_LENGTH) -> Iterator[Line]:
+    name, content = os.fspath(path), read_text(path)
+    if max(content.count("\n"), content.count("\r")) > most:
+        raise over_limit(path, f"{most:,} lines")
+    for number, line in enumerate(io.StringIO(content, newline=None), 1):
+        if len(text := line.strip()) > longest:
+            raise over_limit(path, f"{longest:,} characters on line {number}")
+        if text:
             yield Line(name, number, text)
 
 
-def read_json(path: StrPath, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+def parse_json(text: str, path: StrPath, object_hook: Callable[[dict[str, Any]], Any]) -> Any:
     try:
-        return json.loads(read_text(path, MAX_JSON_BYTES), object_hook=object_hook)
+        return json.loads(text, object_hook=object_hook, strict=False)
     except RecursionError:
         raise over_limit(path, "a few hundred levels of nesting") from None
     except ValueError as error:
@@ -102,7 +120,7 @@ def read_yaml(path: StrPath, loader: type[yaml.SafeLoader | yaml.BaseLoader] = y
             if aliases > MAX_YAML_ALIASES or depth > MAX_NESTING:
                 raise over_limit(path, f"{MAX_YAML_ALIASES} aliases or {MAX_NESTING} levels of nesting")
         return yaml.load(text, loader)
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:  # tags such as !!bool raise these
         raise DatasetError(path, f"is not valid YAML ({' '.join(str(error).split())})", "Correct it") from None
 
 

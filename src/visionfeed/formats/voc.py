@@ -1,13 +1,14 @@
 """PASCAL VOC: its classes, its folders and lists, and its XML as the dataset and labelling tools write it."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.formats import folders
-from visionfeed.formats.text import read_lines, read_xml
+from visionfeed.formats import folders, lists
+from visionfeed.formats.text import peek, read_lines, read_xml
 from visionfeed.imaging.arrays import Size
 
 VOC_CLASSES = (
@@ -76,45 +77,53 @@ def _declared_size(root: Element) -> Size | None:
 
 
 def year_folders(root: Path) -> dict[str, list[Path]]:
-    """The official `VOC20xx` folders by year. Archives that were unpacked apart give a year several."""
+    """The `VOC20xx` folders by year. Archives that were unpacked apart give a year several."""
     years: dict[str, list[Path]] = {}
     level = [root]
     for _ in range(4):
+        below = []
         for folder in level:
-            if (match := re.fullmatch(r"VOC(20\d\d)\w*", folder.name)) and (folder / "ImageSets").is_dir():
+            if not os.path.isdir(folder / "ImageSets"):
+                below += folders.subfolders(folder)
+            elif match := re.fullmatch(r"VOC(20\d\d)\w*", folder.name):
                 years.setdefault(match[1], []).append(folder)
-        level = [
-            inner for folder in level if not (folder / "ImageSets").is_dir() for inner in folders.subfolders(folder)
-        ]
+        level = below
     return years
 
 
 def image_sets(root: Path, kind: str) -> dict[str, Path]:
     """The list files of `ImageSets/<kind>`, by names such as `2007/trainval`."""
-    return {
-        f"{year}/{folders.stem(path)}": Path(path)
-        for year, places in sorted(year_folders(root).items())
-        for folder in places
-        for path in folders.files(folder / "ImageSets" / kind, (".txt",))
-    }
+    years = sorted(year_folders(root).items())
+    return {f"{year}/{name}": path for year, places in years for name, path in _lists(places, kind).items()}
 
 
 def loose_image_sets(root: Path, kind: str) -> dict[str, Path]:
-    """The list files of an export that is in no year's folder, without per-class lists such as `cat_train`."""
-    places = folders.holding(root, f"ImageSets/{kind}")[:1]
-    lists = folders.by_stem(path for place in places for path in folders.files(place / "ImageSets" / kind, (".txt",)))
-    return {name: Path(path) for name, path in lists.items() if name.rpartition("_")[2] not in lists.keys() - {name}}
+    """The list files of an export that is in no year's folder."""
+    return without_class_lists(_lists(folders.holding(root, f"ImageSets/{kind}")[:1], kind))
+
+
+def without_class_lists(files: dict[str, Path]) -> dict[str, Path]:
+    """Leaves out `cat_train` beside `train`."""
+    splits = {os.path.basename(name) for name in files}
+    return {name: path for name, path in files.items() if "_" not in name or name.rpartition("_")[2] not in splits}
 
 
 def read_ids(path: StrPath) -> list[str]:
     """The images of a list. A per-class list gives those marked 1 or 0, and a list of paths gives their stems."""
     ids = []
     for line in read_lines(path):
-        if match := re.fullmatch(r"(\d[\d_]{5,})\s+(-1|0|1)", line.text):
+        text = folders.posix(line.text).strip('"')
+        if match := re.fullmatch(r"(\d[\d_]{5,})\s+(-1|0|1)", text):
             if match[2] != "-1":
                 ids.append(match[1])
-        elif match := re.match(r"\S*JPEGImages/(.+?)\.jpg(\s|$)", folders.posix(line.text)):
-            ids.append(match[1])
+        elif image := lists.cut_path(text.partition("JPEGImages/")[2])[0]:
+            ids.append(os.path.splitext(image)[0])
         else:
-            ids.append(folders.posix(line.text))
+            ids.append(text)
     return ids
+
+
+def _lists(places: list[Path], kind: str) -> dict[str, Path]:
+    """Scripts that divide a dataset leave an empty list for a split that gets nothing."""
+    paths = (path for place in places for path in folders.files(place / "ImageSets" / kind, (".txt",)))
+    return {folders.stem(path): Path(path) for path in paths if peek(path, 64).strip()}

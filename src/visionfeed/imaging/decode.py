@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import kornia_rs
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.imaging.arrays import Array, Size
@@ -54,34 +54,40 @@ def read_size(path: StrPath, *, labelled_at: Size | None = None) -> Size:
 def read_values(path: StrPath) -> Array:
     """A label image as stored: [H, W] palette indices or grey values of any depth, or [H, W, 3] colours."""
     with _opened(path) as (data, header):
-        if header.mode == "L" and _is_plain_png(data):
+        if header.mode == "L" and _png_depth(data) == 8:
             return _decode_png(data, header, "mono")[..., 0]
-        if header.mode == "1":
-            return np.array(header).astype(np.uint8)
-        if header.mode in ("LA", "PA"):
-            return np.array(header)[..., 0]
-        return np.array(header) if len(header.getbands()) == 1 else _decode_rgb(data, header)
+        if len(header.getbands()) == 1:
+            return np.array(header).astype(np.uint8) if header.mode == "1" else np.array(header)
+        if _png_depth(data) == 16:  # Pillow would keep only the high bytes
+            return np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))[..., 2::-1]
+        if not header.mode.endswith("A"):
+            return _decode_rgb(data, header)
+        *colors, alpha = (np.array(band) for band in header.split())
+        if np.ptp(alpha) and not any(map(np.ptp, colors)):
+            cause = "is of one colour, and has its shapes in the transparency"
+            raise DatasetError(path, cause, "Save the alpha channel as a greyscale image", "unknown mask value")
+        return np.dstack(colors) if len(colors) > 1 else colors[0]
 
 
 def _decode_rgb(data: bytes, header: Image.Image, reduction: int = 1) -> Array:
-    if header.mode == "RGB" and _is_plain_png(data):
+    if header.mode == "RGB" and _png_depth(data) == 8:
         return _decode_png(data, header, "rgb")
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
         flags = _REDUCED.get(reduction, 0) & ~cv2.IMREAD_COLOR | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)  # unlike imread, it refuses a truncated file
         if image is None:
             raise OSError("the JPEG data is truncated or damaged")
-        return image
+        return np.asarray(image)
     if header.mode.startswith("I;16"):  # Pillow would clip it
-        return cv2.cvtColor((np.array(header) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+        return np.dstack([(np.array(header) >> 8).astype(np.uint8)] * 3)
     if header.mode in ("I", "F"):
         raise OSError("32-bit pixels have no agreed range")
     header.info.pop("transparency", None)
     return np.array(header.convert("RGB"))
 
 
-def _is_plain_png(data: bytes) -> bool:
-    return data.startswith(b"\x89PNG") and data[24] == 8
+def _png_depth(data: bytes) -> int | None:
+    return data[24] if data.startswith(b"\x89PNG") else None
 
 
 def _decode_png(data: bytes, header: Image.Image, mode: str) -> Array:
@@ -122,6 +128,6 @@ def _readable(path: StrPath) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise DatasetError(path, f"has over {MAX_PIXELS:,} pixels", "Cut it into tiles", "over a limit") from None
     except Exception as error:  # the three decoders raise anything from struct.error to a bare Exception
-        reason = "its format is unknown" if isinstance(error, Image.UnidentifiedImageError | struct.error) else error
+        reason = "its format is unknown" if isinstance(error, UnidentifiedImageError | struct.error) else error
         cause = f"cannot be read as an image: {reason}"
         raise DatasetError(path, cause, "Fetch the file again, or remove it", "unreadable image") from None

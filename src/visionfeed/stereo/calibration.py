@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from visionfeed.errors import DatasetError
-from visionfeed.formats.text import finite, read_lines
+from visionfeed.formats.text import Line, finite, read_lines
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.truth import Lidar
@@ -18,7 +18,11 @@ class Calibration:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lines = {line.text.partition(":")[0].strip(): line for line in read_lines(path)}
+        self._lines: dict[str, Line] = {}
+        for line in read_lines(path):
+            first = self._lines.setdefault(line.text.partition(":")[0].strip(), line)
+            if first.text != line.text:
+                raise line.error(f"the only line with its key, which line {first.number} has too")
 
     def matrix(self, key: str, *shape: int) -> Array:
         if key not in self._lines:

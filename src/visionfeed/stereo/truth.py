@@ -32,9 +32,8 @@ def read_truth(truth: Truth, size: Size) -> Array:
         return project(read_scan(truth.path), scale * np.reshape(truth.lidar.projection, (3, 4)), size)
     values = read_values(truth.path)
     if values.ndim != 2 or values.dtype.itemsize != 2:
-        raise DatasetError(
-            truth.path, "is not a 16-bit greyscale image", f"Store {truth.kind} times 256, as KITTI does"
-        )
+        remedy = f"Store {truth.kind} times 256, as KITTI does"
+        raise DatasetError(truth.path, "is not a 16-bit greyscale image", remedy)
     if values.shape != size:
         cause = f"is {values.shape[1]}x{values.shape[0]} and its image is {size[1]}x{size[0]}"
         raise DatasetError(truth.path, cause, "Use the images at their original size", "size mismatch")

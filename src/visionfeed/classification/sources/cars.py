@@ -12,8 +12,10 @@ import numpy as np
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_mat
+
+_META, _JOINED = "cars_meta.mat", "cars_annos.mat"  # of the two releases
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,26 +36,23 @@ class StanfordCars(ClassificationSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return (
-            Fit.NAMED if folders.holding(root, "cars_meta.mat") or folders.holding(root, "cars_annos.mat") else Fit.NONE
-        )
+        return Fit.NAMED if any(folders.holding(root, name) for name in (_META, _JOINED)) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:
         return [str(name) for name in np.atleast_1d(read_mat(self._names_file, "class_names"))]
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        on_disk = self._names_file.name == "cars_annos.mat" or self._find(f"cars_{stage}")
+        on_disk = self._names_file.name == _JOINED or self._find(f"cars_{stage}")
         return [stage] if stage != "val" and on_disk else []
 
     def records(self, split: str) -> Iterator[ClassificationRecord]:
         if split not in self.official_counts:
-            raise folders.no_split(self.folder, split, self.official_counts)
+            raise stages.no_split(self.folder, split, self.official_counts)
         names, path, folder = dict(enumerate(self.class_names(), 1)), self._names_file, "car_ims"
-        if path.name != "cars_annos.mat":
+        if path.name != _JOINED:
             folder = f"cars_{split}"
             path = self._find(f"{folder}_annos_withlabels.mat") or path.with_name(f"{folder}_annos.mat")
         images = self._find(folder) or self.folder / folder
-        images = images / folder if (images / folder).is_dir() else images
         try:
             for row in np.atleast_1d(read_mat(path, "annotations")):
                 if bool(row.get("test", split == "test")) == (split == "test"):
@@ -68,14 +67,16 @@ class StanfordCars(ClassificationSource):
         return (x1 - 1, y1 - 1, x2, y2) if self.crop_to_box else None
 
     def _find(self, name: str) -> Path | None:
-        return next((place / name for place in folders.holding(self.folder, name)), None)
+        return folders.nearest(self.folder, name)
 
     @cached_property
     def _names_file(self) -> Path:
-        meta, joined, split_images = self._find("cars_meta.mat"), self._find("cars_annos.mat"), self._find("cars_train")
-        if joined and not meta and not self._find("car_ims") and (split_images or self._find("cars_test")):
+        meta, joined = self._find(_META), self._find(_JOINED)
+        if joined and self._find("car_ims"):
+            return joined
+        if joined and not meta and (self._find("cars_train") or self._find("cars_test")):
             cause = "describes car_ims/, whose images are numbered differently from cars_train/ and cars_test/"
             raise DatasetError(joined, cause, "Add devkit/ and cars_test_annos_withlabels.mat", "layout")
-        if found := joined if joined and self._find("car_ims") else meta or joined:
+        if found := meta or joined:
             return found
-        raise folders.not_found(self.folder, "devkit/cars_meta.mat or cars_annos.mat")
+        raise folders.not_found(self.folder, f"devkit/{_META} or {_JOINED}")

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.classes import distinct
+from visionfeed.core.classes import union
 from visionfeed.core.source import Fit
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,50 +24,43 @@ class ClassFolders(ClassificationSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        places = (place for split in cls(root)._splits.values() for place in folders.subfolders(split))
-        return Fit.FALLBACK if any(any(folders.walk(place)) for place in places) else Fit.NONE
+        return Fit.FALLBACK if any(map(_class_folders, cls(root)._splits.values())) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:
         if self.classes:
             return self.classes
-        splits = [self._split_folder(split) for stage in folders.STAGE_NAMES for split in self.splits(stage)]
-        names = [place.name for split in {*splits, *self._splits.values()} for place in folders.subfolders(split)]
-        if not names:
+        named = [self._split_folder(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
+        splits = dict.fromkeys([*named, *self._splits.values()])
+        if not (names := union([place.name for place in _class_folders(split)] for split in splits)):
             raise folders.not_found(self.folder, "a folder of images for each class")
-        return distinct(sorted(" ".join(name.split()) for name in names))
+        return sorted(" ".join(name.split()) for name in names)
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, self._splits)
+        if not folders.has_images(self.folder):
+            raise folders.not_found(self.folder, "a folder of images for each class")
+        return stages.splits_for(stage, self._splits)
 
     def records(self, split: str) -> Iterator[ClassificationRecord]:
         folder = self._split_folder(split)
-        base = os.path.dirname(folder) if split != folders.WHOLE else str(folder)
+        base = str(folder if split == stages.WHOLE else folder.parent)
         for place in folders.subfolders(folder):
+            label = place.name if _is_class(place) else None
             for image in folders.walk(place):
-                yield ClassificationRecord(folders.relative_id(image, base), image, place.name)
+                yield ClassificationRecord(folders.relative_id(image, base), image, label)
         for image in folders.files(folder):
             yield ClassificationRecord(folders.relative_id(image, base), image)
 
     def _split_folder(self, split: str) -> Path:
-        alike = folders.splits_for(split, self._splits) if split in ("val", "test") else []
-        if folder := self._splits.get(split) or (alike and self._splits[alike[0]]):
-            return folder
-        if (self.folder / split).is_dir():
-            return self.folder / split
-        raise folders.no_split(self.folder, split, self._splits)
+        if split not in self._splits and os.path.isdir(self.folder / split):
+            return _past_wrapper(self.folder / split)
+        return self._splits[stages.choose(self.folder, split, self._splits)]
 
     @cached_property
     def _splits(self) -> dict[str, Path]:
-        """A `train/` that holds images and no folders is a class, such as VOC's."""
-
-        def named(folder: Path) -> list[Path]:
-            return [inner for inner in folders.subfolders(folder) if folders.folder_stage(inner.name)]
-
-        found = folders.find(self.folder, lambda folder: any(map(folders.subfolders, named(folder))))
-        if not found:
-            return {folders.WHOLE: folders.unwrap(self.folder)}
-        splits = named(folders.only(found, self.folder, "split folders"))
-        return {split.name: split / split.name if _doubled(split) else split for split in splits}
+        if found := folders.find(self.folder, lambda folder: bool(_split_folders(folder))):
+            splits = _split_folders(folders.only(found, self.folder, "split folders"))
+            return {split.name: _past_wrapper(split) for split in splits}
+        return {stages.WHOLE: folders.unwrap(self.folder)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,5 +75,23 @@ class Birds525(ClassFolders):
         return Fit.NAMED if folders.holding(root, "birds.csv", "train") else Fit.NONE
 
 
-def _doubled(split: Path) -> bool:
-    return folders.subfolders(split) == [split / split.name]
+def _split_folders(folder: Path) -> list[Path]:
+    """A `train/` that holds no folders is a class, such as VOC's, unless all its neighbours are named as splits too."""
+    inner = folders.subfolders(folder)
+    named = [place for place in inner if stages.folder_stage(place.name)]
+    if any(map(folders.subfolders, named)):
+        return named
+    return [] if len(named) < 2 or any(folders.has_images(place) for place in inner if place not in named) else named
+
+
+def _past_wrapper(split: Path) -> Path:
+    inner = folders.subfolders(split)
+    return inner[0] if len(inner) == 1 and (inner[0].name == split.name or not _is_class(inner[0])) else split
+
+
+def _class_folders(split: Path) -> list[Path]:
+    return [place for place in folders.subfolders(split) if _is_class(place) and folders.has_images(place)]
+
+
+def _is_class(place: Path) -> bool:
+    return place.name.lower() not in ("images", "imgs", "jpegimages")

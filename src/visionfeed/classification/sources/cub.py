@@ -9,7 +9,7 @@ from typing import Any
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.formats.text import finite, read_lines
 
 _MARKS = "images.txt", "image_class_labels.txt"
@@ -43,7 +43,7 @@ class CUB(ClassificationSource):
 
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         if split not in self.official_counts:
-            raise folders.no_split(self._base, split, self.official_counts)
+            raise stages.no_split(self._base, split, self.official_counts)
         names, labels = self._table("classes.txt", str), self._table("image_class_labels.txt", int)
         trains = self._table("train_test_split.txt", ("0", "1").index)
         boxes = self._table("bounding_boxes.txt", finite, finite, finite, finite) if self.crop_to_box else None

@@ -10,7 +10,7 @@ import numpy as np
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, voc
+from visionfeed.formats import folders, stages, voc
 from visionfeed.formats.text import read_mat
 
 _SITE = "http://vision.stanford.edu/aditya86/ImageNetDogs"
@@ -48,9 +48,9 @@ class StanfordDogs(ClassificationSource):
 
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         if split not in self._rows:
-            raise folders.no_split(self.folder, split, self._rows)
-        images = next(iter(folders.holding(self.folder, "Images")), self.folder) / "Images"
-        boxes = folders.locate(self.folder, "Annotation") / "Annotation" if self.crop_to_box else None
+            raise stages.no_split(self.folder, split, self._rows)
+        images = folders.nearest(self.folder, "Images") or self.folder / "Images"
+        boxes = folders.undouble(folders.locate(self.folder, "Annotation") / "Annotation") if self.crop_to_box else None
         for file, _ in self._rows[split]:
             try:
                 box = _box(boxes / file.rpartition(".")[0]) if boxes else None

@@ -7,15 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.classes import distinct
+from visionfeed.core.classes import union
 from visionfeed.core.source import Fit
-from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, lists
+from visionfeed.errors import Problem, examples
+from visionfeed.formats import folders, lists, stages
 from visionfeed.formats.text import read_lines
 
-_LINE = re.compile(rf'({lists.IMAGE_PATH})"?(?:[\s,;]+"?([^,;"]+?)"?)?')
-_NUMBER = re.compile(r"[0-9]{1,6}")
-_NUMERIC = re.compile(r"[-+.\d\s]+")
+_NUMBER = re.compile(r"[0-9]{1,5}")
+_NO_NAME = re.compile(r'^[-+.\d\s]+$|[,;"\t]')  # other numbers, or several columns
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,27 +29,29 @@ class ImageList(ClassificationSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if any(match[2] for match in lists.first_lines(root, _LINE)) else Fit.NONE
+        return Fit.GENERAL if any(not lists.cut_path(it)[0] for it in lists.first_labels(root)) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:
         return self._names
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, lists.split_files(self.folder))
+        return lists.default_splits(self.folder, stage)
 
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         path, names = self._file(split), self._names
-        find_image = lists.PathFinder(self.folder, path)
-        for line in read_lines(path):
-            match = _LINE.fullmatch(line.text)
-            label = match and match[2]
-            if match and label and _NUMBER.fullmatch(label) and int(label) < len(names):
-                label = names[int(label)]
-            elif not match or (label and _NUMERIC.fullmatch(label) and label not in names):
-                yield line.error(f"an image's path and one label: a name, or a number from 0 to {len(names) - 1}")
+        find_image, rows = lists.PathFinder(self.folder, path), list(lists.read_rows(path))
+        # Where the classes are called 1, 2, 3, or the list uses names, a number is a name and not a position.
+        words = {name for name in names if not _NUMBER.fullmatch(name)}
+        by_name = not words or any(label in words for _, _, label in rows)
+        numbered = {int(name): name for name in names if name not in words} if by_name else dict(enumerate(names))
+        for line, image, label in rows:
+            if _NUMBER.fullmatch(label) and int(label) in numbered:
+                label = numbered[int(label)]
+            elif not image or (label not in words and _NO_NAME.search(label)):
+                yield line.error(f"an image's path and one label: a name, or one of {examples(numbered)}")
                 continue
-            image = find_image(match[1])
-            yield ClassificationRecord(folders.relative_id(image, self.folder), image, label)
+            image = find_image(image)
+            yield ClassificationRecord(folders.relative_id(image, self.folder), image, label or None)
 
     def _file(self, split: str) -> Path:
         return self.list_file(split) or lists.split_file(self.folder, split)
@@ -59,17 +60,15 @@ class ImageList(ClassificationSource):
     def _names(self) -> list[str]:
         if self.classes:
             return self.classes
-        for place in folders.holding(self.folder, "classes.txt")[:1]:
-            names = [line.text for line in read_lines(place / "classes.txt")]
-            if len(distinct(names)) < len(names):
-                raise DatasetError(place / "classes.txt", "has a name twice", "Give each class a name of its own")
-            return names
-        paths = [self._file(split) for stage in folders.STAGE_NAMES for split in self.splits(stage)]
-        if not paths:
-            raise folders.not_found(self.folder, "train.txt with a path and a label on each line")
-        matches = (_LINE.fullmatch(line.text) for path in paths for line in read_lines(path))
-        labels = {match[2] for match in matches if match and match[2]}
-        numbers = [int(label) for label in labels if _NUMBER.fullmatch(label)]
-        if numbers:  # each number stays its own label, even if a lower one is unused
-            return [str(number) for number in range(max(numbers) + 1)]
-        return distinct(sorted(label for label in labels if not _NUMERIC.fullmatch(label)))
+        if path := folders.nearest(self.folder, "classes.txt"):
+            return [line.text for line in read_lines(path)]
+        paths = [self._file(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
+        found = ({label for _, image, label in lists.read_rows(path) if image and _is_label(label)} for path in paths)
+        names = sorted(union(map(sorted, found)))
+        if names and all(map(_NUMBER.fullmatch, names)):  # each stays its own label, even if a lower one is unused
+            return [str(number) for number in range(max(map(int, names)) + 1)]
+        return names
+
+
+def _is_label(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text) or (text and not _NO_NAME.search(text)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_lines
 
 _SITE = "https://www.robots.ox.ac.uk/~vgg/data/pets/data"
@@ -33,24 +33,23 @@ class OxfordPets(ClassificationSource):
         ]
 
     def class_names(self) -> Sequence[str]:
-        splits = {*self._lists, *(split for stage in folders.STAGE_NAMES for split in self.splits(stage))}
+        splits = {*self._lists, *(split for stage in stages.STAGE_NAMES for split in self.splits(stage))}
         pairs = sorted({(label, _breed(name)) for split in splits for name, label in self._rows(split)})
         if not len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())):
             raise DatasetError(self.folder, "its lists give one breed two numbers, or the reverse", "Restore the lists")
         return [breed for _, breed in pairs]
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, self._lists)
+        return stages.splits_for(stage, self._lists)
 
     def records(self, split: str) -> Iterator[ClassificationRecord]:
-        images = next(iter(folders.holding(self.folder, "images")), self.folder) / "images"
-        images = images / "images" if (images / "images").is_dir() else images
+        images = folders.nearest(self.folder, "images") or self.folder / "images"
         for name, _ in self._rows(split):
             yield ClassificationRecord(name, f"{images}/{name}.jpg", _breed(name))
 
     def _rows(self, split: str) -> list[tuple[str, int]]:
         if not (path := self.list_file(split) or self._lists.get(split)):
-            raise folders.no_split(self.folder, split, self._lists)
+            raise stages.no_split(self.folder, split, self._lists)
         lines = (line for line in read_lines(path) if not line.text.startswith("#"))
         rows = (line.fields(str, int, int, int, expected="a name, a class, a species and a breed") for line in lines)
         return [(name, label) for name, label, _, _ in rows]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import distinct
+from visionfeed.core.classes import union
 from visionfeed.core.source import Fit
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
-from visionfeed.formats import coco
-from visionfeed.formats.folders import STAGE_NAMES, Download
+from visionfeed.formats import coco, coco_files
+from visionfeed.formats.folders import Download
+from visionfeed.formats.stages import STAGE_NAMES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,17 +28,16 @@ class COCODetection(DetectionSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if coco.annotation_files(root) else Fit.NONE
+        return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
 
     def downloads(self) -> Sequence[Download]:
-        return coco.DOWNLOADS
+        return coco_files.DOWNLOADS
 
     def class_names(self) -> Sequence[str]:
-        return self.classes or distinct(self.category_ids())
+        return self.classes or union(file.categories.values() for file in self._used_files())
 
     def category_ids(self) -> Mapping[str, int | str]:
-        files = [self._read(split) for stage in STAGE_NAMES for split in self.splits(stage)]
-        return {name: own for file in files for own, name in file.categories.items()}
+        return {name: own for file in self._used_files() for own, name in file.categories.items()}
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return self._files.default_splits(stage)
@@ -49,14 +49,15 @@ class COCODetection(DetectionSource):
             elif entry.objects is None:
                 yield DetectionRecord(entry.id, entry.image, size=entry.size)
             else:
-                boxes, crowds = [item.box for _, item in entry.objects], [item.crowd for _, item in entry.objects]
-                yield DetectionRecord(
-                    entry.id, entry.image, boxes, [name for name, _ in entry.objects], crowds, entry.size
-                )
+                boxes, crowds = [item.box for item in entry.objects], [item.crowd for item in entry.objects]
+                yield DetectionRecord(entry.id, entry.image, boxes, entry.names, crowds, entry.size)
+
+    def _used_files(self) -> list[coco.COCOFile]:
+        return [self._read(split) for stage in STAGE_NAMES for split in self.splits(stage)]
 
     def _read(self, split: str) -> coco.COCOFile:
         return self._files.read(split, self.list_file(split))
 
     @cached_property
-    def _files(self) -> coco.COCOFiles:
-        return coco.COCOFiles(self.folder, shapes=False)
+    def _files(self) -> coco_files.COCOFiles:
+        return coco_files.COCOFiles(self.folder, shapes=False)

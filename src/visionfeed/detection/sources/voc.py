@@ -1,20 +1,22 @@
 """PASCAL VOC (Everingham et al.), and VOC XML as labelImg, CVAT and Roboflow save it."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import ClassNumbers, distinct, fold
+from visionfeed.core.classes import ClassNumbers, distinct, fold, union
 from visionfeed.core.source import Fit
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, pairing, voc
-from visionfeed.formats.text import read_lines
+from visionfeed.formats import folders, pairing, stages, voc
+from visionfeed.formats.text import peek, read_lines
 
 _USUAL = {"train": ["2007/trainval", "2012/trainval"], "val": [], "test": ["2007/test"]}
 _FILES_TO_TELL_VOC = 200
+_DERIVED_IMAGES = re.compile(r"trimaps?|masks|Segmentation(Class|Object).*|.*visuali[sz]ations?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,10 +48,10 @@ class VOCDetection(DetectionSource):
 
     def default_splits(self, stage: str) -> Sequence[str]:
         if not self._years:
-            return folders.splits_for(stage, self._lists or self._pairs)
-        if self.train is None and not any(split in self._years for split in _USUAL["train"]):
-            return [split for split in self._years if split.endswith(f"/{stage}")]
-        return [split for split in _USUAL[stage] if split in self._years]
+            return stages.splits_for(stage, self._lists or self._pairs)
+        if self.train is not None or any(split in self._years for split in _USUAL["train"]):
+            return [split for split in _USUAL[stage] if split in self._years]
+        return stages.splits_for(stage, voc.without_class_lists(self._years))
 
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         numbers = ClassNumbers(self.class_names())
@@ -70,18 +72,19 @@ class VOCDetection(DetectionSource):
         if listed is None and len(years) == 1:
             listed = self._years.get(f"{min(years)}/{split}")
         if listed is None:
-            raise folders.no_split(self.folder, split, (name for name in self._years if "_" not in name))
-        places = years.get(split[:4]) or [place for places in years.values() for place in places]
+            raise stages.no_split(self.folder, split, voc.without_class_lists(self._years))
+        # 2007 and 2012 share no names, but users' own data in those folders may.
+        own = [places for places in years.values() if any(place in listed.parents for place in places)]
+        places = [place for places in own or years.values() for place in places]
         images = folders.by_stem(path for place in places for path in folders.files(place / "JPEGImages"))
         xmls = folders.by_stem(path for place in places for path in folders.files(place / "Annotations", (".xml",)))
         for name in voc.read_ids(listed):
             # Only a test split may lack annotations. Elsewhere, reading the absent file reports it.
-            absent = None if "test" in split else f"{places[0]}/Annotations/{name}.xml"
+            absent = None if "test" in listed.stem else f"{places[0]}/Annotations/{name}.xml"
             yield images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg", xmls.get(name, absent)
 
     def _loose(self, split: str) -> Iterator[pairing.Pair | Problem]:
-        listed = self.list_file(split) or self._lists.get(split)
-        return pairing.select(self.folder, self._pairs, split, (listed, voc.read_ids(listed)) if listed else None)
+        return pairing.select(self.folder, self._pairs, split, self.list_file(split), self._lists)
 
     @cached_property
     def _years(self) -> dict[str, Path]:
@@ -101,8 +104,14 @@ class VOCDetection(DetectionSource):
 
     @cached_property
     def _pairs(self) -> pairing.Splits:
-        masks = f"{os.sep}SegmentationClass{os.sep}", f"{os.sep}SegmentationObject{os.sep}"
-        images = [image for image in folders.walk(self.folder) if not any(folder in image for folder in masks)]
+        beside_xml = set(map(os.path.dirname, self._xmls))
+
+        @cache
+        def holds_photos(folder: str) -> bool:
+            parts = Path(folder).relative_to(self.folder).parts
+            return folder in beside_xml or not any(map(_DERIVED_IMAGES.fullmatch, parts))
+
+        images = [image for image in folders.walk(self.folder) if holds_photos(os.path.dirname(image))]
         return pairing.pair_by_split(self.folder, images, self._xmls)
 
     @cached_property
@@ -112,9 +121,9 @@ class VOCDetection(DetectionSource):
 
     @cached_property
     def _found_classes(self) -> Sequence[str]:
-        for place in folders.holding(self.folder, "labelmap.txt")[:1]:
-            names = [line.text.partition(":")[0] for line in read_lines(place / "labelmap.txt") if line.text[0] != "#"]
-            return distinct(name for name in names if fold(name) != "background")
+        if (labelmap := folders.nearest(self.folder, "labelmap.txt")) and "{" not in peek(labelmap):  # not TensorFlow's
+            names = (line.text.partition(":")[0].strip() for line in read_lines(labelmap) if line.text[0] != "#")
+            return union([[name for name in names if fold(name) != "background"]])
         # Many people keep data of their own in a folder called VOC2007.
         some = self._xmls[:: len(self._xmls) // _FILES_TO_TELL_VOC + 1]
         if self._years and set(map(fold, self._names_in(some))) <= set(voc.VOC_CLASSES):

@@ -1,16 +1,19 @@
 """YOLO labels, as Ultralytics, Roboflow, Darknet, CVAT and labelImg keep them."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import distinct
+from visionfeed.core.classes import union
 from visionfeed.core.source import Fit
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
-from visionfeed.formats import folders, yolo
+from visionfeed.formats import folders, stages, yolo, yolo_labels
+
+_NO_LABEL_FILE = re.compile("classes|labels|README.*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,40 +30,37 @@ class YOLODetection(DetectionSource):
     def fit(cls, root: Path) -> Fit:
         if yolo.config_files(root):
             return Fit.GENERAL
-        return Fit.FALLBACK if any(yolo.label_file(image) for image in folders.walk(root)) else Fit.NONE
+        return Fit.FALLBACK if any(yolo_labels.label_file(image) for image in folders.walk(root)) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:
-        return distinct(self._names)
+        return union([self._names])
 
     def category_ids(self) -> Mapping[str, int | str]:
         return {name: number for number, name in enumerate(self._names)}
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, self._config.splits or self._folder_splits)
+        return stages.splits_for(stage, self._config.splits or self._folder_splits)
 
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         images = self._images(split)
-        labels = [yolo.label_file(image) for image in images]
-        labelled = any(labels)
+        labels = [yolo_labels.label_file(image) for image in images]
+        labelled, names, keypoints = any(labels), self._names, self._config.keypoints
         for image, label in zip(images, labels, strict=True):
             name = folders.relative_id(image, self._config.folder)
             try:
-                boxes, names = yolo.read_labels(label, self._names, self._config.keypoints) if label else ([], [])
-                yield DetectionRecord(name, image, boxes, names if labelled else None, relative=True)
+                boxes, classes = yolo_labels.read_labels(label, names, keypoints) if label else ([], [])
+                yield DetectionRecord(name, image, boxes, classes if labelled else None, relative=True)
             except DatasetError as error:
                 yield error
         yield from _orphans(images, labels)
 
     def _images(self, split: str) -> list[str]:
-        places = self._config.splits.get(split) or self._config.splits.get(folders.stage_of(split) or "")
         if named := self.list_file(split):
-            places = [str(named)]
-        if places:
+            return yolo.listed_images(self._config, str(named))
+        if described := self._config.splits:
+            places = described[stages.choose(self.folder, split, described)]
             return [image for place in places for image in yolo.listed_images(self._config, place)]
-        known = self._folder_splits if not self._config.splits else {}
-        if (name := folders.stage_of(split) or split) not in known:
-            raise folders.no_split(self.folder, split, self._config.splits or known)
-        return known[name]
+        return self._folder_splits[stages.choose(self.folder, split, self._folder_splits)]
 
     @cached_property
     def _config(self) -> yolo.Config:
@@ -68,33 +68,24 @@ class YOLODetection(DetectionSource):
 
     @cached_property
     def _folder_splits(self) -> dict[str, list[str]]:
-        return folders.group_by_split(self._config.folder, folders.walk(self._config.folder))
+        return stages.group_by_split(self._config.folder, folders.walk(self._config.folder))
 
     @property
     def _names(self) -> list[str]:
         if not (names := self.classes or self._config.names):
             remedy = f"Write YOLODetection({str(self.root)!r}, classes=[...]), or add classes.txt"
-            raise DatasetError(
-                self.folder, "has no data.yaml, obj.names or classes.txt to name its classes", remedy, "layout"
-            )
+            cause = "has no data.yaml, obj.names or classes.txt to name its classes"
+            raise DatasetError(self.folder, cause, remedy, "layout")
         return names
 
 
 def _orphans(images: list[str], labels: list[str | None]) -> Iterator[Problem]:
     """Label files whose image is nowhere, though their neighbours' images are in this split."""
-    places = {
-        os.path.dirname(label): os.path.dirname(image) for image, label in zip(images, labels, strict=True) if label
-    }
+    pairs = zip(images, labels, strict=True)
+    places = {os.path.dirname(label): os.path.dirname(image) for image, label in pairs if label}
     for label_folder, image_folder in places.items():
         present = folders.by_stem(folders.files(image_folder))
-        for label in folders.files(label_folder, (".txt",)):
-            name = folders.stem(label)
-            if (
-                name not in present
-                and name not in ("classes", "labels")
-                and not folders.stage_of(name)
-                and not name.startswith("README")
-            ):
-                yield DatasetWarning(
-                    label, "has no image of the same name", "Add the image, or remove this file", "missing partner"
-                )
+        for name, label in folders.by_stem(folders.files(label_folder, (".txt",))).items():
+            if not (name in present or _NO_LABEL_FILE.fullmatch(name) or stages.folder_stage(name)):
+                remedy = "Add the image, or remove this file"
+                yield DatasetWarning(label, "has no image of the same name", remedy, "missing partner")

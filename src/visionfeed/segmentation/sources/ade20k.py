@@ -8,7 +8,7 @@ from pathlib import Path
 from visionfeed.core.collate import IGNORE
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_lines
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
@@ -31,27 +31,26 @@ class ADE20K(SegmentationSource):
         return [folders.Download(url, "7328b3957e407ddae1d3cbf487f149ef", _NAMES)]
 
     def class_names(self) -> Sequence[str]:
-        lines = list(read_lines(self._base / _NAMES))[1:]
+        lines = list(read_lines(path := self._base / _NAMES))[1:]
         rows = [line.fields(int, float, int, int, str, expected="index, ratio, two counts and name") for line in lines]
         if [row[0] for row in rows] != list(range(1, 151)):
-            raise DatasetError(
-                self._base / _NAMES, "does not list the classes 1 to 150", "Restore it from the download"
-            )
+            raise DatasetError(path, "does not list the classes 1 to 150", "Restore it from the download")
         return [row[4] for row in rows]
 
     def submission_values(self) -> Sequence[int]:
         return list(range(1, 151))
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, [split.name for split in folders.subfolders(self._base / "images")])
+        return stages.splits_for(stage, self._split_names())
 
     def records(self, split: str) -> Iterator[SegmentationRecord]:
-        known = [folder.name for folder in folders.subfolders(self._base / "images")]
-        if not (found := [split] if split in known else folders.splits_for(split, known)):
-            raise folders.no_split(self._base, split, known)
-        masks = folders.by_stem(folders.files(self._base / "annotations" / found[0]))
-        for name, image in folders.by_stem(folders.files(self._base / "images" / found[0])).items():
+        split = stages.choose(self._base, split, self._split_names())
+        masks = folders.by_stem(folders.files(self._base / "annotations" / split))
+        for name, image in folders.by_stem(folders.files(self._base / "images" / split)).items():
             yield SegmentationRecord(name, image, masks.get(name), _LABELS)
+
+    def _split_names(self) -> list[str]:
+        return [folder.name for folder in folders.subfolders(self._base / "images")]
 
     @cached_property
     def _base(self) -> Path:

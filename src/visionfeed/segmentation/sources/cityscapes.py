@@ -8,7 +8,7 @@ from typing import Literal
 from visionfeed.core.collate import IGNORE
 from visionfeed.core.source import Fit
 from visionfeed.errors import require
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
 LABEL_IDS = {
@@ -16,7 +16,8 @@ LABEL_IDS = {
     "traffic sign": 20, "vegetation": 21, "terrain": 22, "sky": 23, "person": 24, "rider": 25, "car": 26, "truck": 27,
     "bus": 28, "train": 31, "motorcycle": 32, "bicycle": 33,
 }  # fmt: skip
-_TRAIN_IDS = dict.fromkeys((*range(34), 255), IGNORE) | {value: n for n, value in enumerate(LABEL_IDS.values())}
+# No label id is 255, so masks that were converted to train ids in place are refused, not mapped twice.
+_TRAIN_IDS = dict.fromkeys(range(34), IGNORE) | {value: n for n, value in enumerate(LABEL_IDS.values())}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,18 +55,17 @@ class Cityscapes(SegmentationSource):
         return [stage] if stage in self._image_folders() else []
 
     def records(self, split: str) -> Iterator[SegmentationRecord]:
-        if split not in (images := self._image_folders()):
-            raise folders.no_split(self.folder, split, images)
+        images = self._image_folders()
+        split = stages.choose(self.folder, split, images)
         kind = "gtCoarse" if self.labels == "coarse" or split == "train_extra" else "gtFine"
-        masks = {
-            folders.stem(mask).removesuffix(f"_{kind}_labelIds"): mask
-            for place in folders.find(self.folder, lambda folder: (folder / kind / split).is_dir())
-            for mask in folders.walk(place / kind / split, ("_labelids.png",))
-            if split != "test"  # its masks mark only the ego vehicle
-        }
+        places = folders.holding(self.folder, f"{kind}/{split}") if split != "test" else []  # its masks are blank
+        masks = folders.by_stem(mask for place in places for mask in folders.walk(place / kind / split))
         for image in folders.walk(images[split]):
             name = folders.stem(image).removesuffix("_leftImg8bit")
-            yield SegmentationRecord(name, image, masks.get(name), _TRAIN_IDS)
+            if mask := masks.get(f"{name}_{kind}_labelIds"):
+                yield SegmentationRecord(name, image, mask, _TRAIN_IDS)
+            else:
+                yield SegmentationRecord(name, image, masks.get(f"{name}_{kind}_labelTrainIds"))
 
     def _image_folders(self) -> dict[str, Path]:
         """Each archive may have been unpacked into a folder of its own."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from visionfeed.core.classes import ClassNumbers, distinct
+from visionfeed.core.classes import ClassNumbers, union
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import coco, folders
+from visionfeed.formats import coco, coco_files, folders, stages
 from visionfeed.formats.voc import VOC_CLASSES
 from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource
 
@@ -30,33 +30,33 @@ class COCOSegmentation(SegmentationSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if coco.annotation_files(root) else Fit.NONE
+        return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
-        return coco.DOWNLOADS
+        return coco_files.DOWNLOADS
 
     def class_names(self) -> Sequence[str]:
         if self.voc_classes:
             return ["background", *VOC_CLASSES]
-        files = [self._read(split) for stage in folders.STAGE_NAMES for split in self.splits(stage)]
-        return distinct(["background", *(name for file in files for name in file.categories.values())])
+        files = [self._read(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
+        return union([["background"], *(file.categories.values() for file in files)])
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return self._files.default_splits(stage)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         numbers = ClassNumbers(self.class_names())
+        label = _voc_label if self.voc_classes else partial(numbers.of, path=self.folder)
         filtered = self.voc_classes and split in self.splits("train")
         for entry in self._read(split).entries:
             if isinstance(entry, Problem):
                 yield entry
             elif entry.objects is None:
                 yield SegmentationRecord(entry.id, entry.image)
-            elif any(item.shape is None for _, item in entry.objects):
+            elif any(item.shape is None for item in entry.objects):
                 yield DatasetError(entry.image, "has an object with a box and no outline", "Export polygons or masks")
             else:
-                label = _VOC_LABELS.get if self.voc_classes else lambda name: numbers.of(name, self.root)
-                kept = [(number, item) for name, item in entry.objects if (number := label(name))]
+                kept = [pair for pair in zip(map(label, entry.names), entry.objects, strict=True) if pair[0]]
                 if not filtered or sum(item.area for _, item in kept) > _LEAST_AREA:
                     shapes = [(number, item.shape or []) for number, item in kept]
                     yield SegmentationRecord(entry.id, entry.image, Outlines(entry.size, shapes))
@@ -65,5 +65,9 @@ class COCOSegmentation(SegmentationSource):
         return self._files.read(split, self.list_file(split))
 
     @cached_property
-    def _files(self) -> coco.COCOFiles:
-        return coco.COCOFiles(self.folder, shapes=True)
+    def _files(self) -> coco_files.COCOFiles:
+        return coco_files.COCOFiles(self.folder, shapes=True)
+
+
+def _voc_label(name: str) -> int:
+    return _VOC_LABELS.get(name, 0)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from visionfeed.core.source import Fit
 from visionfeed.errors import Problem
-from visionfeed.formats import folders, pairing, voc
+from visionfeed.formats import folders, pairing, stages, voc
 from visionfeed.segmentation.record import SegmentationRecord
-from visionfeed.segmentation.sources.legend import OwnMasks
+from visionfeed.segmentation.sources.own_masks import OwnMasks
 
 _MASK_SUFFIX = re.compile(r"([_.-](?i:mask|label|labels|gt|seg|segmentation)|_L)$")
 _MASK_FOLDER = re.compile(
-    r"mask|label|annot|trimap|^segmentation(class)?s?$|^segs?$|(^|_)(gt|ann)($|_)|ground.?truth", re.I
+    r"(?<!un)(mask|label|annot)|trimap|^segmentation(class)?s?$|^segs?$|(^|_)(gt|ann)($|_)|ground.?truth", re.I
 )
 _IMAGE_FOLDER = re.compile(r"^(jpeg)?(images?|imgs?|stills|frames|rgb)$", re.I)
 _NEITHER = re.compile(r"visuali[sz]ation|SegmentationObject|SegmentationClassNpy", re.I)
@@ -38,15 +38,14 @@ class MaskFolders(OwnMasks):
         return Fit.FALLBACK if all(cls(root)._sorted_files()) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, self._lists or self._pairs)
+        return stages.splits_for(stage, self._lists or self._pairs)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
-        listed = self.list_file(split) or self._lists.get(split)
-        for item in pairing.select(self.folder, self._pairs, split, (listed, voc.read_ids(listed)) if listed else None):
+        for item in pairing.select(self.folder, self._pairs, split, self.list_file(split), self._lists):
             if isinstance(item, Problem):
                 yield item
             else:
-                yield SegmentationRecord(folders.relative_id(item[0], self.folder), *item, self._legend.values)
+                yield SegmentationRecord(folders.relative_id(item[0], self.folder), *item, self._labels)
 
     @cached_property
     def _lists(self) -> dict[str, Path]:
@@ -56,9 +55,8 @@ class MaskFolders(OwnMasks):
     def _pairs(self) -> pairing.Splits:
         images, masks = self._sorted_files()
         if not images or not masks:
-            raise folders.not_found(
-                self.folder, "images and masks (name unusual folders with images=... and masks=...)"
-            )
+            expected = "images and masks (name unusual folders with images=... and masks=...)"
+            raise folders.not_found(self.folder, expected)
         stems = set(map(folders.stem, images))
 
         def image_name(mask: str) -> str:
@@ -67,17 +65,16 @@ class MaskFolders(OwnMasks):
         return pairing.pair_by_split(self.folder, images, masks, image_name)
 
     def _sorted_files(self) -> tuple[list[str], list[str]]:
-        images, masks, root = [], [], folders.unwrap(self.folder)
+        images: list[str] = []
+        masks: list[str] = []
+        root = folders.unwrap(self.folder)
         roles: dict[str, str | None] = {}
         for path in folders.walk(root):
             if (folder := os.path.dirname(path)) not in roles:
                 roles[folder] = self._role(Path(folder).relative_to(root).as_posix())
-            if roles[folder] == "mask" or (
-                roles[folder] and not self.masks and _MASK_SUFFIX.search(folders.stem(path))
-            ):
-                masks.append(path)
-            elif roles[folder]:
-                images.append(path)
+            if role := roles[folder]:
+                named_as_mask = not self.masks and _MASK_SUFFIX.search(folders.stem(path))
+                (masks if role == "mask" or named_as_mask else images).append(path)
         return images, masks
 
     def _role(self, folder: str) -> str | None:

@@ -1,6 +1,5 @@
 """TorchSeg's lists of images and masks."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,8 @@ from pathlib import Path
 from visionfeed.core.source import Fit
 from visionfeed.errors import Problem
 from visionfeed.formats import folders, lists
-from visionfeed.formats.text import read_lines
 from visionfeed.segmentation.record import SegmentationRecord
-from visionfeed.segmentation.sources.legend import OwnMasks
-
-_LINE = re.compile(rf"({lists.IMAGE_PATH})(?:[\s,;]+({lists.IMAGE_PATH}))?")
+from visionfeed.segmentation.sources.own_masks import OwnMasks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,17 +17,22 @@ class MaskList(OwnMasks):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if any(match[2] for match in lists.first_lines(root, _LINE)) else Fit.NONE
+        return Fit.GENERAL if any(map(_is_mask, lists.first_labels(root))) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, lists.split_files(self.folder))
+        return lists.default_splits(self.folder, stage)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         path = self.list_file(split) or lists.split_file(self.folder, split)
         find_image, find_mask = (lists.PathFinder(self.folder, path) for _ in range(2))
-        for line in read_lines(path):
-            if match := _LINE.fullmatch(line.text):
-                image, mask = find_image(match[1]), match[2] and find_mask(match[2])
-                yield SegmentationRecord(folders.relative_id(image, self.folder), image, mask, self._legend.values)
-            else:
+        for line, image, mask in lists.read_rows(path):
+            if not image or (mask and not _is_mask(mask)):
                 yield line.error("an image, a tab and a mask")
+            else:
+                image = find_image(image)
+                name = folders.relative_id(image, self.folder)
+                yield SegmentationRecord(name, image, find_mask(mask) if mask else None, self._labels)
+
+
+def _is_mask(text: str) -> bool:
+    return lists.cut_path(text)[0] == text

@@ -1,5 +1,6 @@
 """PASCAL VOC segmentation (Everingham et al.), with the extra masks of SBD (Hariharan et al., 2011)."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,12 @@ from pathlib import Path
 
 from visionfeed.core.source import Fit
 from visionfeed.errors import DatasetError
-from visionfeed.formats import folders, voc
+from visionfeed.formats import folders, stages, voc
+from visionfeed.formats.legend import legend_files
+from visionfeed.formats.text import peek
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
+_OFFICIAL_ID = re.compile(r"(^|/)(20\d\d_)?\d{6}(\.jpg)?$")
 _SBD = folders.Download(
     "https://www2.eecs.berkeley.edu/Research/Projects/CS/vision/grouping/semantic_contours/benchmark.tgz",
     "82b4d87ceb2ed10f6038a1cba92111cb",
@@ -31,15 +35,14 @@ class VOCSegmentation(SegmentationSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if voc.image_sets(root, "Segmentation") else Fit.NONE
+        """Many people keep masks of their own classes in a folder called VOC2007."""
+        firsts = (name for path in voc.image_sets(root, "Segmentation").values() for name in peek(path).split()[:1])
+        return Fit.NAMED if any(map(_OFFICIAL_ID.search, firsts)) and not _names_other_classes(root) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         named = str([self.train, self.val, self.test])
-        wanted = [voc.DOWNLOADS["2012/trainval"]]
-        wanted += [voc.DOWNLOADS["2007/trainval"]] * ("2007/" in named) + [voc.DOWNLOADS["2007/test"]] * (
-            "2007/test" in named
-        )
-        return wanted + [_SBD] * ("train_aug" in named)
+        extras = {"2007/": voc.DOWNLOADS["2007/trainval"], "2007/test": voc.DOWNLOADS["2007/test"], "train_aug": _SBD}
+        return [voc.DOWNLOADS["2012/trainval"], *(download for word, download in extras.items() if word in named)]
 
     def class_names(self) -> Sequence[str]:
         return ["background", *voc.VOC_CLASSES]
@@ -47,11 +50,12 @@ class VOCSegmentation(SegmentationSource):
     def default_splits(self, stage: str) -> Sequence[str]:
         if stage == "train" and self._year == "2012" and self._extra_masks:
             return ["2012/train_aug"]
-        return [split for split in [f"{self._year}/{stage}"] if split in self._lists]
+        split = f"{self._year}/{stage}"
+        return [split] if split in self._lists else []
 
     def records(self, split: str) -> Iterator[SegmentationRecord]:
         if named := self.list_file(split):
-            split = f"{self._year}/{named.stem}"
+            split = next((name for name, path in self._lists.items() if path == named), named.stem)
         split = split if "/" in split else f"{self._year}/{split}"
         places = voc.year_folders(self.folder).get(split.partition("/")[0], [])
         images, masks = (_files(places, name) for name in ("JPEGImages", "SegmentationClass"))
@@ -67,7 +71,7 @@ class VOCSegmentation(SegmentationSource):
         if split in self._lists:
             return voc.read_ids(self._lists[split])
         if split != "2012/train_aug":
-            raise folders.no_split(self.folder, split, self._lists)
+            raise stages.no_split(self.folder, split, self._lists)
         return sorted({*self._ids("2012/train"), *self._extra_masks} - set(self._ids("2012/val")))
 
     @cached_property
@@ -86,6 +90,10 @@ class VOCSegmentation(SegmentationSource):
             return masks
         places = folders.holding(self.folder, "dataset/cls")
         return folders.by_stem(mask for place in places for mask in folders.files(place / "dataset/cls", (".mat",)))
+
+
+def _names_other_classes(root: Path) -> bool:
+    return any("aeroplane" not in peek(path) for path in legend_files(root))
 
 
 def _files(places: list[Path], name: str) -> dict[str, str]:

@@ -7,7 +7,8 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.folders import Download, posix
 from visionfeed.formats.text import read_lines
 
-DRIVE = r"\d{4}_\d\d_\d\d_drive_\d{4}_sync"
+DATE = r"\d{4}_\d\d_\d\d"
+DRIVE = rf"{DATE}_drive_\d{{4}}_sync"
 
 _SITE = "https://raw.githubusercontent.com/nianticlabs/monodepth2/b676244e5a1ca55564eb5d16ab521a48f823af31"
 _CHECKSUMS = {
@@ -34,7 +35,8 @@ def read_frames(path: Path) -> list[tuple[str, int] | DatasetError]:
     frames: dict[tuple[str, int] | DatasetError, None] = {}
     for line in read_lines(path):
         match = _FRAME_LINE.fullmatch(posix(line.text)) or _PATHS_LINE.fullmatch(posix(line.text))
-        frames[
-            (match[1], int(match[2])) if match else line.error("`date/drive frame side`, or a frame's two paths")
-        ] = None
+        if match:
+            frames[match[1], int(match[2])] = None
+        else:
+            frames[line.error("`date/drive frame side`, or a frame's two paths")] = None
     return list(frames)

@@ -1,28 +1,20 @@
 """The raw drives of KITTI (Geiger et al., 2013), with the improved depth of Uhrig et al. (2017)."""
 
-import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from visionfeed.core.source import Fit, absolute
-from visionfeed.errors import DatasetError, DatasetWarning, Problem, require
-from visionfeed.formats import folders
+from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
-from visionfeed.stereo.sources.kitti_lists import DRIVE, EIGEN_LISTS, read_frames
+from visionfeed.stereo.sources.kitti_lists import EIGEN_LISTS, read_frames
+from visionfeed.stereo.sources.kitti_tree import CAMERAS, SCANNER, Tree, explore
+from visionfeed.stereo.sources.views import no_left_view
 from visionfeed.stereo.truth import Truth
-
-_CAMERAS, _SCANNER = "calib_cam_to_cam.txt", "calib_velo_to_cam.txt"
-
-
-class Tree(NamedTuple):
-    drives: dict[str, Path]
-    depths: dict[str, Path]  # each drive's folder of improved depth
-    dates: dict[str, Path]  # each date's folder of calibration files
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,30 +48,28 @@ class KITTIRaw(StereoSource):
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if _explore(root).drives else Fit.NONE
+        return Fit.NAMED if explore(root).drives else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return list(EIGEN_LISTS.values())
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return [folders.WHOLE] if stage == "train" else []
+        return [stages.WHOLE] if stage == "train" else []
 
     def records(self, split: str) -> Iterator[StereoRecord | Problem]:
         if listed := self.list_file(split) or self._named_list(split):
             yield from self._listed(listed)
             return
-        drives = [
-            name for name in self._tree.drives if split in (folders.WHOLE, name, name[:10], f"{name[:10]}/{name}")
-        ]
+        drives = [it for it in self._tree.drives if split in (stages.WHOLE, it, it[:10], f"{it[:10]}/{it}")]
         if not drives:
-            raise folders.no_split(self.folder, split, [folders.WHOLE, *self._tree.drives])
+            raise stages.no_split(self.folder, split, [stages.WHOLE, *self._tree.drives])
         for drive in drives:
             yield from self._frames(drive).values()
 
     def _named_list(self, split: str) -> Path | None:
         for name in (f"splits/{split}_files.txt", f"{split}_files.txt"):
-            for place in folders.holding(self.folder, name)[:1]:
-                return place / name
+            if path := folders.nearest(self.folder, name):
+                return path
         if split in EIGEN_LISTS:
             remedy = "Pass download=True, or copy monodepth2's `splits` folder into the root"
             raise DatasetError(self.folder / EIGEN_LISTS[split].provides, "is missing", remedy, "layout")
@@ -97,72 +87,38 @@ class KITTIRaw(StereoSource):
             if isinstance(record := drives[drive].get(frame), StereoRecord):
                 yield record
             else:
-                image = (
-                    self._tree.drives.get(drive, self.folder / drive[:10] / drive) / f"image_02/data/{frame:010}.png"
-                )
-                yield DatasetError(
-                    image, f"is listed in {path.name} and does not exist", "Fetch its drive", "missing file"
-                )
+                folder = self._tree.drives.get(drive, self.folder / drive[:10] / drive)
+                cause = f"is listed in {path.name} and does not exist"
+                yield DatasetError(folder / f"image_02/data/{frame:010}.png", cause, "Fetch its drive", "missing file")
 
     def _frames(self, drive: str) -> dict[int, StereoRecord | Problem]:
         """Views and truth are joined by frame number, since some drives have gaps."""
         folder, camera, lidar = self._tree.drives[drive], None, None
         if date := self._tree.dates.get(drive[:10]):
-            calibration = Calibration(date / _CAMERAS)
+            calibration = Calibration(date / CAMERAS)
             camera = calibration.camera()
-            if self.depth == "lidar" and (date / _SCANNER).exists() and (folder / "velodyne_points").is_dir():
-                lidar = calibration.lidar(Calibration(date / _SCANNER))
+            if self.depth == "lidar" and (date / SCANNER).exists() and (folder / "velodyne_points").is_dir():
+                lidar = calibration.lidar(Calibration(date / SCANNER))
         lefts, rights = (_by_frame(folders.files(folder / view / "data")) for view in ("image_02", "image_03"))
         truths = _by_frame(folders.files(folder / "velodyne_points/data", (".bin",))) if lidar else {}
         if self.depth == "improved" and drive in self._tree.depths:
             truths = _by_frame(folders.files(self._tree.depths[drive]))
-        frames: dict[int, StereoRecord | Problem] = {}
-        for frame in sorted(lefts | rights):
-            if frame in lefts:
-                truth = Truth("depth", truths.get(frame), lidar) if lidar or self.depth == "improved" else None
-                frames[frame] = StereoRecord(
-                    f"{drive}/{frame:010}", lefts[frame], rights.get(frame), camera, truth, drive
-                )
-            else:
-                frames[frame] = DatasetWarning(
-                    rights[frame], "has no left view and is left out", "Add it to use the pair", "missing partner"
-                )
-        return frames
+        frames: dict[int, StereoRecord | Problem] = {it: no_left_view(rights[it]) for it in rights.keys() - lefts}
+        for frame, left in lefts.items():
+            truth = Truth("depth", truths.get(frame), lidar) if lidar or self.depth == "improved" else None
+            frames[frame] = StereoRecord(f"{drive}/{frame:010}", left, rights.get(frame), camera, truth, drive)
+        return dict(sorted(frames.items()))
 
     @cached_property
     def _tree(self) -> Tree:
-        tree = _explore(self.folder)
+        tree = explore(self.folder)
         if not tree.drives:
             raise folders.not_found(self.folder, "drives such as 2011_09_26/2011_09_26_drive_0001_sync/image_02")
         if self.depth_root:
-            tree.depths.update(_explore(absolute(self.depth_root)).depths)
+            tree.depths.update(explore(absolute(self.depth_root)).depths)
         if self.depth == "improved" and not tree.depths:
             raise folders.not_found(absolute(self.depth_root or self.root), "<drive>/proj_depth/groundtruth/image_02")
         return tree
-
-
-def _explore(root: Path) -> Tree:
-    """Each archive may have been unpacked into a folder of its own, so its parts are looked for separately."""
-    tree, level = Tree({}, {}, {}), [root]
-    for _ in range(6):
-        below = []
-        for folder in level:
-            is_drive = re.fullmatch(DRIVE, folder.name)
-            if re.fullmatch(DRIVE[:15], folder.name) and (folder / _CAMERAS).exists():
-                tree.dates[folder.name] = folder
-            if is_drive and (depths := folder / "proj_depth/groundtruth/image_02").is_dir():
-                tree.depths[folder.name] = depths
-            if is_drive and (folder / "image_02").is_dir():
-                tree.drives[folder.name] = folder
-            elif folder.name != "proj_depth":
-                below += folders.subfolders(folder)
-        level = below
-    one_date = len({drive[:10] for drive in tree.drives}) == 1
-    for drive, folder in tree.drives.items():
-        for place in [folder, folder.parent] if one_date else [folder]:
-            if os.path.exists(place / _CAMERAS):
-                tree.dates.setdefault(drive[:10], place)
-    return tree._replace(drives=dict(sorted(tree.drives.items())))
 
 
 def _by_frame(paths: list[str]) -> dict[int, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from visionfeed.core.source import Fit
-from visionfeed.formats import folders
+from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.truth import Truth
@@ -35,15 +35,14 @@ class Benchmark(StereoSource):
     def default_splits(self, stage: str) -> Sequence[str]:
         if not (known := self._split_folders(self.folder)):
             raise folders.not_found(self.folder, f"training/{self._names[0]}/000000_10.png")
-        return folders.splits_for(stage, known)
+        return stages.splits_for(stage, known)
 
     def records(self, split: str) -> Iterator[StereoRecord]:
         known = self._split_folders(self.folder)
-        if not (found := [split] if split in known else folders.splits_for(split, known)):
-            raise folders.no_split(self.folder, split, known)
+        split = stages.choose(self.folder, split, known)
         names = [name.format("occ" if self.occluded else "noc") for name in self._names]
-        lefts, rights, truths = (folders.by_stem(folders.files(known[found[0]] / name)) for name in names[:3])
-        places = [known[found[0]], *(it / found[0] for it in folders.holding(self.folder, f"{found[0]}/{names[3]}"))]
+        lefts, rights, truths = (folders.by_stem(folders.files(known[split] / name)) for name in names[:3])
+        places = [known[split], *(place / split for place in folders.holding(self.folder, f"{split}/{names[3]}"))]
         cameras = folders.by_stem(path for place in places for path in folders.files(place / names[3], (".txt",)))
         for name, left in lefts.items():
             if name.endswith("_10"):

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.core.source import Fit
-from visionfeed.errors import DatasetWarning, Problem, require
-from visionfeed.formats import folders
+from visionfeed.errors import Problem, require
+from visionfeed.formats import folders, stages
 from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.record import StereoRecord, StereoSource
+from visionfeed.stereo.sources.views import no_left_view
 from visionfeed.stereo.truth import Truth
 
 
@@ -37,25 +38,23 @@ class StereoFolders(StereoSource):
         super().__post_init__()
         given = (self.baseline or 0) > 0 if self.intrinsics else self.baseline is None
         require(given, "baseline", self.baseline, "positive, and given together with intrinsics")
+        if values := self.intrinsics:
+            require(len(values) == 4 and min(values[:2]) > 0, "intrinsics", values, "(fx, fy, cx, cy) in pixels")
 
     @classmethod
     def fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if cls(root)._views(cls.left) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
-        return folders.splits_for(stage, self._splits)
+        return stages.splits_for(stage, self._splits)
 
     def records(self, split: str) -> Iterator[StereoRecord | Problem]:
-        if (name := folders.stage_of(split) or split) not in self._splits:
-            raise folders.no_split(self.folder, split, self._splits)
         lefts, rights, truths = (self._views(role) for role in (self.left, self.right, self.disparity))
         camera = Camera(*self.intrinsics, self.baseline) if self.intrinsics and self.baseline else None
-        chosen = set(self._splits[name])
+        chosen = set(self._splits[stages.choose(self.folder, split, self._splits)])
         for key in sorted(lefts | rights):
             if key not in lefts and rights[key] in chosen:
-                yield DatasetWarning(
-                    rights[key], "has no left view and is left out", "Add it to use the pair", "missing partner"
-                )
+                yield no_left_view(rights[key])
             elif lefts.get(key) in chosen:
                 truth = Truth("disparity", truths[key]) if key in truths else None
                 yield StereoRecord(key, lefts[key], rights.get(key), camera, truth, os.path.dirname(key) or ".")
@@ -64,7 +63,7 @@ class StereoFolders(StereoSource):
     def _splits(self) -> dict[str, list[str]]:
         if not (lefts := self._views(self.left)):
             raise folders.not_found(self.folder, f"images in a folder {self.left!r} (name another with left=...)")
-        return folders.group_by_split(self.folder, [*lefts.values(), *self._views(self.right).values()])
+        return stages.group_by_split(self.folder, [*lefts.values(), *self._views(self.right).values()])
 
     def _views(self, role: str) -> dict[str, str]:
         """The images in folders of this name, by their path without it: `left/left_1.png` is `1`."""
