@@ -15,8 +15,10 @@ from PIL import Image
 
 from tests.harness import TASKS, epochs, make
 from visionfeed import DatasetError, DatasetWarning
+from visionfeed.classification import CUB
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.core import cache
+from visionfeed.segmentation import MaskFolders
 from visionfeed.tools import synthetic
 
 fork = multiprocessing.get_context("fork")
@@ -146,3 +148,15 @@ def test_a_disk_that_fills_up_leaves_nothing_behind(stream, folder):
 def test_it_is_never_put_inside_the_dataset(stream, tmp_path):
     with pytest.raises(DatasetError, match="inside the dataset"):
         stream(cache=tmp_path / "data/cache")
+
+
+def test_changed_boxes_and_value_maps_are_noticed(stream, folder, tmp_path, generated):
+    stream(cache=folder)
+    birds = {"classification": CUB(tmp_path / "data", crop_to_box=True)}
+    cropped = [epochs(make("classification", birds, cache=it).train_dataloader(), 1) for it in (folder, None)]
+    assert cropped[0] == cropped[1] != stream()
+    for label in (1, 2):
+        values = {0: 0, 3: label, 4: label, 6: label}
+        masks = {"segmentation": MaskFolders(generated["detection"], classes=list("abc"), values=values)}
+        (batch, *_) = make("segmentation", masks, cache=folder).val_dataloader()
+        assert batch["mask"][0, :, :64].unique().tolist() == [0, label]

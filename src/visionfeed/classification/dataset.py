@@ -34,6 +34,9 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
     def decode_settings(self) -> object:
         return self.recipe.settings(), self.training
 
+    def decode_details(self, record: ClassificationRecord) -> object:
+        return record.box
+
     def decode(self, record: ClassificationRecord) -> Pixels:
         image, size = _read(record, self.recipe.least_size(self.training))
         return Pixels((self.recipe.prepare(image, self.training),), size)

@@ -19,13 +19,14 @@ import numpy as np
 import xxhash
 from filelock import FileLock
 
-from visionfeed.core.source import Record
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, DatasetWarning
 from visionfeed.imaging.arrays import Array, Size, is_planar
 
 VERSION = 1
 _ROW = 12
+
+Inputs = tuple[tuple[str, ...], object]  # a sample's files, and whatever else of its record decides its pixels
 
 
 class Pixels(NamedTuple):
@@ -42,6 +43,9 @@ class Cache:
         self.path, self.count = path, count
         self._checked = bytearray(count)
         self._map: mmap.mmap | None = None
+        with suppress(OSError, ValueError), path.open("rb") as file:  # `get` reports a file that is gone or cut short
+            whole = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._table, self._map = np.frombuffer(whole, "<u8", count * _ROW).reshape(-1, _ROW), whole
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Cache, (self.path, self.count)
@@ -50,14 +54,12 @@ class Cache:
         """None if the sample could not be decoded when the cache was filled, or has been damaged since."""
         try:
             if self._map is None:
-                with self.path.open("rb") as file:
-                    self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-                self._table = np.frombuffer(self._map, "<u8", self.count * _ROW).reshape(-1, _ROW)
+                raise ValueError("no table")
             checksum, *row = self._table[index].tolist()
             stored = [_view(self._map, row, 0), _view(self._map, row, 1)][: bool(row[3]) + bool(row[7])]
             if not self._checked[index] and checksum != _checksum(index, row, stored):
                 raise ValueError("wrong checksum")
-        except (OSError, ValueError, TypeError, OverflowError, AttributeError):
+        except (OSError, ValueError, TypeError, OverflowError):
             self._report_damage()
             return None
         self._checked[index] = True
@@ -72,10 +74,10 @@ class Cache:
 
 
 def open_cache(
-    folder: Path, records: Iterable[Record], count: int, decode: Callable[[int], Pixels], settings: object, workers: int
+    folder: Path, inputs: Iterable[Inputs], count: int, decode: Callable[[int], Pixels], settings: object, workers: int
 ) -> Cache:
-    """The cache of these records, filled first if need be. One process fills it while the others wait."""
-    dataset, state = _keys(records, settings)
+    """The cache of these samples, filled first if need be. One process fills it while the others wait."""
+    dataset, state = _keys(inputs, settings)
     path = folder / f"{dataset}-{state}.v{VERSION}.pixels"
     unfinished = folder / f"{dataset}.partial"
     try:
@@ -90,19 +92,19 @@ def open_cache(
                     unfinished.replace(path)  # only a whole file ever has the final name
                 finally:
                     unfinished.unlink(missing_ok=True)
+            return Cache(path, count)
     except OSError as error:
         cause = f"the cache cannot be written ({error.strerror})"
         raise DatasetError(folder, cause, "Make room, give another folder, or leave `cache` out", "cache") from None
-    return Cache(path, count)
 
 
-def _keys(records: Iterable[Record], settings: object) -> tuple[str, str]:
-    """One key for which samples these are and how they are decoded, one for the state of their files and labels."""
+def _keys(inputs: Iterable[Inputs], settings: object) -> tuple[str, str]:
+    """One key for which samples these are and how they are decoded, one for the state of their inputs."""
     dataset, state = xxhash.xxh3_64(repr(settings).encode()), xxhash.xxh3_64(cv2.__version__.encode())
-    for record in records:
-        dataset.update(ascii(record.files).encode())
-        state.update(ascii(record).encode())
-        for file in record.files:
+    for files, details in inputs:
+        dataset.update(ascii(files).encode())
+        state.update(ascii(details).encode())
+        for file in files:
             with suppress(OSError):
                 status = os.stat(file)
                 state.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())

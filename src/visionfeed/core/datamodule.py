@@ -171,7 +171,9 @@ class DataModule(LightningDataModule, Generic[SetT]):
             warnings.warn(message, stacklevel=2)
 
     def train_dataloader(self) -> TrainLoader:
-        batches = TrainBatches(ProcessShard(), 1, False)  # the stream sets the size, once the ranks are known
+        batches = TrainBatches(
+            ProcessShard(self.train_set), 1, False
+        )  # the stream sets the size, once the ranks are known
         cursor = Cursor(self._stream, self._trainer_position)
         return TrainLoader(
             self.train_set, self.compact, self._device(), cursor, batch_sampler=batches, num_workers=self._workers()
@@ -243,7 +245,9 @@ class DataModule(LightningDataModule, Generic[SetT]):
         dataset: Any = self._set_type(name, Index(records), self.classes, self.recipe, training, transform, skip)
         rank_zero_info(f"{type(self).__name__}: {name} has {len(dataset):,} samples")
         if self.cache is not None and cached:
-            dataset.use_cache(self._cache_folder(self.cache), 0 if self.num_workers == 0 else usable_cores())
+            dataset.use_cache(
+                self._cache_folder(self.cache), usable_cores() if self.num_workers is None else self.num_workers
+            )
         return dataset  # type: ignore[no-any-return]
 
     def _cache_folder(self, cache: str | Path) -> Path:
@@ -289,7 +293,10 @@ class DataModule(LightningDataModule, Generic[SetT]):
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {purpose} data", remedy, "layout")
         size, loaders = self.eval_batch_size or self._default_batch_sizes[1], []
         for dataset in sets:
-            batches, workers = EvalBatches(ProcessShard(), size, False), min(self._workers(), -(-len(dataset) // size))
+            batches, workers = (
+                EvalBatches(ProcessShard(dataset), size, False),
+                min(self._workers(), -(-len(dataset) // size)),
+            )
             loaders.append(Loader(dataset, self.compact, self._device(), batch_sampler=batches, num_workers=workers))
         return loaders[0] if len(loaders) == 1 else loaders
 

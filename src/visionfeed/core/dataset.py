@@ -63,6 +63,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """Everything but the record that `decode` depends on."""
         return None
 
+    def decode_details(self, record: R) -> object:
+        """What `decode` uses of a record besides its files. Other changes to the labels leave the cache valid."""
+        return None
+
     def __len__(self) -> int:
         return len(self.records)
 
@@ -93,7 +97,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def use_cache(self, folder: Path, workers: int) -> None:
         settings = type(self).__name__, self.decode_settings
-        self.cache = open_cache(folder, self.records, len(self), self.decode_at, settings, workers)
+        inputs = ((record.files, self.decode_details(record)) for record in self.records)
+        self.cache = open_cache(folder, inputs, len(self), self.decode_at, settings, workers)
 
     def decode_at(self, index: int) -> Pixels:
         return self.decode(self.records[index])

@@ -15,7 +15,7 @@ from visionfeed.core.samplers import shard
 from visionfeed.core.stream import Stream, check_version
 from visionfeed.core.transport import PREFETCH, Transport
 from visionfeed.core.workers import start_worker
-from visionfeed.errors import DatasetWarning
+from visionfeed.errors import DatasetError, DatasetWarning
 
 
 class Loader(DataLoader[Any]):
@@ -23,26 +23,28 @@ class Loader(DataLoader[Any]):
 
     dataset: ImageSet[Any, Any]
     batch_sampler: Any
+    collate_fn: Any
 
     def __init__(self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, **options: Any) -> None:
         workers = options.get("num_workers", 0)
         self.compact, self.target = compact, target
-        self._transport = Transport(workers)
         self._skipped: set[str] = set()
         options |= {
-            "collate_fn": self._transport,
             "worker_init_fn": start_worker,
             "persistent_workers": workers > 0,
             "prefetch_factor": PREFETCH if workers else None,
             "generator": torch.Generator(),  # or each pass would draw from the model's
         }
         super().__init__(dataset, **options)
-        self.batch_sampler.dataset = dataset
-        if wrapped := getattr(self.batch_sampler, "_batch_sampler", None):  # as Lightning has it in prediction
-            wrapped.dataset = dataset
+        if not dataset.training and len(dataset) < (ranks := shard(self.batch_sampler.sampler)[1]):
+            cause = f"has {len(dataset)} samples, fewer than the {ranks} ranks"
+            raise DatasetError(dataset.name, cause, "Evaluate it on fewer devices", "layout")
         self._deliver = Delivery(dataset.recipe, compact)
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        if self._iterator is None:  # made as the workers start, so that ranks forked from one loader share none
+            self.collate_fn = Transport(self.num_workers)
+        transport = self.collate_fn
         for parcel in super().__iter__():
             for error in parcel.skipped:
                 if error.path not in self._skipped:
@@ -50,7 +52,7 @@ class Loader(DataLoader[Any]):
                     warnings.warn(DatasetWarning(error.path, f"skipped: {error.cause}", *error.args[2:]), stacklevel=2)
             if parcel.error:
                 raise parcel.error
-            yield self._deliver(self._transport.open(parcel), self.target)
+            yield self._deliver(transport.open(parcel), self.target)
 
 
 @dataclass

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch.distributed as dist
-from torch.utils.data import BatchSampler, DistributedSampler, Sampler
+from torch.utils.data import BatchSampler, DistributedSampler, SequentialSampler
 
 from visionfeed.core.dataset import Request
 from visionfeed.core.stream import Stream
-from visionfeed.errors import DatasetError
 
 
-class ProcessShard(Sampler[int]):
+class ProcessShard(SequentialSampler):
     """Stands where no DistributedSampler is injected: on one device, or in a plain loop under torchrun."""
 
     epoch: int | None = None
@@ -47,8 +46,6 @@ class TrainBatches(BatchSampler):
 class EvalBatches(BatchSampler):
     """Each sample once over all ranks, without the repeats that a DistributedSampler pads with."""
 
-    dataset: Any  # set by the loader
-
     def __iter__(self) -> Iterator[Request]:
         return (Request(batch, batch) for batch in self._batches())
 
@@ -57,10 +54,8 @@ class EvalBatches(BatchSampler):
 
     def _batches(self) -> list[range]:
         rank, ranks = shard(self.sampler)
-        count, size = len(self.dataset), self.batch_size
-        if count < ranks:
-            cause = f"has {count} samples, fewer than the {ranks} ranks"
-            raise DatasetError(self.dataset.name, cause, "Evaluate it on fewer devices", "layout")
+        whole: Any = self.sampler.dataset if isinstance(self.sampler, DistributedSampler) else self.sampler
+        count, size = len(whole), self.batch_size
         mine = range(rank, count, ranks)
         batches = [mine[start : start + size] for start in range(0, len(mine), size)]
         # Ranks that sync at every step need equally many steps.

@@ -43,6 +43,9 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     def decode_settings(self) -> object:
         return self.recipe.least_size(self.training)
 
+    def decode_details(self, record: DetectionRecord) -> object:
+        return record.size
+
     def decode(self, record: DetectionRecord) -> Pixels:
         image, size = read_image(record.image, labelled_at=record.size, at_least=self.recipe.least_size(self.training))
         return Pixels((image,), size)

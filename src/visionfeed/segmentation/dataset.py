@@ -42,6 +42,9 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     def decode_settings(self) -> object:
         return len(self.classes)
 
+    def decode_details(self, record: SegmentationRecord) -> object:
+        return record.mask, record.values
+
     def decode(self, record: SegmentationRecord) -> Pixels:
         arrays = read_pair(record, len(self.classes))
         return Pixels(arrays, size_of(arrays[0]))
