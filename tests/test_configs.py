@@ -133,12 +133,26 @@ def test_a_users_own_model():
     assert not Path("predictions").exists()
 
 
-def test_help_explains_the_datas_arguments(capsys):
+@pytest.mark.parametrize("named", [[], ["visionfeed.DetectionDataModule"]])
+def test_help_explains_the_datas_arguments(capsys, named):
     with pytest.raises(SystemExit):
-        main(["fit", "--data.help", "visionfeed.DetectionDataModule"])
+        main(["fit", "--data.help", *named])
     text = " ".join(capsys.readouterr().out.split())
     assert "Samples per device and step" in text
-    assert "--data.keep_classes" in text
+    assert ("--data.keep_classes" in text) == bool(named)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--data.batch_size=0", "batch_size must be"),
+        ("--data.recipe.crop=0", "crop must be"),
+        ("--model.class_weights=[1]", "class_weights must be"),
+    ],
+)
+def test_a_refused_argument_needs_no_traceback(flag, message):
+    with pytest.raises(SystemExit, match=f"^error: {message}"):
+        main(_arguments("segmentation/cityscapes_dfn", flag))
 
 
 def test_a_missing_root_is_one_line():

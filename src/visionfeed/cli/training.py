@@ -1,6 +1,8 @@
 """`fit`, `validate`, `test` and `predict`, by LightningCLI."""
 
 import itertools
+import math
+import re
 import sys
 import warnings
 from typing import Any
@@ -10,6 +12,8 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
+from visionfeed.core.datamodule import DataModule
+from visionfeed.errors import require
 from visionfeed.models import PredictionWriter
 from visionfeed.models.schedule import Schedule
 
@@ -17,7 +21,7 @@ _LINKS = {"num_classes": "num_classes", "priors": "prior_settings"}  # a model's
 
 
 class TrainingCLI(LightningCLI):
-    """Takes any LightningModule and DataModule, and tells the model what it asks to know of the data."""
+    """Takes any LightningModule, and tells it what it asks to know of the data."""
 
     def __init__(self, args: list[str]) -> None:
         self._args = args
@@ -25,7 +29,13 @@ class TrainingCLI(LightningCLI):
             # Both are meant: `args` comes from sys.argv, and a config's optimizer replaces the model's default.
             warnings.filterwarnings("ignore", "LightningCLI's args parameter")
             warnings.filterwarnings("ignore", ".*configure_optimizers` will be overridden")
-            super().__init__(args=args, seed_everything_default=0, save_config_kwargs={"overwrite": True})
+            super().__init__(
+                datamodule_class=DataModule,
+                subclass_mode_data=True,
+                args=args,
+                seed_everything_default=0,
+                save_config_kwargs={"overwrite": True},
+            )
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         for argument, attribute in _LINKS.items():
@@ -46,6 +56,15 @@ class TrainingCLI(LightningCLI):
         if config.schedule and (config.get("lr_scheduler") or not config.get("optimizer")):
             self.parser.error("A schedule needs an optimizer and no lr_scheduler. `--schedule null` removes it.")
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:
+            # jsonargparse buries a refusal from `require` among all the types that it has tried.
+            if refusal := re.search(r"\w.* must be .*", str(error)):
+                sys.exit(f"error: {refusal[0]}")
+            raise
+
     def after_instantiate_classes(self) -> None:
         # Lightning records each link as a hyperparameter, and would pass it to any model that a checkpoint restores.
         for argument in _LINKS.keys() - self._get(self.config, "model").get("init_args", {}).keys():
@@ -57,6 +76,7 @@ class TrainingCLI(LightningCLI):
         if (schedule := self._get(self.config_init, "schedule")) is None:
             return super().configure_optimizers(lightning_module, optimizer, lr_scheduler)
         steps = lightning_module.trainer.estimated_stepping_batches
+        require(math.isfinite(steps), "a run with a schedule", steps, "limited by max_epochs or max_steps")
         scheduler = LambdaLR(optimizer, lambda step: schedule.factor(step / max(1, steps)))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 

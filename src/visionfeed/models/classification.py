@@ -36,9 +36,9 @@ class ClassificationModel(ReferenceModel[ImageMeans]):
         super().__init__()
         self.save_hyperparameters()
         self.frozen = frozen
-        self.network: Any = timm.create_model(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
-        self.network.requires_grad_(not frozen)
-        classifiers = self.network.get_classifier()
+        network: Any = timm.create_model(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
+        self.network = network.requires_grad_(not frozen)
+        classifiers = network.get_classifier()
         for classifier in classifiers if isinstance(classifiers, tuple) else [classifiers]:  # distilled models have two
             classifier.requires_grad_(True)
 

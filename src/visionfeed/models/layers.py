@@ -13,10 +13,11 @@ class Features(nn.Module):
 
     def __init__(self, name: str, pretrained: bool, **options: Any) -> None:
         super().__init__()
-        self.network: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
-        self.channels: list[int] = self.network.feature_info.channels()
-        self.strides: list[int] = self.network.feature_info.reduction()
-        self._channels_last = getattr(self.network, "output_fmt", None) == "NHWC"  # as in Swin
+        network: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        self.network = network
+        self.channels: list[int] = network.feature_info.channels()
+        self.strides: list[int] = network.feature_info.reduction()
+        self._channels_last = getattr(network, "output_fmt", None) == "NHWC"  # as in Swin
 
     def stage_for(self, stride: float) -> int:
         """The deepest map that is at least this fine, or else the finest."""

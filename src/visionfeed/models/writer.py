@@ -1,32 +1,20 @@
-"""A callback that writes predictions in the formats of each task's benchmarks."""
+"""A callback that writes the predictions of all ranks."""
 
-import csv
-import json
 import os
-import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
-from PIL import Image
 
-from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.core.collate import Batch
 from visionfeed.core.datamodule import DataModule
 from visionfeed.core.dataset import ImageSet
 from visionfeed.core.source import absolute
-from visionfeed.detection.dataset import DetectionSet
-from visionfeed.errors import DatasetError
-from visionfeed.imaging.arrays import Array
-from visionfeed.models.base import Prediction, datasets_of
-from visionfeed.segmentation.dataset import SegmentationSet
-
-Row = dict[str, Any]
+from visionfeed.models.base import datasets_of
+from visionfeed.models.outputs import SetOutput
 
 
 class PredictionWriter(Callback):
@@ -77,82 +65,8 @@ class PredictionWriter(Callback):
         trainer.strategy.barrier()
 
 
-class SetOutput:
-    """One set's files. Each rank writes its own images at once; the rows of a table wait for the other ranks."""
-
-    def __init__(self, folder: Path, dataset: ImageSet[Any, Any], dataset_folders: list[Path]) -> None:
-        self.dataset, self.place = dataset, folder / dataset.name
-        self.rows: dict[int, list[Row]] = {}
-        self._names = _file_names([dataset.id(index) for index in range(len(dataset))])
-        place, images = self.place.resolve(), {dataset.path(index).parent for index in range(len(dataset))}
-        if any(place.is_relative_to(root.resolve()) for root in dataset_folders) or any(
-            root.resolve().is_relative_to(place) for root in [*dataset_folders, *images]
-        ):
-            cause = "overlaps a dataset, which is never written to"
-            raise DatasetError(self.place, cause, "Choose another folder for the predictions", "layout")
-
-    def add(self, index: int, prediction: Prediction) -> None:
-        dataset, arrays = self.dataset, {key: value.float().cpu().numpy() for key, value in prediction.items()}
-        if isinstance(dataset, DetectionSet):
-            self.rows[index] = _coco_results(dataset.id(index), arrays, dataset.category_ids)
-        elif isinstance(dataset, ClassificationSet):
-            label = int(arrays["probabilities"].argmax())
-            names = {"id": _as_text(dataset.id(index)), "class": _as_text(dataset.classes[label])}
-            self.rows[index] = [names | {"label": label, "probability": f"{arrays['probabilities'][label]:.4f}"}]
-        elif isinstance(dataset, SegmentationSet):
-            values = np.array(dataset.submission_values or range(len(dataset.classes)), np.uint8)
-            _save_png(self.place / self._names[index], values[arrays["mask"].astype(np.uint8)])
-        else:
-            for kind in arrays.keys() & {"disparity", "depth"}:  # in 256ths as in KITTI, where 0 means unknown
-                _save_png(
-                    self.place / kind / self._names[index], np.rint(256 * arrays[kind]).clip(1, 65535).astype(np.uint16)
-                )
-
-    def finish(self, rows: list[Row]) -> Path:
-        """Write the table, if the task has one, and say where the predictions are."""
-        path = self.place
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(self.dataset, DetectionSet):
-            (path := path.with_suffix(".json")).write_text(json.dumps(rows))
-        elif isinstance(self.dataset, ClassificationSet):
-            with (path := path.with_suffix(".csv")).open(
-                "w", encoding="utf-8", errors="backslashreplace", newline=""
-            ) as file:
-                table = csv.DictWriter(file, ["id", "class", "label", "probability"])
-                table.writeheader()
-                table.writerows(rows)
-        return path
-
-
 def _dataset_folders(data: object) -> Iterator[Path]:
     if isinstance(data, DataModule):
         for given in (data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset):
             for item in given if isinstance(given, list | tuple) else [given] if given else []:
                 yield absolute(item if isinstance(item, str | os.PathLike) else item.root)
-
-
-def _file_names(ids: list[int | str]) -> list[str]:
-    """A PNG for each id. Slashes make folders, nothing leads outside, and ids that would share a file get numbers."""
-    parts = [[re.sub(r"[\\:\0]|^\.*$", "_", part) for part in str(it).split("/")] for it in ids]
-    names = ["/".join(name) for name in parts]
-    counts = Counter(name.casefold() for name in names)
-    return [f"{name}~{n}.png" if counts[name.casefold()] > 1 else f"{name}.png" for n, name in enumerate(names)]
-
-
-def _save_png(path: Path, pixels: Array) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(pixels).save(path)
-
-
-def _coco_results(image: int | str, arrays: Mapping[str, Array], categories: Mapping[int, int | str]) -> list[Row]:
-    corners = arrays["boxes"].astype(np.float64)
-    boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(2).tolist()
-    return [
-        {"image_id": image, "category_id": categories[int(label)], "bbox": box, "score": round(float(score), 5)}
-        for box, label, score in zip(boxes, arrays["labels"], arrays["scores"], strict=True)
-    ]
-
-
-def _as_text(value: int | str) -> int | str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"[\t\r]|\s*[=+\-@]", value) else value
