@@ -15,6 +15,8 @@ from visionfeed.core.source import R, Source, absolute, recognize
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, by_kind, examples, summarize, warn
 from visionfeed.formats.collector import collector_paused
 
+MAX_PROBLEMS = 200_000  # in one split
+
 Named = tuple[str, Source[R] | None, list[R]]  # a set's name, its source and its records
 
 
@@ -110,19 +112,14 @@ class Catalog(ABC, Generic[R]):
         problems: list[Problem] = []
         present = _Presence()
         for listed in source.records(split):
-            if isinstance(listed, Problem):
-                problems.append(listed)
-                continue
-            listed = listed if labels else self.without_labels(listed)
-            if missing := [file for file in listed.files if not present(file)]:
-                remedy = f"Restore the file, or remove it from the annotations of {split!r}"
-                problems.append(DatasetError(missing[0], "is listed and does not exist", remedy, "missing file"))
-            else:
-                try:
-                    for item in self.vet(listed):
-                        (problems if isinstance(item, Problem) else records).append(item)  # type: ignore[arg-type]
-                except DatasetError as error:
-                    problems.append(error)
+            for item in [listed] if isinstance(listed, Problem) else self._examine(listed, split, labels, present):
+                if isinstance(item, Problem):
+                    problems.append(item)
+                else:
+                    records.append(item)
+            if len(problems) > MAX_PROBLEMS:
+                path, cause, remedy, kind = problems[0].args
+                raise DatasetError(path, f"{cause} (the first of over {MAX_PROBLEMS:,} problems)", remedy, kind)
         return records, problems
 
     @collector_paused()
@@ -168,6 +165,16 @@ class Catalog(ABC, Generic[R]):
             records, problems = self.survey(source, split, labels=False)
             sets.append(self._named(source, split, self._accept(source, split, records, problems)))
         return sets
+
+    def _examine(self, record: R, split: str, labels: bool, present: "_Presence") -> Iterable[R | Problem]:
+        record = record if labels else self.without_labels(record)
+        if missing := [file for file in record.files if not present(file)]:
+            remedy = f"Restore the file, or remove it from the annotations of {split!r}"
+            return [DatasetError(missing[0], "is listed and does not exist", remedy, "missing file")]
+        try:
+            return list(self.vet(record))
+        except DatasetError as error:
+            return [error]
 
     def _holds_out(self, source: Source[R]) -> bool:
         return self.options.val_fraction > 0 and self.options.val_dataset is None and not source.splits("val")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from visionfeed.errors import DatasetError
 from visionfeed.formats.collector import collector_paused
 from visionfeed.formats.folders import posix
+from visionfeed.formats.rotation import enclosing_box
 from visionfeed.formats.text import MAX_JSON_BYTES, parse_json, read_text
 from visionfeed.imaging.arrays import Size
 
@@ -87,14 +88,16 @@ def _annotation(item: dict[str, Any], shapes: bool) -> Annotation:
     else:
         raise ValueError
     crowd, area = bool(int(item.get("iscrowd") or 0)), float(item.get("area") or width * height)
-    corners = x, y, x + width, y + height
-    return Annotation(item["image_id"], item["category_id"], corners, crowd, area, shape if shapes else None)
+    corners: tuple[float, ...] = x, y, x + width, y + height
+    if isinstance(attributes := item.get("attributes"), dict) and isinstance(attributes.get("rotation"), float | int):
+        corners = enclosing_box(corners, attributes["rotation"])
+    return Annotation(_id(item["image_id"]), _id(item["category_id"]), corners, crowd, area, shape if shapes else None)
 
 
 def _join(document: dict[str, Any], path: Path, find_image: Callable[[str], str]) -> COCOFile:
     # Ids are compared as text, since some tools write 7 in one place and "7" in another.
-    names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
-    objects: dict[str, list[Annotation]] = {str(image["id"]): [] for image in document["images"]}
+    names = {str(_id(category["id"])): _name(category) for category in document["categories"]}
+    objects: dict[str, list[Annotation]] = {str(_id(image["id"])): [] for image in document["images"]}
     if len(objects) < len(document["images"]) or len(names) < len(document["categories"]):
         raise DatasetError(path, "gives two images or two categories the same id", "Make the ids unique")
     entries: list[Entry | DatasetError] = []
@@ -111,15 +114,24 @@ def _join(document: dict[str, Any], path: Path, find_image: Callable[[str], str]
             siblings.append(item)
     for image in document["images"]:
         size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
-        found = objects[str(image["id"])] if "annotations" in document else None
+        found = objects[str(_id(image["id"]))] if "annotations" in document else None
         classes = [names[str(item.category_id)] for item in found or ()]
         name = image.get("file_name") or image["coco_url"]
-        entries.append(Entry(_id(image), find_image(posix(name)), size, found, classes))
+        entries.append(Entry(_id(image["id"]), find_image(posix(name)), size, found, classes))
     return COCOFile(_classes(document), entries)
 
 
-def _id(item: dict[str, Any]) -> Id:
-    return item["id"] if isinstance(item["id"], int) else str(item["id"])
+def _id(value: object) -> Id:
+    """A file that went through a data frame may have 7.0 for 7."""
+    if isinstance(value, int):
+        return value
+    return int(value) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _name(category: dict[str, Any]) -> str:
+    if category["name"] is None or not (name := str(category["name"]).strip()):
+        raise ValueError(f"category {category['id']} has no name")
+    return name
 
 
 def _classes(document: dict[str, Any]) -> dict[Id, str]:
@@ -130,10 +142,6 @@ def _classes(document: dict[str, Any]) -> dict[Id, str]:
         is_parent = all(other.get("supercategory") == first["name"] for other in others)
         is_parent = is_parent and first.get("supercategory") != first["name"]
         used = (str(getattr(item, "category_id", None)) for item in document.get("annotations", ()))
-        if (is_parent or is_background(str(first["name"]))) and str(first["id"]) not in used:
+        if (is_parent or _name(first).strip("_").lower() == "background") and str(_id(first["id"])) not in used:
             categories = others
-    return {_id(category): str(category["name"]) for category in categories}
-
-
-def is_background(name: str) -> bool:
-    return name.strip("_ ").lower() == "background"
+    return {_id(category["id"]): _name(category) for category in categories}

@@ -40,8 +40,8 @@ def cut_path(text: str) -> tuple[str, str]:
 
 def read_rows(path: Path) -> Iterator[tuple[Line, str, str]]:
     """Each line with its two parts, but for a CSV file's header and empty rows."""
-    for line in read_lines(path):
-        is_header = line.number == 1 and path.suffix.lower() == ".csv" and "." not in line.text
+    for place, line in enumerate(read_lines(path)):
+        is_header = place == 0 and path.suffix.lower() == ".csv" and "." not in line.text
         if not is_header and line.text.strip(_SEPARATORS):
             yield line, *cut_path(line.text)
 

@@ -38,6 +38,8 @@ def splits_for(stage: str, names: Collection[str]) -> list[str]:
     named = [name for name in names if stage_of(name) == stage]
     if stage == "train" and not named:
         return [name for name in names if not stage_of(name)]
+    if stage == "val" and splits_for("train", names) == ["trainval"]:  # which holds the validation images
+        return []
     return [name for name in named if name.lower() in STAGE_NAMES[stage]][:1] or named
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -41,7 +42,8 @@ class Line(NamedTuple):
         try:
             return [cast(word) for cast, word in zip(types, self.text.split(None, len(types) - 1), strict=True)]
         except ValueError:
-            raise self.error(expected) from None
+            hint = ", with decimal points" if re.search(r"\d,\d", self.text) else ""
+            raise self.error(expected + hint) from None
 
 
 def finite(word: str) -> float:

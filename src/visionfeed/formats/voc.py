@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats import folders, lists
+from visionfeed.formats.rotation import enclosing_box
 from visionfeed.formats.text import peek, read_lines, read_xml
 from visionfeed.imaging.arrays import Size
 
@@ -58,13 +59,22 @@ def read_objects(path: StrPath) -> Objects:
         corners = [box.findtext(tag, "") for tag in ("xmin", "ymin", "xmax", "ymax")]
         difficult = element.findtext("difficult", "").strip()
         try:
-            objects.boxes.append(tuple(float(corner) - 1 for corner in corners))
+            objects.boxes.append(enclosing_box(tuple(float(corner) - 1 for corner in corners), _rotation(element)))
             objects.difficult.append(_FLAGS[difficult.lower()])
         except (ValueError, KeyError):
             cause = f"object {number} has the corners {corners} and difficult={difficult!r}"
             raise DatasetError(path, cause, "Write four numbers with decimal points, and 0 or 1") from None
         objects.names.append(name)
     return objects
+
+
+def _rotation(element: Element) -> float:
+    if element.find("attributes") is None:  # much quicker than the search below
+        return 0
+    try:
+        return float(element.findtext("attributes/attribute[name='rotation']/value", "0"))
+    except ValueError:  # a user's own attribute of that name
+        return 0
 
 
 def _declared_size(root: Element) -> Size | None:
@@ -108,6 +118,16 @@ def without_class_lists(files: dict[str, Path]) -> dict[str, Path]:
     return {name: path for name, path in files.items() if "_" not in name or name.rpartition("_")[2] not in splits}
 
 
+def labelmap_names(path: Path) -> list[str]:
+    """The classes in a labelmap.txt of CVAT's, or of bare names. TensorFlow's, with braces, gives none."""
+    lines = [line for line in read_lines(path) if not line.text.startswith("#")]
+    if any("{" in line.text for line in lines):
+        return []
+    if any(":" in line.text for line in lines) and (odd := [line for line in lines if ":" not in line.text]):
+        raise odd[0].error("`name:colour:parts:actions`, like the other lines")
+    return [line.text.partition(":")[0].strip() for line in lines]
+
+
 def read_ids(path: StrPath) -> list[str]:
     """The images of a list. A per-class list gives those marked 1 or 0, and a list of paths gives their stems."""
     ids = []
@@ -125,5 +145,6 @@ def read_ids(path: StrPath) -> list[str]:
 
 def _lists(places: list[Path], kind: str) -> dict[str, Path]:
     """Scripts that divide a dataset leave an empty list for a split that gets nothing."""
-    paths = (path for place in places for path in folders.files(place / "ImageSets" / kind, (".txt",)))
-    return {folders.stem(path): Path(path) for path in paths if peek(path, 64).strip()}
+    paths = [path for place in places for path in folders.files(place / "ImageSets" / kind, (".txt",))]
+    filled = [path for path in paths if peek(path, 256).strip()]
+    return {folders.stem(path): Path(path) for path in filled or paths}

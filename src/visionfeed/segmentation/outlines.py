@@ -35,8 +35,8 @@ def draw(outlines: Outlines, size: Size, path: str) -> Array:
 
 def _from_runs(shape: dict[str, Any], size: Size) -> Array:
     """Runs of outside and inside take turns down the columns."""
-    counts = _unpack(shape["counts"]) if isinstance(shape["counts"], str) else shape["counts"]
-    if tuple(shape["size"]) != size or sum(counts) != size[0] * size[1] or min(counts) < 0:
+    counts = _unpack(shape["counts"]) if isinstance(shape["counts"], str) else list(map(int, shape["counts"]))
+    if tuple(map(int, shape["size"])) != size or sum(counts) != size[0] * size[1] or min(counts) < 0:
         raise ValueError("its run lengths do not fit the image")
     return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size, order="F")
 

@@ -39,16 +39,16 @@ class ImageList(ClassificationSource):
 
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         path, names = self._file(split), self._names
-        find_image, rows = lists.PathFinder(self.folder, path), list(lists.read_rows(path))
+        find_image = lists.PathFinder(self.folder, path)
         # Where the classes are called 1, 2, 3, or the list uses names, a number is a name and not a position.
         words = {name for name in names if not _NUMBER.fullmatch(name)}
-        by_name = not words or any(label in words for _, _, label in rows)
+        by_name = not words or any(label in words for _, _, label in lists.read_rows(path))
         numbered = {int(name): name for name in names if name not in words} if by_name else dict(enumerate(names))
-        for line, image, label in rows:
+        for line, image, label in lists.read_rows(path):
             if _NUMBER.fullmatch(label) and int(label) in numbered:
                 label = numbered[int(label)]
             elif not image or (label not in words and _NO_NAME.search(label)):
-                yield line.error(f"an image's path and one label: a name, or one of {examples(numbered)}")
+                yield line.error(f"an image's path and one label, such as {examples(numbered or names)}")
                 continue
             image = find_image(image)
             yield ClassificationRecord(folders.relative_id(image, self.folder), image, label or None)

@@ -12,7 +12,6 @@ from visionfeed.core.source import Fit
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, pairing, stages, voc
-from visionfeed.formats.text import peek, read_lines
 
 _USUAL = {"train": ["2007/trainval", "2012/trainval"], "val": [], "test": ["2007/test"]}
 _FILES_TO_TELL_VOC = 200
@@ -121,8 +120,7 @@ class VOCDetection(DetectionSource):
 
     @cached_property
     def _found_classes(self) -> Sequence[str]:
-        if (labelmap := folders.nearest(self.folder, "labelmap.txt")) and "{" not in peek(labelmap):  # not TensorFlow's
-            names = (line.text.partition(":")[0].strip() for line in read_lines(labelmap) if line.text[0] != "#")
+        if (labelmap := folders.nearest(self.folder, "labelmap.txt")) and (names := voc.labelmap_names(labelmap)):
             return union([[name for name in names if fold(name) != "background"]])
         # Many people keep data of their own in a folder called VOC2007.
         some = self._xmls[:: len(self._xmls) // _FILES_TO_TELL_VOC + 1]

@@ -68,7 +68,9 @@ class YOLODetection(DetectionSource):
 
     @cached_property
     def _folder_splits(self) -> dict[str, list[str]]:
-        return stages.group_by_split(self._config.folder, folders.walk(self._config.folder))
+        if not (splits := stages.group_by_split(self._config.folder, folders.walk(self._config.folder))):
+            raise folders.not_found(self._config.folder, "images with YOLO label files of the same names")
+        return splits
 
     @property
     def _names(self) -> list[str]:

@@ -32,7 +32,7 @@ class ADE20K(SegmentationSource):
 
     def class_names(self) -> Sequence[str]:
         lines = list(read_lines(path := self._base / _NAMES))[1:]
-        rows = [line.fields(int, float, int, int, str, expected="index, ratio, two counts and name") for line in lines]
+        rows = [line.fields(int, str, int, int, str, expected="index, ratio, two counts and name") for line in lines]
         if [row[0] for row in rows] != list(range(1, 151)):
             raise DatasetError(path, "does not list the classes 1 to 150", "Restore it from the download")
         return [row[4] for row in rows]

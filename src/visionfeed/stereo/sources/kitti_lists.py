@@ -1,6 +1,7 @@
 """The published lists of KITTI frames."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from visionfeed.errors import DatasetError
@@ -30,13 +31,12 @@ _PATHS_LINE = re.compile(
 )
 
 
-def read_frames(path: Path) -> list[tuple[str, int] | DatasetError]:
+def read_frames(path: Path) -> Iterator[tuple[str, int] | DatasetError]:
     """Each drive and frame once, though a list may have it for both sides."""
-    frames: dict[tuple[str, int] | DatasetError, None] = {}
+    seen = set()
     for line in read_lines(path):
-        match = _FRAME_LINE.fullmatch(posix(line.text)) or _PATHS_LINE.fullmatch(posix(line.text))
-        if match:
-            frames[match[1], int(match[2])] = None
-        else:
-            frames[line.error("`date/drive frame side`, or a frame's two paths")] = None
-    return list(frames)
+        if not (match := _FRAME_LINE.fullmatch(posix(line.text)) or _PATHS_LINE.fullmatch(posix(line.text))):
+            yield line.error("`date/drive frame side`, or a frame's two paths")
+        elif (frame := (match[1], int(match[2]))) not in seen:
+            seen.add(frame)
+            yield frame

@@ -1,0 +1,101 @@
+"""Any image file gives upright RGB, or an error that names it. Pillow is the reference."""
+
+import io
+import os
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from tests.formats.files import write
+from visionfeed import ClassificationDataModule, DatasetError
+from visionfeed.imaging.decode import read_image, read_size
+
+SMOOTH = cv2.resize(np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8), (96, 64))
+
+
+def encoded(mode="RGB", kind="JPEG", **options):
+    buffer = io.BytesIO()
+    Image.fromarray(SMOOTH).convert(mode).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def assert_as_viewers_show_it(path):
+    expected = np.array(ImageOps.exif_transpose(Image.open(path)).convert("RGBA"))[..., :3]
+    image, size = read_image(path)
+    assert image.dtype == np.uint8
+    assert size == read_size(path) == image.shape[:2]
+    np.testing.assert_allclose(image.astype(int), expected, atol=2)  # JPEG decoders round differently
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind", "options"),
+    [
+        *((mode, "JPEG", {}) for mode in ("RGB", "L", "CMYK")),
+        *((mode, "PNG", {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")),
+        *(("RGB", kind, {}) for kind in ("GIF", "WEBP", "BMP", "TIFF")),
+        ("RGB", "JPEG", {"progressive": True}),
+        ("RGB", "PNG", {"transparency": (1, 2, 3)}),
+        ("P", "PNG", {"transparency": bytes(range(200))}),
+    ],
+)
+def test_the_content_decides_the_format(tmp_path, mode, kind, options):
+    assert_as_viewers_show_it(write(tmp_path, {"é 猫.JPG": encoded(mode, kind, **options)}) / "é 猫.JPG")
+
+
+@pytest.mark.parametrize("channels", [0, slice(None)])
+def test_16_bits_are_scaled_not_clipped(tmp_path, channels):
+    pixels = SMOOTH[..., channels]
+    cv2.imwrite(str(tmp_path / "a.png"), pixels.astype(np.uint16) * 257)
+    expected = np.broadcast_to(np.atleast_3d(pixels)[..., ::-1], SMOOTH.shape)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").image, expected)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_exif_rotation(tmp_path, orientation, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = write(tmp_path, {"a.jpg": encoded(kind=kind, exif=exif)}) / "a.jpg"
+    assert_as_viewers_show_it(path)
+    if kind != "TIFF" and 5 <= orientation <= 8:
+        assert read_size(path, labelled_at=(64, 96)) == (64, 96)
+        assert np.abs(read_image(path, labelled_at=(64, 96)).image - SMOOTH.astype(int)).mean() < 4
+
+
+def test_a_large_jpeg_is_decoded_in_part_but_never_below_the_size_wanted(tmp_path):
+    path = write(tmp_path, {"a.jpg": encoded(quality=95)}) / "a.jpg"
+    for at_least, shape in (((16, 24), (16, 24)), ((17, 24), (32, 48)), ((10, 49), (64, 96))):
+        image, size = read_image(path, at_least=at_least)
+        assert (image.shape[:2], size) == (shape, (64, 96))
+        assert np.abs(image - cv2.resize(SMOOTH, shape[::-1], interpolation=cv2.INTER_AREA).astype(int)).mean() < 4
+
+
+def test_real_odd_images(samples):
+    paths = [path for path in (samples / "odd_images").iterdir() if "16bit" not in path.name]
+    assert len(paths) == 8
+    for path in paths:
+        assert_as_viewers_show_it(path)
+
+
+BROKEN = {
+    "truncated or damaged": encoded(quality=95)[:-300],
+    "cannot be read": encoded(kind="PNG")[:-300],
+    "is empty": b"",
+    "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 5\n",
+    "format is unknown": b"<html>Not found</html>",
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_broken_files_are_refused(tmp_path, cause):
+    with pytest.raises(DatasetError, match=rf"a\.jpg: .*{cause}"):
+        read_image(write(tmp_path, {"a.jpg": BROKEN[cause]}) / "a.jpg")
+
+
+def test_the_error_leaves_a_worker_with_its_path(tmp_path):
+    write(tmp_path, {"cat/a.jpg": ..., "dog/é b.jpg": BROKEN["truncated or damaged"]})
+    with pytest.raises(DatasetError) as caught:
+        next(iter(ClassificationDataModule(tmp_path, val_fraction=0, batch_size=2, num_workers=1).train_dataloader()))
+    assert caught.value.path == os.fspath(tmp_path / "dog/é b.jpg")
