@@ -42,12 +42,12 @@ class Stream:
         """The sample in each slot of an epoch."""
         slots = self.steps * self.global_batch_size
         positions: Array = epoch * slots + np.arange(slots, dtype=np.int64)
-        order = np.random.default_rng(self.seed).permutation(self.size)
+        order: Array = np.random.default_rng(self.seed).permutation(self.size)
         if self.balance is None:
-            return order[positions % self.size]
+            return order.take(positions % self.size)
         by_class = order[np.argsort(self.balance[order], kind="stable")]
         _, starts, counts = np.unique(self.balance[by_class], return_index=True, return_counts=True)
-        turns, classes = np.divmod(positions, len(counts))
+        turns, classes = positions // len(counts), positions % len(counts)
         return np.asarray(by_class[starts[classes] + turns % counts[classes]])
 
     def shuffle_seed(self, epoch: int) -> int:

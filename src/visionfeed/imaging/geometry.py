@@ -97,7 +97,7 @@ def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding
 
 def _take_columns(labels: Array, columns: Array) -> Array:
     """Four times faster than NumPy's own, which moves one byte at a time."""
-    return cv2.transpose(cv2.transpose(labels).take(columns, axis=0))
+    return np.asarray(cv2.transpose(cv2.transpose(labels).take(columns, axis=0)))
 
 
 @lru_cache(maxsize=256)
