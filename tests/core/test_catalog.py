@@ -220,3 +220,32 @@ def test_set_up_decodes_no_pixels(generated, tmp_path, task):
     hollow, whole = (TASKS[task][0](path) for path in (root, generated[task]))
     hollow.setup()
     assert ids(hollow.train_set) == ids(whole.train_set)
+
+
+@pytest.mark.parametrize(
+    ("task", "labels_of", "key", "expected"),
+    [
+        ("segmentation", lambda root: {"mask": root / "mask.png", "values": {0: 1, 9: 0}}, "mask", [0, 1]),
+        ("detection", lambda root: {"boxes": [(1, 2, 30, 20)], "labels": ["dog"]}, "labels", [2]),
+        ("stereo", lambda root: {"right": root / "a.png"}, "right", [128]),
+        ("classification", lambda root: {"label": "dog"}, "label", [1]),
+    ],
+)
+def test_a_source_of_ones_own_needs_three_methods(tmp_path, task, labels_of, key, expected):
+    module, package = TASKS[task]
+    record = getattr(package, f"{task.title()}Record")
+
+    class Own(getattr(package, f"{task.title()}Source")):
+        def class_names(self):
+            return ["cat", "dog"]
+
+        def default_splits(self, stage):
+            return ["all"] if stage == "train" else []
+
+        def records(self, split):
+            return (record(number, self.folder / "a.png", **labels_of(self.folder)) for number in range(10))
+
+    data = module(Own(write(tmp_path, {"a.png": ..., "mask.png": halves(0, 9)})), batch_size=2, num_workers=0)
+    assert (len(data.train_set), summary(data.val_sets)) == (9, {"holdout": 1})
+    assert data.val_sets[0].read(0)[key].unique().tolist() == expected
+    assert key in next(iter(data.train_dataloader()))

@@ -284,6 +284,11 @@ def test_classes_that_a_list_tells_apart_by_case_stay_apart(tmp_path, source, fi
     assert data.train_set.read(0)["labels"].tolist() == [1, 2]
 
 
+def test_a_label_file_named_like_a_split_is_no_list(tmp_path):
+    files = {"train_1.jpg": ..., "train_1.txt": "0" + " 0.1 0.25 0.5 0.5" * 500, "classes.txt": "cat"}
+    assert boxes(load(write(tmp_path, files)).train_set) == {"train_1": [CAT]}
+
+
 def test_yaml_names_stay_text(tmp_path):
     write(tmp_path, IMAGES_FIRST | {"data.yaml": "names: [no, 010, 1.50, null]\ntrain: images/train"})
     assert load(tmp_path).classes[1:] == ["no", "010", "1.50", "null"]

@@ -36,7 +36,7 @@ _PHOTOS = _photos("images/a.jpg", "images/b.jpg")
 _GREY = _PHOTOS | {"masks/a.png": halves(0, 1), "masks/b.png": halves(2, 0)}
 _COLORED = _PHOTOS | {"masks/a.png": halves((0, 0, 200), (9, 0, 0)), "masks/b.png": halves((9, 0, 0), (0, 70, 0))}
 _COCO = coco({
-    "a.jpg": [("cat", {"bbox": [6.5, 10, 24, 10], "area": 9.5, "iscrowd": 0, "segmentation": [[6.5, 1, 30, 1, 9, 20]]})],
+    "a.jpg": [("cat", {"bbox": [6.5, 1, 24, 9], "area": 9.5, "iscrowd": 0, "segmentation": [[6.5, 1, 30, 1, 9, 20]]})],
     "b.jpg": [
         ("dog", {"bbox": [0, 5, 1, 10], "segmentation": {"size": [40, 60], "counts": [5, 10, 2385]}}),
         ("cat", {"bbox": [0, 0, 30, 40], "segmentation": {"size": [40, 60], "counts": "0`U1`U1"}}),

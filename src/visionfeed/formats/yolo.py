@@ -133,4 +133,5 @@ def _resolve(folder: Path, written: str, base: str) -> Path:
 
 
 def _lists_images(path: Path) -> bool:
-    return next((line.text.lower().endswith(folders.IMAGE_SUFFIXES) for line in read_lines(path)), False)
+    """A label file, too, may be called `train_001.txt`."""
+    return peek(path, 4096).strip().partition("\n")[0].strip().lower().endswith(folders.IMAGE_SUFFIXES)

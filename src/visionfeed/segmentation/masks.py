@@ -34,7 +34,7 @@ def read_pair(record: SegmentationRecord, num_classes: int) -> tuple[Array, ...]
 
 
 def read_mask(path: str, values: Mapping[Any, int] | None, num_classes: int) -> Array:
-    by_color = bool(values) and not isinstance(next(iter(values or ())), int)
+    by_color = isinstance(next(iter(values or ()), None), tuple)
     if os.fspath(path).endswith(".mat"):
         stored = _read_sbd(path)
     else:
