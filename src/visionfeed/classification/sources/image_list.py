@@ -48,7 +48,7 @@ class ImageList(ClassificationSource):
             if _NUMBER.fullmatch(label) and int(label) in numbered:
                 label = numbered[int(label)]
             elif not image or (label not in words and _NO_NAME.search(label)):
-                yield line.error(f"an image's path and one label, such as {examples(numbered or names)}")
+                yield line.error(f"an image's path and one label, such as {examples(numbered or names or [0])}")
                 continue
             image = find_image(image)
             yield ClassificationRecord(folders.relative_id(image, self.folder), image, label or None)
