@@ -17,11 +17,14 @@ class Problem(Exception):
         self.path, self.cause, self.remedy, self.kind = os.fspath(path), cause, remedy, kind
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause}. {self.remedy}."
+        return f"{self.path}: {self.cause}. {self.remedy.removesuffix('.')}."
 
 
 class DatasetError(Problem):
     """Data that cannot be used as it is. `path`, `cause` and `remedy` hold the parts of the message."""
+
+    def as_skipped(self) -> "DatasetWarning":
+        return DatasetWarning(self.path, f"skipped: {self.cause}", self.remedy, self.kind)
 
 
 class DatasetWarning(Problem, UserWarning):

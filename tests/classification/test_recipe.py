@@ -48,7 +48,8 @@ def test_random_resized_crops_are_distributed_as_torchvisions():
     torch.manual_seed(0)
     ours = [recipe._plan((300, 500), rng).window for _ in range(1500)]
     theirs = [
-        v2.RandomResizedCrop.get_params(torch.empty(1, 300, 500), recipe.area, recipe.aspect) for _ in range(1500)
+        v2.RandomResizedCrop.get_params(torch.empty(1, 300, 500), recipe.crop_area, recipe.crop_aspect)
+        for _ in range(1500)
     ]
     assert np.mean(ours, axis=0) == pytest.approx(np.mean(theirs, axis=0), rel=0.08)
 

@@ -70,6 +70,11 @@ def main(roots, folder, devices, nodes):
         out[f"{stage}, no injection"] = evaluate(two_sets(roots), stage, use_distributed_sampler=False, **ddp)
     out["indivisible"] = error_of(lambda: fit(detection(global_batch_size=5), max_epochs=1, **ddp))
     out["too few"] = error_of(lambda: evaluate(make("classification", roots, val_fraction=0.05), "validate", **ddp))
+    if rank == 0:  # as Lightning advises for testing, while the other ranks are elsewhere
+        model = Recorder()
+        model.log = lambda *_, **__: None  # a metric would wait for the others
+        trainer(devices=1).test(model, make("classification", roots))
+        out["alone"] = model.evaluated
     (folder / f"{rank}.json").write_text(json.dumps(out))
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from tests.harness import TASKS, epochs, fit, make, noisy
+from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
 
 REPOSITORY = Path(__file__).parents[2]
 pytestmark = [pytest.mark.filterwarnings("ignore::visionfeed.DatasetWarning")]
@@ -34,10 +34,14 @@ def finish(processes):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def launch(layout, roots, folder):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+        return str(probe.getsockname()[1])
+
+
+def launch(layout, roots, folder):
+    port = free_port()
     script = ["-m", "tests.core.ranks", json.dumps(roots, default=str), folder]
     if layout == "3 ranks by torchrun":
         torchrun = [
@@ -93,6 +97,7 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
         assert seen == [[0, index] for index in range(5)] + [[1, index] for index in range(14)], stage
         if "predict" not in stage:  # the mean squares of 0..4 and of 0..13
             assert [rank[stage]["metrics"] for rank in ranks] == [{"metric0": 6, "metric1": 58.5}] * len(ranks)
+    assert ranks[0]["alone"] == [[0, index] for index in range(5)]
     for rank in ranks:
         assert f"a multiple of the {len(ranks)} ranks, not 5" in rank["indivisible"]
         assert f"has 1 samples, fewer than the {len(ranks)} ranks" in rank["too few"]
@@ -121,3 +126,19 @@ def test_resuming_after_sigkill(generated, tmp_path):
     resumed = fit(make("segmentation", generated), tmp_path / "last.ckpt", max_epochs=3)
     assert resumed.steps == whole.steps[3:]
     assert resumed.weight.tolist() == whole.weight.tolist()
+
+
+class Writing(Recorder):
+    def on_train_end(self):
+        Path(self.trainer.default_root_dir, f"{self.global_rank}.json").write_text(json.dumps({"steps": self.steps}))
+
+
+def test_ranks_that_lightning_spawns(generated, tmp_path, monkeypatch):
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
+    monkeypatch.setenv("MASTER_PORT", free_port())
+    trainer(strategy="ddp_spawn", devices=2, max_epochs=2, default_root_dir=tmp_path).fit(
+        Writing(), make("stereo", generated)
+    )
+    ranks = [json.loads(path.read_text()) for path in sorted(tmp_path.glob("*.json"))]
+    assert joined(ranks, "steps") == epochs(make("stereo", generated).train_dataloader())

@@ -271,7 +271,7 @@ def test_the_classes_can_be_read_straight_after_construction(server, generated, 
     files = contents(generated["classification"]) | {"attributes.txt": b""}
     part = server.publish("mirror/CUB_200_2011.tgz", tarred(files, "w:gz"), CUB(tmp_path).downloads()[0].provides)
     monkeypatch.setattr(CUB, "downloads", lambda _: [part._replace(url=f"{server.url}/gone/CUB_200_2011.tgz")])
-    dm = ClassificationDataModule(CUB(tmp_path / "cub"), download=True, mirror=f"{server.url}/mirror")
+    dm = ClassificationDataModule(CUB(tmp_path / "cub"), download=True, download_from=f"{server.url}/mirror")
     assert dm.classes == ["001.Cardinal", "002.Bunting", "003.Goldfinch"]
     assert contents(tmp_path / "cub") == files
 

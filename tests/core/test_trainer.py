@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from lightning.fabric import Fabric
-from lightning.pytorch import Callback
+from lightning.pytorch import Callback, seed_everything
 from lightning.pytorch.tuner import Tuner
 
 from tests.harness import Recorder, epochs, fit, make, noisy, trainer
-from visionfeed.classification import ClassFolders
+from visionfeed import ClassificationDataModule, DatasetError
+from visionfeed.classification import ClassFolders, FineGrained
 from visionfeed.segmentation import Cityscapes
 
 
@@ -124,3 +125,71 @@ def test_several_evaluation_sets_keep_their_own_loaders(generated):
     roots = {"segmentation": Cityscapes(generated["segmentation"], val=["val", "train"])}
     loaders = make("segmentation", roots).val_dataloader()
     assert [(loader.dataset.name, len(loader)) for loader in loaders] == [("val", 3), ("train", 7)]
+
+
+def test_a_tested_checkpoints_seed_does_not_stick(new, tmp_path):
+    dm = new()
+    for seed in (1, 2):
+        seed_everything(seed)
+        model, run = Recorder(), trainer(max_epochs=1)
+        run.fit(model, dm)
+        run.save_checkpoint(tmp_path / "last.ckpt")
+        run.test(model, dm, ckpt_path=tmp_path / "last.ckpt")
+        assert model.steps == epochs(new(seed=seed).train_dataloader(), 1)
+
+
+class Birds(ClassificationDataModule):
+    def __init__(self, root, seed):
+        super().__init__(root, recipe=FineGrained(crop=24), batch_size=np.int64(3), seed=np.int64(seed), num_workers=0)
+        self.save_hyperparameters()
+
+
+def test_a_subclass_saves_its_own_arguments_and_resumes(generated, tmp_path):
+    root, run = str(generated["classification"]), trainer(max_steps=2)
+    run.fit(Recorder(), Birds(root, 3))
+    run.save_checkpoint(tmp_path / "last.ckpt")
+    assert dict(run.datamodule.hparams) == {"root": root, "seed": 3}
+    assert (
+        fit(Birds(root, 3), tmp_path / "last.ckpt", max_epochs=1).steps == fit(Birds(root, 3), max_epochs=1).steps[2:]
+    )
+
+
+def test_beside_a_longer_loader_it_starts_again_with_new_draws(new):
+    class Combining(Recorder):
+        def training_step(self, batch):
+            return super().training_step(batch["ours"])
+
+    dm, model = new(), Combining()
+    loader = dm.train_dataloader
+    dm.train_dataloader = lambda: {"ours": loader(), "other": list(range(10))}
+    trainer(max_epochs=2).fit(model, dm)
+    assert len({tuple(step) for step in model.steps}) == 20
+
+
+def test_arguments_that_are_set_later_apply(new):
+    dm, recipe = new(), FineGrained(crop=16, mean=(0, 0, 0))
+    dm.setup()
+    dm.recipe, dm.val_fraction = recipe, 0.3
+    assert epochs(dm.train_dataloader()) == epochs(new(recipe=recipe, val_fraction=0.3).train_dataloader())
+
+
+def test_a_plain_loop_refuses_another_seed_inside_an_epoch(new):
+    next(iter(loader := new(seed=1).train_dataloader()))
+    resumed = new(seed=2).train_dataloader()
+    resumed.load_state_dict(loader.state_dict())
+    with pytest.raises(DatasetError, match="seed was 1 and is 2"):
+        next(iter(resumed))
+
+
+def test_prediction_on_the_validation_split_has_no_labels(generated):
+    assert set(next(iter(make("segmentation", generated).predict_dataloader()))) == {
+        "image",
+        "size",
+        "original_size",
+        "index",
+    }
+
+
+def test_device_0_is_a_gpu(new, monkeypatch):
+    monkeypatch.setattr(torch, "device", lambda name: name)
+    assert new(device=0)._device() == 0

@@ -106,10 +106,27 @@ def test_batches_that_outgrow_their_slot(generated):
     assert streams[0] == streams[1]
 
 
-def test_the_default_worker_count_shares_the_cores(generated, monkeypatch):
+def test_the_default_worker_count_shares_the_cores(generated, monkeypatch, tmp_path):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12), raising=False)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
-    assert make("stereo", generated, num_workers=None).train_dataloader().num_workers == 3
+    monkeypatch.setattr("visionfeed.core.workers._CPU_QUOTA", quota := tmp_path / "cpu.max")
+    dm = make("stereo", generated, num_workers=None)
+    quota.write_text("max 100000")
+    assert dm.train_dataloader().num_workers == 3
+    quota.write_text("750000 100000")
+    assert dm.train_dataloader().num_workers == 2
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
+    assert dm.train_dataloader().num_workers == 6
+
+
+def test_a_limit_on_file_sizes_only_slows_it(large):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 30, limits[1]))
+    try:
+        assert epochs(large(), 1) == epochs(large(num_workers=0), 1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_pad_collate_pads_at_the_bottom_and_right():

@@ -175,13 +175,13 @@ def test_a_transform_moves_the_mask_and_padding_makes_no_edges(generated):
     for mask, edge in zip(flipped["mask"], flipped["edge"], strict=True):
         inside = mask != 255
         assert_array_equal(edge[inside], plain.edges(mask[inside].view(48, -1).numpy()).ravel())
-    with pytest.raises(ValueError, match=r"must return 'image' as uint8"):
+    with pytest.raises(ValueError, match=r"a transform must return images as uint8"):
         first_batch(v2.ToDtype(torch.float32))
 
 
 @pytest.mark.parametrize(
     ("recipe", "options"),
-    [(DFN, {"crop": 0}), (DFN, {"scales": ()}), (DFN, {"mean": (123, 117, 104)}), (DeepLab, {"scale": (2, 1)})],
+    [(DFN, {"crop": 0}), (DFN, {"scales": ()}), (DFN, {"mean": (123, 117, 104)}), (DeepLab, {"scale_range": (2, 1)})],
 )
 def test_recipes_validate_themselves(recipe, options):
     with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):

@@ -1,55 +1,23 @@
-"""The classification DataModule, and how it chooses records."""
+"""The classification DataModule."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.classification.catalog import ClassificationCatalog
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.drawing import draw
 from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.recipe import ClassificationRecipe
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.classification.sources import SOURCES
-from visionfeed.core.catalog import Catalog
-from visionfeed.core.classes import ClassNumbers
+from visionfeed.classification.record import ClassificationSource
+from visionfeed.core.arguments import with_arguments
 from visionfeed.core.datamodule import DataModule
-from visionfeed.core.holdout import stratified
-from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats.folders import images_under
 from visionfeed.imaging.arrays import Array
 
 Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path
 
 
-class ClassificationCatalog(Catalog[ClassificationRecord]):
-    known_sources = SOURCES
-    source_type = ClassificationSource
-
-    def unlabelled(self, record: ClassificationRecord) -> Problem:
-        return DatasetError(record.image, "has no class", "Give it one, or remove it", "missing partner")
-
-    def hold_out(self, records: Sequence[ClassificationRecord]) -> set[int]:
-        classes = [(self._numbers.of(record.label or "", record.image),) for record in records]
-        return stratified(classes, self.options.val_fraction, self.options.split_seed)
-
-    def bare_images(self, path: Path) -> Iterable[ClassificationRecord]:
-        return (ClassificationRecord(name, image) for image, name in images_under(path))
-
-    def without_labels(self, record: ClassificationRecord) -> ClassificationRecord:
-        return record._replace(label=None)
-
-    def vet(self, record: ClassificationRecord) -> Iterator[ClassificationRecord | Problem]:
-        if record.label is not None:
-            self._numbers.of(record.label, record.image)
-        yield record
-
-    @cached_property
-    def _numbers(self) -> ClassNumbers:
-        return ClassNumbers(self.classes)
-
-
-@dataclass(eq=False, repr=False)
+@with_arguments
 class ClassificationDataModule(DataModule[ClassificationSet]):
     """Images with one class each. Batches default to 16, and 32 in evaluation.
 

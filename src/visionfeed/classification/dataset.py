@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
 import numpy as np
+import xxhash
 from torch import Tensor
 
 from visionfeed.classification.recipe import ClassificationRecipe
@@ -13,10 +14,13 @@ from visionfeed.core.cache import Pixels
 from visionfeed.core.classes import ClassNumbers
 from visionfeed.core.collate import Sample
 from visionfeed.core.dataset import ImageSet
+from visionfeed.core.transform import check_image
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.decode import Decoded, read_image
 from visionfeed.imaging.geometry import Window
+
+_PROBE_SIZES = (90, 60), (900, 1400)
 
 
 class ClassificationBatch(TypedDict):
@@ -32,14 +36,20 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
 
     @property
     def decode_settings(self) -> object:
-        return self.recipe.settings(), self.training
+        """The recipe's first step is known by what it does, so that even a change to a user's own code shows."""
+        probes = (np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8) for size in _PROBE_SIZES)
+        prepared = (self.recipe.prepare(probe, self.training) for probe in probes)
+        digests = [(image.shape, xxhash.xxh3_64_hexdigest(image.tobytes())) for image in prepared]
+        return digests, self.recipe.least_size(self.training)
 
     def decode_details(self, record: ClassificationRecord) -> object:
         return record.box
 
     def decode(self, record: ClassificationRecord) -> Pixels:
         image, size = _read(record, self.recipe.least_size(self.training))
-        return Pixels((self.recipe.prepare(image, self.training),), size)
+        image = self.recipe.prepare(image, self.training)
+        check_image(image.transpose(2, 0, 1), "a recipe")
+        return Pixels((image,), size)
 
     def build(self, record: ClassificationRecord, pixels: Pixels, rng: np.random.Generator) -> Sample:
         image = self.recipe.augment(pixels.arrays[0], rng) if self.training else pixels.arrays[0]

@@ -29,8 +29,8 @@ class FineGrained(ClassificationRecipe):
         resize: The side before cropping. Default: 240/224 of the crop, or 256/224 with `random_resized_crop`.
         mirror: The chance of mirroring.
         random_resized_crop: Crop a random area and shape; in evaluation, resize the short side and crop the centre.
-        area: The range of a random resized crop's share of the image.
-        aspect: The range of a random resized crop's width over its height.
+        crop_area: The range of a random resized crop's share of the image.
+        crop_aspect: The range of a random resized crop's width over its height.
         mean: Subtracted from each channel, on the scale 0..1.
         std: Divides each channel, on the scale 0..1.
     """
@@ -39,8 +39,8 @@ class FineGrained(ClassificationRecipe):
     resize: int | None = None
     mirror: float = 0.5
     random_resized_crop: bool = False
-    area: tuple[float, float] = (0.08, 1.0)
-    aspect: tuple[float, float] = (3 / 4, 4 / 3)
+    crop_area: tuple[float, float] = (0.08, 1.0)
+    crop_aspect: tuple[float, float] = (3 / 4, 4 / 3)
     mean: Channels = (0.5, 0.5, 0.5)
     std: Channels = (0.5, 0.5, 0.5)
 
@@ -49,8 +49,8 @@ class FineGrained(ClassificationRecipe):
         require(self.crop > 0, "crop", self.crop, "positive")
         require(self._side >= self.crop, "resize", self.resize, f"at least the crop of {self.crop}")
         require_probability("mirror", self.mirror)
-        require_range("area", self.area)
-        require_range("aspect", self.aspect)
+        require_range("crop_area", self.crop_area)
+        require_range("crop_aspect", self.crop_aspect)
 
     def prepare(self, image: Array, training: bool) -> Array:
         if not self.random_resized_crop:
@@ -67,7 +67,7 @@ class FineGrained(ClassificationRecipe):
         return image[:, ::-1] if plan.mirror else image
 
     def least_size(self, training: bool) -> Size:
-        zoom = 1 / math.sqrt(self.area[0]) if training and self.random_resized_crop else 1
+        zoom = 1 / math.sqrt(self.crop_area[0]) if training and self.random_resized_crop else 1
         side = math.ceil(self._side * max(zoom, 2))
         return side, side
 
@@ -85,10 +85,12 @@ class FineGrained(ClassificationRecipe):
     def _random_shape(self, size: Size, rng: np.random.Generator) -> Size:
         for _ in range(_CROP_TRIES):
             area, aspect = (
-                size[0] * size[1] * rng.uniform(*self.area),
-                math.exp(rng.uniform(math.log(self.aspect[0]), math.log(self.aspect[1]))),
+                size[0] * size[1] * rng.uniform(*self.crop_area),
+                math.exp(rng.uniform(math.log(self.crop_aspect[0]), math.log(self.crop_aspect[1]))),
             )
             height, width = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
             if 0 < height <= size[0] and 0 < width <= size[1]:
                 return height, width
-        return min(size[0], math.ceil(size[1] / self.aspect[0])), min(size[1], math.ceil(size[0] * self.aspect[1]))
+        return min(size[0], math.ceil(size[1] / self.crop_aspect[0])), min(
+            size[1], math.ceil(size[0] * self.crop_aspect[1])
+        )

@@ -1,32 +1,31 @@
 """The DataModule that the four tasks specialise."""
 
-import inspect
+import math
 import os
 import warnings
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import torch
-from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.callbacks import BatchSizeFinder
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
 from visionfeed.core import drawing, finish, progress
+from visionfeed.core.arguments import Arguments
 from visionfeed.core.catalog import Catalog, Named, unique_names
 from visionfeed.core.collate import Batch
 from visionfeed.core.dataset import ImageSet
 from visionfeed.core.download import download
 from visionfeed.core.index import Index
 from visionfeed.core.loader import Cursor, Loader, TrainLoader
-from visionfeed.core.samplers import EvalBatches, ProcessShard, TrainBatches, shard
+from visionfeed.core.progress import running, trainer_shard
+from visionfeed.core.samplers import EvalBatches, ProcessShard, TrainBatches
 from visionfeed.core.source import Source, absolute
 from visionfeed.core.stream import STATE_VERSION, Stream, check_version
-from visionfeed.core.transform import Transform
-from visionfeed.core.workers import usable_cores
+from visionfeed.core.workers import cores_per_rank, usable_cores
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.imaging.arrays import Array
 
@@ -36,90 +35,33 @@ if TYPE_CHECKING:
 SetT = TypeVar("SetT", bound=ImageSet[Any, Any])
 
 
-@dataclass(eq=False, repr=False)
-class DataModule(LightningDataModule, Generic[SetT]):
-    """A dataclass, so that the tasks inherit these arguments with their types, and `--help` shows them.
+_SET_ARGUMENTS = {
+    "dataset", "val_dataset", "test_dataset", "predict_dataset", "val_fraction", "split_seed", "on_error", "cache",
+    "recipe", "transform", "eval_transform", "keep_classes", "keep_empty", "balanced",
+}  # fmt: skip
 
-    Args:
-        dataset: A path, a source, or a list of them. Training sets are joined; evaluation sets stay apart.
-        val_dataset: Other data to validate on.
-        test_dataset: Other data to test on. Default: the test split if it has labels, else the validation split.
-        predict_dataset: Any folder of images, or a source. Default: the test split, else the validation split.
-        batch_size: Samples per device and step. It wins over `global_batch_size`.
-        global_batch_size: Samples per step over all devices, not counting accumulation.
-        eval_batch_size: Samples per device in validation, test and prediction.
-        steps_per_epoch: A fixed number of batches per epoch, shorter or longer than the data.
-        drop_last: Leave the last, short training batch to the next epoch. If false, fill it from the next pass.
-        val_fraction: The share of training data to hold out where there is no validation split; 0 for none.
-        split_seed: Chooses the samples that are held out.
-        transform: Your own step after the training recipe: a dict of uint8 tv_tensors in and out.
-        eval_transform: The same, after the evaluation recipe.
-        seed: Fixes order and augmentation. Default: the checkpoint's, else that of seed_everything, else 0.
-        num_workers: Worker processes per loader. Default: the usable cores divided among this machine's ranks.
-        cache: A folder for decoded pixels, on a fast local disk.
-        on_error: Whether an unusable training sample stops the run, or is named and replaced. Evaluation never skips.
-        compact: Yield uint8 batches, for `finish` later.
-        device: Where batches are delivered in a loop without a Trainer.
-        download: Fetch what is missing of a dataset that needs no account.
-        mirror: An address or local folder that has the archives, in place of their publishers.
-    """
 
-    dataset: Any
-    _: KW_ONLY
-    recipe: Any = None
-    val_dataset: Any = None
-    test_dataset: Any = None
-    predict_dataset: Any = None
-    batch_size: int | None = None
-    global_batch_size: int | None = None
-    eval_batch_size: int | None = None
-    steps_per_epoch: int | None = None
-    drop_last: bool = True
-    val_fraction: float = 0.1
-    split_seed: int = 0
-    transform: Transform | None = None
-    eval_transform: Transform | None = None
-    seed: int | None = None
-    num_workers: int | None = None
-    cache: str | Path | None = None
-    on_error: Literal["raise", "skip"] = "raise"
-    compact: bool = False
-    device: str | torch.device | None = None
-    download: bool = False
-    mirror: str | None = None
+class DataModule(Arguments, Generic[SetT]):
+    """Base of the four DataModules."""
 
     _catalog_type: ClassVar[type[Catalog[Any]]]
     _set_type: ClassVar[type[ImageSet[Any, Any]]]
-    _recipe_types: ClassVar[tuple[type, type]]  # the task's base, and its default
     _default_batch_sizes: ClassVar[tuple[int, int]]  # for training and evaluation
     _draw: ClassVar[drawing.Draw]
     _has_float_labels: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        if DataModule in cls.__bases__ and cls.__doc__ and DataModule.__doc__:  # jsonargparse reads only this one
-            cls.__doc__ = inspect.cleandoc(cls.__doc__) + inspect.cleandoc(DataModule.__doc__).partition("Args:")[2]
-
     def __post_init__(self) -> None:
-        LightningDataModule.__init__(self)
-        for name in ("batch_size", "global_batch_size", "eval_batch_size", "steps_per_epoch"):
-            value = getattr(self, name)
-            require(value is None or (isinstance(value, int) and value > 0), name, value, "a positive integer")
-        for name in ("seed", "split_seed", "num_workers"):
-            require((getattr(self, name) or 0) >= 0, name, getattr(self, name), "0 or more")
-        require(0 <= self.val_fraction < 1, "val_fraction", self.val_fraction, "at least 0 and below 1")
-        require(self.on_error in ("raise", "skip"), "on_error", self.on_error, "'raise' or 'skip'")
-        base, default = self._recipe_types
-        self.recipe = default() if self.recipe is None else self.recipe
-        require(
-            isinstance(self.recipe, base), "recipe", self.recipe, f"a {base.__name__}, such as {default.__name__}()"
-        )
-        if self.batch_size and self.global_batch_size:
-            rank_zero_info(
-                f"batch_size={self.batch_size} per device replaces global_batch_size={self.global_batch_size}"
-            )
-        self._restored_seed: int | None = None
-        self._agreed_seed: int | None = None
+        super().__post_init__()
+        self._run_seed: int | None = None  # of the latest fit: rank 0's, or its checkpoint's
+        if self.download:  # only then, since this hook makes every process of the job wait for the others
+            self.prepare_data = self._download  # type: ignore[method-assign]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What was built with an argument's old value is built again."""
+        super().__setattr__(name, value)
+        if name in _SET_ARGUMENTS:
+            for built in ("_catalog", "_balance", "train_set", "val_sets", "test_sets", "predict_sets"):
+                vars(self).pop(built, None)
 
     @property
     def classes(self) -> list[str]:
@@ -144,22 +86,19 @@ class DataModule(LightningDataModule, Generic[SetT]):
 
     @cached_property
     def predict_sets(self) -> list[SetT]:
-        sets = unique_names(self._catalog.predict(self.predict_dataset))
-        return [self._new_set(named, cached=False) for named in sets] or self.val_sets
-
-    def prepare_data(self) -> None:
-        if self.download:
-            for given in (self.dataset, self.val_dataset, self.test_dataset):
-                for source in given if isinstance(given, list | tuple) else [given]:
-                    if isinstance(source, Source):
-                        download(source, self.mirror)
+        catalog = self._catalog
+        sets = catalog.predict(self.predict_dataset) or [
+            (name, source, list(map(catalog.without_labels, records))) for name, source, records in catalog.val()
+        ]
+        return [self._new_set(named, cached=False) for named in unique_names(sets)]
 
     def setup(self, stage: str | None = None) -> None:
         """List the sets that a stage needs. Without a stage: the training, validation and test sets that exist."""
-        if trainer := self._fitting():  # ranks may have been seeded differently
-            self._agreed_seed = trainer.strategy.broadcast(_global_seed())
+        if trainer := running(self.trainer, "fit"):
+            self._run_seed = trainer.strategy.broadcast(_global_seed())  # ranks may have been seeded differently
             if any(isinstance(it, BatchSizeFinder) for it in getattr(trainer, "callbacks", ())):  # it needs a number
-                self.batch_size = self._stream(shard()[1]).global_batch_size // shard()[1]
+                ranks = trainer_shard(trainer)[1]
+                self.batch_size = self._stream(ranks).global_batch_size // ranks
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
             _ = self.train_set
         if stage in (None, "fit", "validate"):
@@ -171,9 +110,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
             warnings.warn(message, stacklevel=2)
 
     def train_dataloader(self) -> TrainLoader:
-        batches = TrainBatches(
-            ProcessShard(self.train_set), 1, False
-        )  # the stream sets the size, once the ranks are known
+        # The stream gives the batch size, once the ranks are known.
+        batches = TrainBatches(ProcessShard(self.train_set), 1, False, self._shard())
         cursor = Cursor(self._stream, self._trainer_position)
         return TrainLoader(
             self.train_set, self.compact, self._device(), cursor, batch_sampler=batches, num_workers=self._workers()
@@ -212,7 +150,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
     def state_dict(self) -> dict[str, Any]:
         state = {"version": STATE_VERSION, "classes": list(self.classes), "recipe": self.recipe.settings()}
         if self.trainer and "train_set" in vars(self):
-            state["stream"] = self._stream(shard()[1]).state(*progress.next_position(self.trainer))
+            stream = self._stream(trainer_shard(self.trainer)[1])
+            state["stream"] = stream.state(*progress.next_position(self.trainer))
         return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -224,15 +163,23 @@ class DataModule(LightningDataModule, Generic[SetT]):
         recipe = self.recipe.settings()
         if changed := [f"{key} was {old}" for key, old in state_dict["recipe"].items() if recipe.get(key) != old]:
             warnings.warn(f"The recipe differs from the checkpoint's, where {examples(changed)}", stacklevel=2)
-        if stream := state_dict.get("stream"):
-            self._restored_seed = stream["seed"]
-            if trainer := self._fitting():
-                self._stream(shard()[1]).check_resumable(stream)
+        trainer = running(self.trainer)
+        if (stream := state_dict.get("stream")) and (not trainer or trainer.state.fn == "fit"):
+            self._run_seed = stream["seed"]
+            if trainer:
+                self._stream(trainer_shard(trainer)[1]).check_resumable(stream)
                 progress.resume_at(trainer, stream["epoch"], stream["batches"])
+
+    def _download(self) -> None:
+        for given in (self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
+            for source in given if isinstance(given, list | tuple) else [given]:
+                if isinstance(source, Source):
+                    download(source, self.download_from)
 
     @cached_property
     def _catalog(self) -> Catalog[Any]:
-        self.prepare_data()  # LightningCLI asks for the classes before the Trainer has prepared anything
+        if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
+            self._download()
         return self._catalog_type(self)
 
     @cached_property
@@ -245,9 +192,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
         dataset: Any = self._set_type(name, Index(records), self.classes, self.recipe, training, transform, skip)
         rank_zero_info(f"{type(self).__name__}: {name} has {len(dataset):,} samples")
         if self.cache is not None and cached:
-            dataset.use_cache(
-                self._cache_folder(self.cache), usable_cores() if self.num_workers is None else self.num_workers
-            )
+            workers = usable_cores() if self.num_workers is None else self.num_workers
+            dataset.use_cache(self._cache_folder(self.cache), workers)
         return dataset  # type: ignore[no-any-return]
 
     def _cache_folder(self, cache: str | Path) -> Path:
@@ -259,8 +205,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
                 )
         return folder
 
-    def _stream(self, ranks: int) -> Stream:
-        seeds = self.seed, self._restored_seed, self._agreed_seed, _global_seed()
+    def _stream(self, ranks: int, stored_seed: int | None = None) -> Stream:
+        seeds = self.seed, stored_seed, self._run_seed, _global_seed()
         if self.batch_size or not self.global_batch_size:
             batch = (self.batch_size or self._default_batch_sizes[0]) * ranks
         else:
@@ -277,12 +223,8 @@ class DataModule(LightningDataModule, Generic[SetT]):
             balance=self._balance,
         )
 
-    def _fitting(self) -> Trainer | None:
-        trainer = self.trainer
-        return trainer if trainer and trainer.state.fn == "fit" and trainer.state.status == "running" else None
-
     def _trainer_position(self, cursor: Cursor) -> tuple[int, int] | None:
-        trainer = self._fitting()
+        trainer = running(self.trainer, "fit")
         if not trainer or all(getattr(it, "cursor", None) is not cursor for it in progress.train_loaders(trainer)):
             return None
         return progress.position(trainer)
@@ -293,19 +235,22 @@ class DataModule(LightningDataModule, Generic[SetT]):
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {purpose} data", remedy, "layout")
         size, loaders = self.eval_batch_size or self._default_batch_sizes[1], []
         for dataset in sets:
-            batches, workers = (
-                EvalBatches(ProcessShard(dataset), size, False),
-                min(self._workers(), -(-len(dataset) // size)),
-            )
+            batches = EvalBatches(ProcessShard(dataset), size, False, self._shard())
+            workers = min(self._workers(), math.ceil(len(dataset) / size))
             loaders.append(Loader(dataset, self.compact, self._device(), batch_sampler=batches, num_workers=workers))
         return loaders[0] if len(loaders) == 1 else loaders
 
+    def _shard(self) -> tuple[int, int] | None:
+        return trainer_shard(trainer) if (trainer := running(self.trainer)) else None
+
     def _workers(self) -> int:
-        local_ranks = self.trainer.num_devices if self.trainer else int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-        return max(1, usable_cores() // local_ranks) if self.num_workers is None else self.num_workers
+        devices = trainer.num_devices if (trainer := running(self.trainer)) else None
+        return cores_per_rank(devices) if self.num_workers is None else self.num_workers
 
     def _device(self) -> torch.device:
-        return torch.device(self.device or (self.trainer.strategy.root_device if self.trainer else "cpu"))
+        if trainer := running(self.trainer):
+            return trainer.strategy.root_device
+        return torch.device("cpu" if self.device is None else self.device)
 
 
 def _global_seed() -> int:

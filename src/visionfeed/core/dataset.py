@@ -12,11 +12,11 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from visionfeed.core.cache import Cache, Pixels, open_cache
-from visionfeed.core.collate import Sample
+from visionfeed.core.collate import IMAGE_KEYS, Sample
 from visionfeed.core.index import Index
 from visionfeed.core.recipe import Recipe
 from visionfeed.core.source import R
-from visionfeed.core.transform import Transform, apply
+from visionfeed.core.transform import Transform, apply, check_image
 from visionfeed.core.transport import Loaded
 from visionfeed.errors import DatasetError
 
@@ -104,6 +104,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         return self.decode(self.records[index])
 
     def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        for key in IMAGE_KEYS:
+            if key in sample:
+                check_image(sample[key], "a recipe")
         return apply(self.transform, sample, rng) if self.transform else sample
 
     def _load(self, request: Request) -> Loaded:

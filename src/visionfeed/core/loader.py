@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -10,12 +10,14 @@ from torch.utils.data import DataLoader
 
 from visionfeed.core.collate import Batch
 from visionfeed.core.dataset import ImageSet
-from visionfeed.core.finish import Delivery
-from visionfeed.core.samplers import shard
+from visionfeed.core.delivery import Delivery
+from visionfeed.core.samplers import EvalBatches
 from visionfeed.core.stream import Stream, check_version
 from visionfeed.core.transport import PREFETCH, Transport
 from visionfeed.core.workers import start_worker
-from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.errors import DatasetError
+
+_EPOCHS_APART = 1 << 20
 
 
 class Loader(DataLoader[Any]):
@@ -36,7 +38,9 @@ class Loader(DataLoader[Any]):
             "generator": torch.Generator(),  # or each pass would draw from the model's
         }
         super().__init__(dataset, **options)
-        if not dataset.training and len(dataset) < (ranks := shard(self.batch_sampler.sampler)[1]):
+        # For prediction, Lightning wraps the batch sampler; the first loader has been checked by then.
+        ranks = self.batch_sampler.shard()[1] if isinstance(self.batch_sampler, EvalBatches) else 1
+        if len(dataset) < ranks:
             cause = f"has {len(dataset)} samples, fewer than the {ranks} ranks"
             raise DatasetError(dataset.name, cause, "Evaluate it on fewer devices", "layout")
         self._deliver = Delivery(dataset.recipe, compact)
@@ -49,7 +53,7 @@ class Loader(DataLoader[Any]):
             for error in parcel.skipped:
                 if error.path not in self._skipped:
                     self._skipped.add(error.path)
-                    warnings.warn(DatasetWarning(error.path, f"skipped: {error.cause}", *error.args[2:]), stacklevel=2)
+                    warnings.warn(error.as_skipped(), stacklevel=2)
             if parcel.error:
                 raise parcel.error
             yield self._deliver(transport.open(parcel), self.target)
@@ -59,12 +63,12 @@ class Loader(DataLoader[Any]):
 class Cursor:
     """Where a training loader is in its stream. Rebuilt copies of the loader share it."""
 
-    stream: Callable[[int], Stream]  # for a number of ranks
+    stream: Callable[[int, int | None], Stream]  # for a number of ranks and a stored seed
     trainer_position: Callable[["Cursor"], tuple[int, int] | None]  # the epoch and its batches done, under a Trainer
     epoch: int = -1
     batches: int = 0
     loaded: Mapping[str, Any] | None = None
-    seed: int | None = None
+    stored_seed: int | None = None
     epochs_before: int = 0  # Fabric counts from 0 again after a resume
 
 
@@ -83,8 +87,10 @@ class TrainLoader(Loader):
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
         # As a generator this runs at the first next(). Lightning calls iter() before it has restored its counters.
         cursor = self.cursor
-        cursor.epoch, cursor.batches = cursor.trainer_position(cursor) or self._own_position()
-        cursor.loaded = None
+        epoch, done = cursor.trainer_position(cursor) or self._own_position()
+        # A CombinedLoader starts its shorter loaders again within an epoch. Those passes get epochs of their own.
+        restarts, cursor.batches = divmod(done, len(self))
+        cursor.epoch, cursor.loaded = epoch + restarts * _EPOCHS_APART, None
         self.batch_sampler.next_pass = self._stream(), cursor.epoch, cursor.batches
         for batch in super().__iter__():
             cursor.batches += 1
@@ -107,14 +113,13 @@ class TrainLoader(Loader):
         self.cursor.loaded = state
 
     def _stream(self) -> Stream:
-        stream = self.cursor.stream(shard(self.batch_sampler.sampler)[1])
-        return stream if self.cursor.seed is None else replace(stream, seed=self.cursor.seed)
+        return self.cursor.stream(self.batch_sampler.shard()[1], self.cursor.stored_seed)
 
     def _own_position(self) -> tuple[int, int]:
         cursor, told = self.cursor, self.batch_sampler.sampler.epoch
         if (state := cursor.loaded) is None:
             return cursor.epoch + 1 if told is None else told + cursor.epochs_before, 0
-        cursor.seed = state["seed"]
+        cursor.stored_seed = state["seed"]
         if told is not None and told > state["epoch"]:
             return told, 0
         self._stream().check_resumable(state)

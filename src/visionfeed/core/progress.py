@@ -1,4 +1,4 @@
-"""Lightning's loop counters. Every use of its private attributes is in this file.
+"""Where a Trainer is. Every use of its private attributes is in this file.
 
 Left alone, Lightning drops the rest of an epoch that was stopped early, and miscounts epochs when it resumes from a
 last batch or with `max_steps`. So a checkpoint's counters are rewritten, in memory, to one of two forms that it resumes
@@ -10,6 +10,17 @@ from copy import deepcopy
 from typing import Any
 
 from lightning.pytorch import Trainer
+
+
+def running(trainer: Trainer | None, function: str | None = None) -> Trainer | None:
+    """A DataModule keeps its last Trainer, which counts only while it runs."""
+    return trainer if trainer and trainer.state.status == "running" and function in (None, trainer.state.fn) else None
+
+
+def trainer_shard(trainer: Trainer) -> tuple[int, int]:
+    """The rank and the number of ranks that share out the data. With tensor parallelism, they are not the job's."""
+    sharing = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
+    return sharing["rank"], sharing["num_replicas"]
 
 
 def train_loaders(trainer: Trainer) -> list[Any]:

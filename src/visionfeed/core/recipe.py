@@ -1,5 +1,6 @@
 """What the recipes of all tasks share."""
 
+from abc import ABC
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class Recipe:
+class Recipe(ABC):  # noqa: B024 - each task adds the abstract methods
     """Finishing turns each channel into (pixel / 255 - mean) / std."""
 
     mean: Channels = (0.0, 0.0, 0.0)
@@ -25,7 +26,7 @@ class Recipe:
         require(len(self.std) == 3 and all(0 < s <= 1 for s in self.std), "std", self.std, "3 numbers in 0..1, above 0")
 
     def settings(self) -> dict[str, str]:
-        """The recipe's name and arguments as text, by which checkpoints and caches notice a change."""
+        """The recipe's name and arguments as text, by which a checkpoint notices a change."""
         names = [field.name for field in fields(self)] if is_dataclass(self) else sorted(vars(self).keys() - {"fill"})
         values = {
             name: repr(getattr(self, name)).replace("[", "(").replace("]", ")") for name in names if name[0] != "_"

@@ -19,21 +19,30 @@ class ProcessShard(SequentialSampler):
         self.epoch = epoch
 
 
-def shard(sampler: Any = None) -> tuple[int, int]:
-    """This process's rank, and the number of ranks."""
-    if isinstance(sampler, DistributedSampler):
-        return sampler.rank, sampler.num_replicas
-    return (dist.get_rank(), dist.get_world_size()) if dist.is_available() and dist.is_initialized() else (0, 1)
+class Batches(BatchSampler):
+    def __init__(
+        self, sampler: Any, batch_size: int, drop_last: bool, trainer_shard: tuple[int, int] | None = None
+    ) -> None:
+        super().__init__(sampler, batch_size, drop_last)
+        self.trainer_shard = trainer_shard
+
+    def shard(self) -> tuple[int, int]:
+        """This process's rank, and the number of ranks. A Trainer may use fewer than `torch.distributed` has."""
+        if isinstance(self.sampler, DistributedSampler):
+            return self.sampler.rank, self.sampler.num_replicas
+        if self.trainer_shard is None and dist.is_available() and dist.is_initialized():
+            return dist.get_rank(), dist.get_world_size()
+        return self.trainer_shard or (0, 1)
 
 
-class TrainBatches(BatchSampler):
+class TrainBatches(Batches):
     """This rank's share of each step. The loader says which pass comes next, since Lightning rebuilds this object."""
 
     next_pass: tuple[Stream, int, int]  # the stream, the epoch, and how many of its batches to leave out
 
     def __iter__(self) -> Iterator[Request]:
         stream, epoch, done = self.next_pass
-        rank, ranks = shard(self.sampler)
+        rank, ranks = self.shard()
         indices = stream.indices(epoch)
         # Ranks are dealt slots in turn, so step k is the same stretch of the shuffle for any number of them.
         slots = list(DistributedSampler[int](indices, ranks, rank, seed=stream.shuffle_seed(epoch)))  # type: ignore[arg-type]
@@ -43,7 +52,7 @@ class TrainBatches(BatchSampler):
             yield Request(indices[batch].tolist(), batch, stream.seed, epoch)
 
 
-class EvalBatches(BatchSampler):
+class EvalBatches(Batches):
     """Each sample once over all ranks, without the repeats that a DistributedSampler pads with."""
 
     def __iter__(self) -> Iterator[Request]:
@@ -53,7 +62,7 @@ class EvalBatches(BatchSampler):
         return len(self._batches())
 
     def _batches(self) -> list[range]:
-        rank, ranks = shard(self.sampler)
+        rank, ranks = self.shard()
         whole: Any = self.sampler.dataset if isinstance(self.sampler, DistributedSampler) else self.sampler
         count, size = len(whole), self.batch_size
         mine = range(rank, count, ranks)

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torchvision import tv_tensors
+from torchvision.transforms.v2.functional import convert_bounding_box_format
 
 from visionfeed.core.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Sample
+from visionfeed.errors import require
+from visionfeed.imaging.arrays import Array
 
 Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
 
@@ -28,19 +32,29 @@ def apply(transform: Transform, sample: Sample, rng: np.random.Generator) -> Sam
         torch.set_rng_state(states[2])
     if not isinstance(returned, Mapping) or not set(sample) <= set(returned):
         raise ValueError(f"a transform must return a dict with the keys that it was given: {', '.join(sample)}")
-    result = {key: np.asarray(value) for key, value in returned.items()}
-    for key in IMAGE_KEYS:
-        if key in result and (result[key].dtype != np.uint8 or result[key].ndim != 3 or len(result[key]) != 3):
-            raise ValueError(
-                f"a transform must return {key!r} as uint8 [3, H, W], not {result[key].dtype}"
-                f" {list(result[key].shape)}; the loader normalises afterwards, with the recipe's mean and std"
-            )
-    return result
+    return {key: _to_array(key, value) for key, value in returned.items()}
+
+
+def _to_array(key: str, value: Any) -> Array:
+    if key == "boxes" and isinstance(value, tv_tensors.BoundingBoxes):
+        value = convert_bounding_box_format(value, new_format=tv_tensors.BoundingBoxFormat.XYXY)
+    array = np.asarray(value)
+    require(array.dtype.kind in "biuf", f"{key!r} from a transform", value, "a tensor, an array or a number")
+    if key in IMAGE_KEYS:
+        check_image(array, "a transform")
+    return array
+
+
+def check_image(image: Array, origin: str) -> None:
+    """An image [3, H, W] from a user's own code."""
+    if image.dtype != np.uint8 or image.ndim != 3 or len(image) != 3:
+        raise ValueError(
+            f"{origin} must return images as uint8 with 3 channels, not {image.dtype} {list(image.shape)};"
+            " the loader normalises afterwards, with the recipe's mean and std"
+        )
 
 
 def _to_tensors(sample: Sample) -> dict[str, Any]:
-    from torchvision import tv_tensors  # takes over a second to import
-
     # Copies, since the arrays may be views of the read-only cache.
     tensors: dict[str, Any] = {key: torch.from_numpy(np.array(value, order="C")) for key, value in sample.items()}
     for key, tensor in tensors.items():

@@ -52,7 +52,10 @@ class Transport:
         if self._workers:
             self._file = descriptor.detach() if descriptor else _anonymous_file()
             weakref.finalize(self, os.close, self._file)
-            os.ftruncate(self._file, workers * _SLOTS_PER_WORKER * _REGION_BYTES)
+            try:
+                os.ftruncate(self._file, workers * _SLOTS_PER_WORKER * _REGION_BYTES)
+            except OSError:  # `ulimit -f` counts even a sparse file, so batches take the pipe
+                self._workers = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Transport, (self._workers, reduction.DupFd(self._file) if self._workers else None)

@@ -1,7 +1,10 @@
 """Worker processes: how many, how they start, and one-off parallel jobs."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -16,8 +19,25 @@ from visionfeed.errors import DatasetError
 T = TypeVar("T")
 
 
+_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # no such file, or "max"
+        quota, period = map(int, _CPU_QUOTA.read_text().split())
+        return min(cores, math.ceil(quota / period))
+    return cores
+
+
+def cores_per_rank(local_ranks: int | None) -> int:
+    """This rank's share of the cores. Where SLURM starts the ranks, it has said what that is."""
+    local_ranks = local_ranks or int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    started_by_slurm = int(os.environ.get("SLURM_NTASKS", 1)) > 1 and "TORCHELASTIC_RUN_ID" not in os.environ
+    if started_by_slurm and "SLURM_CPUS_PER_TASK" in os.environ:
+        return min(usable_cores(), int(os.environ["SLURM_CPUS_PER_TASK"]))
+    return max(1, usable_cores() // local_ranks)
 
 
 def start_worker(_: int) -> None:

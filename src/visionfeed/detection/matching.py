@@ -52,12 +52,14 @@ class Matcher:
         return prior_labels, offsets
 
 
-def decode_boxes(offsets: Tensor, priors: Tensor, variances: tuple[float, float] = VARIANCES) -> Tensor:
-    """Offsets [..., P, 4] on priors [P, 4] to corners [..., P, 4], as shares of the image's sides."""
+def decode_boxes(
+    offsets: Tensor, priors: Tensor, variances: tuple[float, float] = VARIANCES, *, size: int = 1
+) -> Tensor:
+    """Offsets [..., P, 4] on priors [P, 4] to corners [..., P, 4], in pixels of an image whose side is `size`."""
     priors = priors.to(offsets.device)
     centers = priors[:, :2] + offsets[..., :2] * variances[0] * priors[:, 2:]
     sides = priors[:, 2:] * torch.exp(offsets[..., 2:] * variances[1])
-    return torch.cat([centers - sides / 2, centers + sides / 2], dim=-1)
+    return size * torch.cat([centers - sides / 2, centers + sides / 2], dim=-1)
 
 
 def to_targets(batch: Mapping[str, Tensor]) -> list[dict[str, Tensor]]:

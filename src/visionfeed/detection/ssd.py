@@ -49,7 +49,7 @@ class SSD(DetectionRecipe):
         iou_threshold: The overlap from which a prior is positive.
         variances: Divide the offsets of centre and size.
         color: The chance of each colour change.
-        brightness: The largest change of brightness, in grey levels.
+        brightness_shift: The largest change of brightness, in grey levels.
         contrast: The range of the contrast factor.
         saturation: The range of the saturation factor.
         hue: The largest turn of hue, in degrees.
@@ -58,7 +58,7 @@ class SSD(DetectionRecipe):
         max_zoom: The largest canvas, as a multiple of the image's sides.
         crop_ious: The best overlaps that a crop may be asked for. "No crop" is one more choice; empty never crops.
         crop_scale: The range of a crop's sides, as shares of the canvas's.
-        crop_aspect: The range of a crop's height over its width.
+        crop_aspect: The range of a crop's width over its height.
         mirror: The chance of mirroring.
         mean: Subtracted from each channel, on the scale 0..1.
         std: Divides each channel, on the scale 0..1. The default leaves grey levels, as published.
@@ -70,7 +70,7 @@ class SSD(DetectionRecipe):
     iou_threshold: float = 0.5
     variances: tuple[float, float] = VARIANCES
     color: float = 0.5
-    brightness: float = 32.0
+    brightness_shift: float = 32.0
     contrast: tuple[float, float] = (0.5, 1.5)
     saturation: tuple[float, float] = (0.5, 1.5)
     hue: float = 18.0
@@ -122,7 +122,7 @@ class SSD(DetectionRecipe):
     def _plan_colors(self, rng: np.random.Generator) -> Colors:
         on = (rng.random(5) < self.color).tolist()
         return Colors(
-            brightness=rng.uniform(-self.brightness, self.brightness) if on[0] else 0,
+            brightness=rng.uniform(-self.brightness_shift, self.brightness_shift) if on[0] else 0,
             contrast=rng.uniform(*self.contrast) if on[1] else 1,
             contrast_first=rng.random() < 0.5,
             saturation=rng.uniform(*self.saturation) if on[2] else 1,
@@ -145,7 +145,7 @@ class SSD(DetectionRecipe):
             shared = np.multiply(*np.maximum(np.minimum(high, box_high) - np.maximum(low, box_low), 0))
             overlap = (shared / (np.multiply(*(high - low)) + areas - shared)).max(axis=1)
             inside = np.logical_and(*((low < centers) & (centers < high)))
-            aspect = sides[1, :, 0] / sides[0, :, 0]
+            aspect = sides[0, :, 0] / sides[1, :, 0]
             good = (overlap >= self.crop_ious[choice]) & inside.any(axis=1)
             good &= (self.crop_aspect[0] <= aspect) & (aspect <= self.crop_aspect[1])
             if good[first := good.argmax()]:

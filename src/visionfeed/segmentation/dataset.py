@@ -60,6 +60,9 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
         size = sample["image"].shape[1:]
         if mask is not None and self.transform:
             require(sample["mask"].shape == size, "the mask from a transform", sample["mask"].shape, f"{size}")
+            labels = sample["mask"]
+            stray = labels[(labels != IGNORE) & ((labels < 0) | (labels >= len(self.classes)))]
+            require(not stray.size, "each value in a mask from a transform", stray[:1].tolist(), "a label or 255")
             sample["mask"] = np.ascontiguousarray(sample["mask"], np.uint8)
         if mask is not None and self.recipe.edges:
             sample["edge"] = self._edges(sample["mask"], edge) if edge is None or self.transform else edge

@@ -28,7 +28,7 @@ class DeepLab(SegmentationRecipe):
     Args:
         crop: The side, or height and width, of a training crop. A smaller image is placed in it at random.
         base_size: The short side in evaluation.
-        scale: The range of the short side in training, as multiples of `base_size`.
+        scale_range: The range of the short side in training, as multiples of `base_size`.
         mirror: The chance of mirroring.
         randaugment: The number of RandAugment operations; published: 2.
         magnitude: The strength of RandAugment, in 0..1.
@@ -36,7 +36,7 @@ class DeepLab(SegmentationRecipe):
         brightness: The range of the jitter's brightness factor.
         contrast: The range of the jitter's contrast factor.
         saturation: The range of the jitter's saturation factor.
-        hue: The jitter's largest turn of hue, as a share of the circle.
+        hue: The jitter's largest turn of hue, in degrees.
         noise: The largest sigma of Gaussian noise, in grey levels; published: 10.
         rotation: The largest rotation, in degrees; published: 10.
         rotation_chance: The chance of rotating.
@@ -49,7 +49,7 @@ class DeepLab(SegmentationRecipe):
 
     crop: int | tuple[int, int] = 481
     base_size: int = 513
-    scale: tuple[float, float] = (0.5, 2.0)
+    scale_range: tuple[float, float] = (0.5, 2.0)
     mirror: float = 0.5
     randaugment: int = 0
     magnitude: float = 1 / 3
@@ -57,7 +57,7 @@ class DeepLab(SegmentationRecipe):
     brightness: tuple[float, float] = (0.5, 1.5)
     contrast: tuple[float, float] = (0.5, 1.5)
     saturation: tuple[float, float] = (0.5, 2.0)
-    hue: float = 0.05
+    hue: float = 18.0
     noise: float = 0.0
     rotation: float = 0.0
     rotation_chance: float = 0.5
@@ -70,13 +70,15 @@ class DeepLab(SegmentationRecipe):
     def __post_init__(self) -> None:
         super().__post_init__()
         as_size(self.crop)
-        require_range("scale", self.scale)
-        require(self.base_size * self.scale[0] >= 1, "base_size", self.base_size, "positive at the smallest scale")
+        require_range("scale_range", self.scale_range)
+        require(
+            self.base_size * self.scale_range[0] >= 1, "base_size", self.base_size, "positive at the smallest scale"
+        )
         for name in ("brightness", "contrast", "saturation"):
             require_range(name, getattr(self, name), lowest=0)
-        for name in ("mirror", "magnitude", "hue", "rotation_chance"):
+        for name in ("mirror", "magnitude", "rotation_chance"):
             require_probability(name, getattr(self, name))
-        for name in ("randaugment", "noise", "rotation"):
+        for name in ("randaugment", "hue", "noise", "rotation"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
 
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> Segmented:
@@ -86,7 +88,7 @@ class DeepLab(SegmentationRecipe):
         return short_side_to(size, self.base_size)
 
     def _plan(self, size: Size, rng: np.random.Generator) -> Plan:
-        size = short_side_to(size, pick(rng, *(int(self.base_size * factor) for factor in self.scale)))
+        size = short_side_to(size, pick(rng, *(int(self.base_size * factor) for factor in self.scale_range)))
         degrees = rng.uniform(-1, 1) * self.rotation if self.rotation and rng.random() < self.rotation_chance else 0
         canvas, crop = rotation(size, degrees)[1] if degrees else size, as_size(self.crop)
         top, left = (pick(rng, *sorted((0, side - wanted))) for side, wanted in zip(canvas, crop, strict=True))
@@ -94,10 +96,8 @@ class DeepLab(SegmentationRecipe):
 
     def _render(self, image: Array, mask: Array, plan: Plan, rng: np.random.Generator) -> Segmented:
         if plan.degrees:
-            place, labels = (
-                plan.window.within(plan.window),
-                self._labels(mask, plan.size, Window(0, 0, *plan.size), "center"),
-            )
+            place = Window(0, 0, *as_size(self.crop))
+            labels = self._labels(mask, plan.size, Window(0, 0, *plan.size), "center")
             image = self._recolor(resize(image, plan.size), rng)
             image, labels = warp(image, labels, rotation(plan.size, plan.degrees)[0], plan.window, self.fill)
         else:
@@ -120,5 +120,5 @@ class DeepLab(SegmentationRecipe):
             elif step == 2:
                 image = color.saturate(image, rng.uniform(*self.saturation))
             else:
-                image = color.shift_hsv(image, degrees=360 * rng.uniform(-self.hue, self.hue))
+                image = color.shift_hsv(image, degrees=rng.uniform(-self.hue, self.hue))
         return color.add_noise(image, rng.uniform(0, self.noise), rng) if self.noise else image

@@ -1,6 +1,7 @@
 """The base of the segmentation recipes, and the steps that they share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,6 @@ class SegmentationRecipe(Recipe):
 
 
 def as_size(crop: int | tuple[int, int]) -> Size:
-    size = (crop, crop) if isinstance(crop, int) else tuple(crop)
+    size = tuple(crop) if isinstance(crop, Sequence) else (crop, crop)
     require(len(size) == 2 and min(size) > 0, "crop", crop, "a positive side, or (height, width)")
     return size[0], size[1]

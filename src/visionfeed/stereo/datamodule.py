@@ -1,54 +1,24 @@
-"""The stereo DataModule, and how it chooses records."""
+"""The stereo DataModule."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 
-from visionfeed.core.catalog import Catalog, Named
+from visionfeed.core.arguments import with_arguments
+from visionfeed.core.catalog import Named
 from visionfeed.core.datamodule import DataModule
-from visionfeed.core.holdout import whole_groups
-from visionfeed.errors import DatasetWarning, Problem, warn
-from visionfeed.formats.folders import images_under
+from visionfeed.errors import DatasetWarning, warn
+from visionfeed.stereo.catalog import StereoCatalog
 from visionfeed.stereo.dataset import StereoSet
 from visionfeed.stereo.drawing import draw
 from visionfeed.stereo.monodepth import Monodepth
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord, StereoSource
-from visionfeed.stereo.sources import SOURCES
 from visionfeed.stereo.truth import Truth
 
 Datasets = StereoSource | list[StereoSource | str] | str | Path
 
 
-class StereoCatalog(Catalog[StereoRecord]):
-    known_sources = SOURCES
-    source_type = StereoSource
-
-    def unlabelled(self, record: StereoRecord) -> Problem:
-        return DatasetWarning(
-            record.left, "has no right view and is left out", "Add it to use the pair", "missing partner"
-        )
-
-    def hold_out(self, records: Sequence[StereoRecord]) -> set[int]:
-        groups = [record.sequence or str(record.id) for record in records]
-        return whole_groups(groups, self.options.val_fraction, self.options.split_seed)
-
-    def bare_images(self, path: Path) -> Iterable[StereoRecord]:
-        """Only the left views, where the folder tells them from the right ones."""
-        if not any(source.fit(path) for source in SOURCES):
-            return (StereoRecord(name, image) for image, name in images_under(path))
-        source = self.sources(path)[0]
-        splits = [split for stage in ("train", "val", "test") for split in source.splits(stage)]
-        return (record for split in splits for record in self.survey(source, split, labels=False)[0])
-
-    def without_labels(self, record: StereoRecord) -> StereoRecord:
-        return record._replace(truth=None)
-
-    def for_training(self, records: list[StereoRecord]) -> list[StereoRecord]:
-        return [self.without_labels(record) for record in records]
-
-
-@dataclass(eq=False, repr=False)
+@with_arguments
 class StereoDataModule(DataModule[StereoSet]):
     """Rectified pairs with their camera and, in evaluation, true depth or disparity. Batches default to 8.
 
@@ -71,7 +41,8 @@ class StereoDataModule(DataModule[StereoSet]):
     _has_float_labels = True
 
     def _new_set(self, named: Named[StereoRecord], training: bool = False, cached: bool = True) -> StereoSet:
-        return super()._new_set((*named[:2], _with_equal_keys(named[2])), training, cached)
+        name, source, records = named
+        return super()._new_set((name, source, _with_equal_keys(records)), training, cached)
 
 
 def _with_equal_keys(records: list[StereoRecord]) -> list[StereoRecord]:

@@ -20,7 +20,7 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
         names = [it.__name__ for it in data._catalog_type.known_sources if _is_published(it)]
         remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"
         raise DatasetError(given[0][0], "is only a path, which does not say what to fetch", remedy, "download")
-    return [url for source in sources for url in _download(source, mirror or data.mirror)]
+    return [url for source in sources for url in _download(source, mirror or data.download_from)]
 
 
 def _download(source: Source[Any], mirror: str | None) -> list[str]:
