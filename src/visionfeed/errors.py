@@ -51,8 +51,9 @@ def summarize(problems: Sequence[P]) -> P:
     first, *others = problems
     if not others:
         return first
-    files = examples(dict.fromkeys(problem.path for problem in others))
-    return type(first)(first.path, f"{first.cause} (the first of {len(problems)}; also {files})", *first.args[2:])
+    files = examples(dict.fromkeys(problem.path for problem in others if problem.path != first.path))
+    cause = f"{first.cause} (the first of {len(problems)}{files and f'; also {files}'})"
+    return type(first)(first.path, cause, first.remedy, first.kind)
 
 
 def warn(problems: Iterable[DatasetWarning]) -> None:

@@ -7,6 +7,7 @@ from torchvision.transforms import v2
 
 from tests.harness import epochs, make
 from visionfeed.classification import ClassificationRecipe, FineGrained
+from visionfeed.segmentation.masks import read_mask
 
 
 @pytest.mark.parametrize("form", ["XYWH", "CXCYWH"])
@@ -55,3 +56,9 @@ def test_an_own_recipe_must_be_whole_and_keep_uint8(generated):
         make("classification", generated, recipe=Floats()).train_set[0]
     with pytest.raises(TypeError, match="abstract"):
         type("Unfinished", (ClassificationRecipe,), {})()
+
+
+def test_a_records_values_must_be_labels(generated):
+    mask = next(generated["segmentation"].rglob("*labelIds.png"))
+    with pytest.raises(ValueError, match="below 3, or 255, not 9"):
+        read_mask(str(mask), dict.fromkeys(range(34), 9), 3)

@@ -2,11 +2,12 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from tests.formats.files import boxes, coco, halves, ids, photo, read_all, stems, write, xml
 from visionfeed import DatasetError, DatasetWarning, DetectionDataModule
-from visionfeed.detection import COCODetection, VOCDetection, YOLODetection
+from visionfeed.detection import COCODetection, DetectionRecord, DetectionSource, VOCDetection, YOLODetection
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
 
@@ -416,3 +417,30 @@ def test_coco_needs_training_images_only_for_training(tmp_path):
     data = load(tmp_path)
     data.setup("validate")
     assert stems(data.val_sets[0]) == ["b"]
+
+
+def test_classes_that_differ_in_case_keep_their_own_ids(tmp_path):
+    root = write(tmp_path, {"data.yaml": "names: [K, k]", "a.jpg": ..., "a.txt": CAT_ROW + DOG_ROW})
+    dm = load(root, keep_classes=["k", "K"])
+    assert (dm.classes, dm.train_set.category_ids) == (["background", "k", "K"], {1: 1, 2: 0})
+    assert dm.train_set.read(0)["labels"].tolist() == [2, 1]
+
+
+def test_an_own_source_may_list_arrays_but_not_numbers_as_labels(tmp_path):
+    class Own(DetectionSource):
+        labels = np.array(["cat", "dog"])
+
+        def class_names(self):
+            return ["cat", "dog"]
+
+        def default_splits(self, stage):
+            return ["all"] * (stage == "train")
+
+        def records(self, split):
+            yield DetectionRecord(1, str(self.folder / "a.jpg"), np.array([CAT[1:], DOG[1:]]), self.labels)
+
+    root = write(tmp_path, {"a.jpg": ...})
+    assert load(Own(root)).train_set.read(0)["boxes"].tolist() == [list(CAT[1:]), list(DOG[1:])]
+    Own.labels = [1, 2]
+    with pytest.raises(TypeError, match="the name of its class, not 1"):
+        load(Own(root)).setup()

@@ -205,7 +205,7 @@ class Catalog(ABC, Generic[R]):
         if errors and not (skip and records):
             raise summarize(next(iter(by_kind(errors).values())))
         for error in errors:
-            warn([DatasetWarning(error.path, f"skipped: {error.cause}", error.remedy, error.kind)])
+            warn([error.as_skipped()])
         warn(problem for problem in problems if isinstance(problem, DatasetWarning))
         if not records:
             raise DatasetError(source.folder, f"split {split!r} has no samples", "Check its list or folder", "layout")

@@ -40,9 +40,14 @@ class ClassNumbers:
         uses = Counter(map(fold, self._numbers))
         self._folded = {fold(name): number for name, number in self._numbers.items() if uses[fold(name)] == 1}
 
+    def get(self, name: str) -> int | None:
+        return self._numbers.get(_tidy(name), self._folded.get(fold(name)))
+
     def of(self, name: str, path: StrPath) -> int:
         if name not in self._numbers:
-            if (number := self._numbers.get(_tidy(name), self._folded.get(fold(name)))) is None:
+            if not isinstance(name, str):
+                raise TypeError(f"{path}: a record's label is the name of its class, not {name!r}")
+            if (number := self.get(name)) is None:
                 nearest = get_close_matches(name[:100], self._names, n=1, cutoff=0)
                 remedy = f"Correct it (the nearest class is {examples(map(repr, nearest))}), or add it to the classes"
                 raise DatasetError(path, f"has the unknown class {name[:100]!r}", remedy, "unknown class")

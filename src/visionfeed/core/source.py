@@ -77,7 +77,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
         """List a split without decoding pixels. Yield a problem with one sample; raise one with the whole split."""
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
+        """Asked of the built-in sources, to recognise a bare path."""
         return Fit.NONE
 
     def downloads(self) -> Sequence[Download]:
@@ -88,7 +89,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
         """The root as an absolute path that exists."""
         path = absolute(self.root)
         if not os.path.exists(path):
-            remedy = "Check the path, or pass download=True" if self.downloads() else self.instructions
+            fetchable = self.downloads() and self.instructions == Source.instructions
+            remedy = "Check the path, or pass download=True" if fetchable else self.instructions
             raise DatasetError(path, f"does not exist; expected {type(self).__name__} data there", remedy, "layout")
         return path
 
@@ -115,7 +117,7 @@ def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) ->
     if not os.path.exists(root):
         remedy = f"Check the path. To download a dataset, name its source, as in {names[0]}({str(path)!r})"
         raise DatasetError(root, "does not exist; expected a dataset's folder", remedy, "layout")
-    fits = [source.fit(root) for source in known]
+    fits = [source._fit(root) for source in known]
     best = [source for source, fit in zip(known, fits, strict=True) if fit == max(fits) > 0]
     if len(best) == 1:
         return best[0](root)

@@ -17,7 +17,7 @@ from visionfeed.core.datamodule import DataModule
 from visionfeed.core.dataset import ImageSet
 from visionfeed.core.recipe import Channels
 from visionfeed.core.workers import parallel_map
-from visionfeed.errors import DatasetError, DatasetWarning, require, warn
+from visionfeed.errors import DatasetError, require, warn
 from visionfeed.imaging.arrays import Array
 
 T = TypeVar("T")
@@ -132,7 +132,7 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
         if not isinstance(result, DatasetError):
             yield result
         elif data.on_error == "skip":
-            warn([DatasetWarning(result.path, f"skipped: {result.cause}", result.remedy, result.kind)])
+            warn([result.as_skipped()])
         else:
             raise result
 

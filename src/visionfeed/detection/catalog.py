@@ -5,13 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
+
 from visionfeed.core.catalog import Catalog, Options
-from visionfeed.core.classes import ClassNumbers, distinct, fold
+from visionfeed.core.classes import ClassNumbers
 from visionfeed.core.holdout import stratified
 from visionfeed.detection.boxes import subset, vet_boxes
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.detection.sources import SOURCES
-from visionfeed.errors import DatasetWarning, Problem
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats.folders import images_under
 
 
@@ -30,7 +32,8 @@ class DetectionCatalog(Catalog[DetectionRecord]):
         return DatasetWarning(record.image, "has no annotation file and is left out", remedy, "missing partner")
 
     def hold_out(self, records: Sequence[DetectionRecord]) -> set[int]:
-        classes = [{fold(name) for name in _without_difficult(record).labels or ()} for record in records]
+        plain = map(_without_difficult, records)
+        classes = [{self._numbers.of(name, record.image) for name in record.labels or ()} for record in plain]
         return stratified(classes, self.options.val_fraction, self.options.split_seed)
 
     def bare_images(self, path: Path) -> Iterable[DetectionRecord]:
@@ -40,7 +43,13 @@ class DetectionCatalog(Catalog[DetectionRecord]):
         return DetectionRecord(record.id, record.image, size=record.size)
 
     def vet(self, record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
+        objects = record.boxes, record.labels, record.difficult
+        if record.labelled and not all(isinstance(values, list | tuple) for values in objects):  # a user's arrays
+            boxes, labels, difficult = (np.asarray(values).tolist() for values in objects)
+            record = record._replace(boxes=boxes, labels=labels, difficult=difficult)
         numbers = [self._numbers.of(name, record.image) for name in record.labels or ()]
+        if len(numbers) != len(record.boxes) or len(record.difficult) not in (0, len(numbers)):
+            raise DatasetError(record.image, "has unequally many boxes, labels and flags", "Correct its source")
         if numbers and self.options.keep_classes:
             record = subset(record, [number in self._kept for number in numbers])
         return vet_boxes(record)
@@ -54,7 +63,7 @@ class DetectionCatalog(Catalog[DetectionRecord]):
 
     @cached_property
     def _kept(self) -> list[int]:
-        return [self._numbers.of(name, "keep_classes") for name in distinct(self.options.keep_classes or ())]
+        return list(dict.fromkeys(self._numbers.of(name, "keep_classes") for name in self.options.keep_classes or ()))
 
     @cached_property
     def _numbers(self) -> ClassNumbers:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from visionfeed.core.arguments import with_arguments
 from visionfeed.core.catalog import Named
-from visionfeed.core.classes import fold
+from visionfeed.core.classes import ClassNumbers
 from visionfeed.core.datamodule import DataModule
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
@@ -73,12 +73,7 @@ class DetectionDataModule(DataModule[DetectionSet]):
 
     def _new_set(self, named: Named[DetectionRecord], training: bool = False, cached: bool = True) -> DetectionSet:
         dataset, (_, source, _) = super()._new_set(named, training, cached), named
-        sources = [*self._catalog.all_sources()[:1], source or self._catalog.all_sources()[0]]
-        ids = {
-            fold(name): own
-            for it in sources
-            if isinstance(it, DetectionSource)
-            for name, own in it.category_ids().items()
-        }
-        dataset.category_ids = {label: ids.get(fold(name), label) for label, name in enumerate(self.classes[1:], 1)}
+        numbers, ids = ClassNumbers(self.classes[1:], first=1), {label: label for label in range(1, self.num_classes)}
+        own = cast(DetectionSource, source or self._catalog.all_sources()[0]).category_ids()
+        dataset.category_ids = ids | {label: it for name, it in own.items() if (label := numbers.get(name))}
         return dataset

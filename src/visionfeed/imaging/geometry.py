@@ -92,7 +92,7 @@ def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding
     source = labels[top : rows[-1] + 1, left : max(columns[0], columns[-1]) + 1]
     if len(rows) < len(source):  # the dearer step, on columns, gets the fewer rows
         return _take_columns(source.take(rows - top, axis=0), columns - left)
-    return _take_columns(source, columns - left).take(rows - top, axis=0)
+    return np.asarray(_take_columns(source, columns - left).take(rows - top, axis=0))
 
 
 def _take_columns(labels: Array, columns: Array) -> Array:

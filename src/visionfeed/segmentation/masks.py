@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from visionfeed.core.collate import IGNORE
-from visionfeed.errors import DatasetError, examples
+from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.text import read_mat
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.decode import read_image, read_values
@@ -34,6 +34,8 @@ def read_pair(record: SegmentationRecord, num_classes: int) -> tuple[Array, ...]
 
 
 def read_mask(path: str, values: Mapping[Any, int] | None, num_classes: int) -> Array:
+    for label in set((values or {}).values()) - {IGNORE}:
+        require(0 <= label < num_classes, "each label in a record's values", label, f"below {num_classes}, or 255")
     by_color = isinstance(next(iter(values or ()), None), tuple)
     if os.fspath(path).endswith(".mat"):
         stored = _read_sbd(path)

@@ -26,7 +26,7 @@ class StereoCatalog(Catalog[StereoRecord]):
 
     def bare_images(self, path: Path) -> Iterable[StereoRecord]:
         """Only the left views, where the folder tells them from the right ones."""
-        if not any(source.fit(path) for source in SOURCES):
+        if not any(source._fit(path) for source in SOURCES):
             return (StereoRecord(name, image) for image, name in images_under(path))
         source = self.sources(path)[0]
         splits = [split for stage in ("train", "val", "test") for split in source.splits(stage)]

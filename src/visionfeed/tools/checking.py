@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from visionfeed.core.classes import fold
 from visionfeed.core.datamodule import DataModule
 from visionfeed.core.source import Source, absolute
 from visionfeed.core.workers import parallel_map
@@ -116,7 +115,7 @@ class _Check:
             self.decoded.update(map(str, record.files))
             usable += found.digest is not None
             if trains:
-                self.trained_classes.update(fold(dataset.classes[label]) for label in found.labels)
+                self.trained_classes.update(dataset.classes[label] for label in found.labels)
             # One KITTI frame may be on disk twice, as PNG and as JPEG.
             for key in filter(None, (record.id if isinstance(source, KITTIRaw) else None, found.digest)):
                 self.copies[key].append(_Seen(str(record.files[0]), split, trains))
@@ -139,7 +138,7 @@ class _Check:
 
     def _unused_classes(self, classes: Sequence[str]) -> Iterator[Problem]:
         for name in classes[isinstance(self.dm, DetectionDataModule) :] if self.trained_classes else ():
-            if fold(name) not in self.trained_classes:
+            if name not in self.trained_classes:
                 cause, remedy = f"the class {name!r} has no training sample", "Add some, or the model cannot learn it"
                 yield DatasetWarning(self.splits[0].root, cause, remedy, "class without samples")
 

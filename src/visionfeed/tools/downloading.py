@@ -25,7 +25,7 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
 
 def _download(source: Source[Any], mirror: str | None) -> list[str]:
     fetched, root = core.download(source, mirror), absolute(source.root)
-    if source.instructions != Source.instructions and not source.fit(root):
+    if source.instructions != Source.instructions and not source._fit(root):
         cause = f"has no {type(source).__name__} images, and they cannot be fetched for you"
         raise DatasetError(root, cause, source.instructions, "download")
     if not root.exists():

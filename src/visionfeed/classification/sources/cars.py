@@ -35,7 +35,7 @@ class StanfordCars(ClassificationSource):
     )
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if any(folders.holding(root, name) for name in (_META, _JOINED)) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:

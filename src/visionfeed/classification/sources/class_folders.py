@@ -23,7 +23,7 @@ class ClassFolders(ClassificationSource):
     classes: list[str] | None = None
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.FALLBACK if any(map(_class_folders, cls(root)._splits.values())) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:
@@ -71,7 +71,7 @@ class Birds525(ClassFolders):
     instructions = "Fetch BIRDS 525 SPECIES from Kaggle, and unpack it into this folder"
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if folders.holding(root, "birds.csv", "train") else Fit.NONE
 
 

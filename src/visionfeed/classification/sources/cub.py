@@ -28,7 +28,7 @@ class CUB(ClassificationSource):
     official_counts = {"train": 5994, "test": 5794}
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if folders.holding(root, *_MARKS) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

@@ -29,7 +29,7 @@ class StanfordDogs(ClassificationSource):
     official_counts = {"train": 12000, "test": 8580}
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if folders.holding(root, "train_list.mat") else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

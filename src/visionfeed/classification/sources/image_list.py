@@ -28,7 +28,7 @@ class ImageList(ClassificationSource):
     classes: list[str] | None = None
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if any(not lists.cut_path(it)[0] for it in lists.first_labels(root)) else Fit.NONE
 
     def class_names(self) -> Sequence[str]:

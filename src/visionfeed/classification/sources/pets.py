@@ -21,7 +21,7 @@ class OxfordPets(ClassificationSource):
     official_counts = {"trainval": 3680, "test": 3669}
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if _list_folders(root) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

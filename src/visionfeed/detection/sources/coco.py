@@ -27,7 +27,7 @@ class COCODetection(DetectionSource):
     official_counts = {"train2017": 118287, "val2017": 5000}
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
 
     def downloads(self) -> Sequence[Download]:

@@ -34,7 +34,7 @@ class VOCDetection(DetectionSource):
     }  # fmt: skip
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         if voc.image_sets(root, "Main"):
             return Fit.NAMED
         return Fit.GENERAL if any(folders.walk(root, (".xml",))) else Fit.NONE

@@ -27,7 +27,7 @@ class YOLODetection(DetectionSource):
     classes: list[str] | None = None
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         if yolo.config_files(root):
             return Fit.GENERAL
         return Fit.FALLBACK if any(yolo_labels.label_file(image) for image in folders.walk(root)) else Fit.NONE

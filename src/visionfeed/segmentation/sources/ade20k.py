@@ -23,7 +23,7 @@ class ADE20K(SegmentationSource):
     official_counts = {"training": 20210, "validation": 2000}
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if folders.holding(root, _NAMES) or _is_full_dataset(root) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

@@ -42,7 +42,7 @@ class Cityscapes(SegmentationSource):
         require(self.labels in ("fine", "coarse"), "labels", self.labels, "'fine' or 'coarse'")
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if folders.holding(root, "leftImg8bit") else Fit.NONE
 
     def class_names(self) -> Sequence[str]:

@@ -29,7 +29,7 @@ class COCOSegmentation(SegmentationSource):
     voc_classes: bool = False
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

@@ -34,7 +34,7 @@ class MaskFolders(OwnMasks):
     masks: str | None = None
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.FALLBACK if all(cls(root)._sorted_files()) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:

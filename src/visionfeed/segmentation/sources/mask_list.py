@@ -16,7 +16,7 @@ class MaskList(OwnMasks):
     """`train.txt`, `val.txt` and `test.txt`, with an image, a tab and a mask on each line."""
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if any(map(_is_mask, lists.first_labels(root))) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:

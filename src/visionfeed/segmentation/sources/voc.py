@@ -34,7 +34,7 @@ class VOCSegmentation(SegmentationSource):
     }  # fmt: skip
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         """Many people keep masks of their own classes in a folder called VOC2007."""
         firsts = (name for path in voc.image_sets(root, "Segmentation").values() for name in peek(path).split()[:1])
         return Fit.NAMED if any(map(_OFFICIAL_ID.search, firsts)) and not _names_other_classes(root) else Fit.NONE

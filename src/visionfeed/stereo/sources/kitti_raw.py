@@ -47,7 +47,7 @@ class KITTIRaw(StereoSource):
         require(self.depth in ("lidar", "improved"), "depth", self.depth, "'lidar' or 'improved'")
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if explore(root).drives else Fit.NONE
 
     def downloads(self) -> Sequence[folders.Download]:

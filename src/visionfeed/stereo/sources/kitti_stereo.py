@@ -29,7 +29,7 @@ class Benchmark(StereoSource):
     _names: ClassVar[tuple[str, str, str, str]]  # the folders of left views, right views, disparity and calibration
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.NAMED if cls._split_folders(root) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:

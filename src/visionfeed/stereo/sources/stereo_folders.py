@@ -42,7 +42,7 @@ class StereoFolders(StereoSource):
             require(len(values) == 4 and min(values[:2]) > 0, "intrinsics", values, "(fx, fy, cx, cy) in pixels")
 
     @classmethod
-    def fit(cls, root: Path) -> Fit:
+    def _fit(cls, root: Path) -> Fit:
         return Fit.GENERAL if cls(root)._views(cls.left) else Fit.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
