@@ -14,7 +14,7 @@ from rich.table import Table
 
 from visionfeed.core.collate import collate
 from visionfeed.core.datamodule import DataModule
-from visionfeed.core.finish import Delivery
+from visionfeed.core.delivery import Delivery
 from visionfeed.core.workers import usable_cores
 
 _SAMPLES_PER_PASS = 200_000
