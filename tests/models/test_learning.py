@@ -10,13 +10,20 @@ import torch
 from PIL import Image
 
 from tests.models import cases
+from visionfeed.tools import synthetic
+
+
+@pytest.fixture(scope="module")
+def generated(generated, tmp_path_factory):
+    """A detector needs more images before it generalises."""
+    return generated | {"detection": synthetic.voc(tmp_path_factory.mktemp("voc"), train=60, test=9, size=(48, 64))}
 
 
 @pytest.fixture(scope="module")
 def trained(generated, tmp_path_factory):
     """The folder of the weights, and each task's metrics before and after training."""
     folder, metrics = tmp_path_factory.mktemp("weights"), {}
-    for task, steps in zip(cases.TASKS, (70, 100, 40, 50), strict=True):
+    for task, steps in zip(cases.TASKS, (100, 160, 40, 50), strict=True):
         dm = cases.datamodule(task, generated, steps_per_epoch=steps)
         model, trainer = cases.model(task, dm), cases.trainer(max_epochs=1, limit_val_batches=0)
         model.learning_rate *= 3

@@ -16,6 +16,7 @@ from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.layers import Features
 from visionfeed.models.losses import multibox_losses
 
+_FEATURE_NORM = 10  # SSD's L2 norm, on every map: a pretrained ResNet's are too large for the published learning rate
 _CANDIDATES_PER_BOX = 20  # for NMS; an untrained network passes the score threshold at nearly every prior and class
 
 
@@ -78,7 +79,7 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
         for extra in self.extras:
             maps.append(extra(maps[-1]))
         outputs = [
-            head(F.adaptive_avg_pool2d(maps[stage], cells)).permute(0, 2, 3, 1).flatten(1)
+            head(_FEATURE_NORM * F.normalize(F.adaptive_avg_pool2d(maps[stage], cells))).permute(0, 2, 3, 1).flatten(1)
             for head, stage, cells in zip(self.heads, self._stages, self.priors.maps, strict=True)
         ]
         joined = torch.cat(outputs, dim=1).unflatten(1, (-1, self.num_classes + 4))
