@@ -71,9 +71,14 @@ def test_a_config_is_held_to_the_limits(command, flag):
     ("args", "message"),
     [
         ("preview stereo absent", "absent: does not exist"),
-        ("stats --config absent.yaml", "absent.yaml: was expected and is missing"),
+        ("stats --config absent.yaml", "absent.yaml: there is no such config"),
         ("stats --config model.yaml", "has no `data` section"),
-        ("check detection . --data.batch_size 0", "batch_size must be a positive integer"),
+        ("check detection . --data.batch_size 0", "batch_size must be an integer from 1, not 0"),
+        ("check detection . --data.recipe.mirorr 0", "error: --data.recipe: Option 'mirorr' is not accepted\n"),
+        (
+            "fit --data ClassificationDataModule --data.batchsize 4",
+            "error: --data: Option 'batchsize' is not accepted\n",
+        ),
         ("download Cityscapes here", "Sign in"),
         ("check detection", "give either"),
         ("check detection . --config model.yaml", "give either"),
@@ -108,3 +113,13 @@ def test_a_real_process_is_terse_and_imports_little(generated):
     assert warning.startswith(f"warning: {str(right.absolute()).replace('image_03', 'image_02')}: has no right view")
     assert error.startswith("error: absent.yaml")
     assert Image.open("preview.png").format == "PNG"
+
+
+def test_a_bare_path_takes_its_sources_options_and_null_stays_null(generated, tmp_path, capsys):
+    root, config = str(generated["classification"]), tmp_path / "config.yaml"
+    main(["check", "classification", root, "--data.dataset.val", "test", "--data.dataset.test", "[]"])
+    assert "test has 5" in capsys.readouterr().out
+    source = f"{{class_path: visionfeed.classification.CUB, init_args: {{root: '{root}', val: absent}}}}"
+    config.write_text(f"data: {{class_path: visionfeed.ClassificationDataModule, init_args: {{dataset: {source}}}}}")
+    main(["check", "--config", str(config), "--data.dataset.val", "null", "--data.batch_size", "2"])
+    assert "0 errors" in capsys.readouterr().out

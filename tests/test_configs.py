@@ -103,10 +103,9 @@ def test_the_schedule_spans_the_run_and_resumes():
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict())
 
 
-def test_a_schedule_is_never_ignored(capsys):
-    with pytest.raises(SystemExit):
+def test_a_schedule_is_never_ignored():
+    with pytest.raises(SystemExit, match="A schedule needs an optimizer and no lr_scheduler"):
         main(_arguments("classification/cub_finegrained", "--lr_scheduler=StepLR", "--lr_scheduler.step_size=1"))
-    assert "A schedule needs an optimizer and no lr_scheduler" in capsys.readouterr().err
 
 
 class Own(LightningModule):

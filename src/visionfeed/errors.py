@@ -31,6 +31,10 @@ class DatasetWarning(Problem, UserWarning):
     """Data that was usable only in part, such as an image with one impossible box."""
 
 
+class BadArgument(ValueError):
+    """An argument that we refuse. The command line shows it without a traceback."""
+
+
 P = TypeVar("P", bound=Problem)
 
 
@@ -64,7 +68,7 @@ def warn(problems: Iterable[DatasetWarning]) -> None:
 def require(holds: bool, name: str, value: object, expected: str) -> None:
     """Refuse an argument."""
     if not holds:
-        raise ValueError(f"{name} must be {expected}, not {value!r}")
+        raise BadArgument(f"{name} must be {expected}, not {value!r}")
 
 
 def require_range(name: str, bounds: Sequence[float], lowest: float = 1e-9) -> None:

@@ -177,3 +177,8 @@ def test_the_plain_loop_resumes_from_any_batch(task, generated):
         resumed = make(task, generated).train_dataloader()
         resumed.load_state_dict(state)
         assert epochs(resumed, 3 - state["epoch"]) == stream[done:]
+
+
+def test_printing_a_datamodule_lists_nothing(task, generated, tmp_path):
+    assert str(generated[task]) in str(make(task, generated, cache=tmp_path / "cache"))
+    assert not (tmp_path / "cache").exists()

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import pytest
@@ -134,6 +135,9 @@ class Writing(Recorder):
 
 
 def test_ranks_that_lightning_spawns(generated, tmp_path, monkeypatch):
+    loader = make("stereo", generated, num_workers=1).train_dataloader()
+    next(iter(loader))
+    assert len(ForkingPickler.loads(ForkingPickler.dumps(loader))) == 2  # as a bare loader travels
     monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
     monkeypatch.setenv("MASTER_PORT", free_port())

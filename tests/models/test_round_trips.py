@@ -67,6 +67,7 @@ def test_boxes_of_several_sets(generated, tmp_path, priors):
     for name in ("2007_test", "2007_trainval"):
         assert [metrics[f"{name}/{it}"] for it in ("voc_map", "voc_map11", "coco_map")] == pytest.approx([1, 1, 1])
     assert len(json.loads((tmp_path / "2007_trainval.json").read_text())) == 21  # one or two objects, in turn
+    assert json.loads((tmp_path / "2007_test.categories.json").read_text())[2] == {"id": 3, "name": "bird"}
 
 
 def test_pycocotools_takes_the_written_boxes(tmp_path):

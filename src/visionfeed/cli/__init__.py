@@ -1,23 +1,27 @@
 """The `visionfeed` command."""
 
 import itertools
+import json
 import os
 import sys
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
-from visionfeed.cli import commands
-from visionfeed.errors import DatasetError, DatasetWarning
+from jsonargparse import ArgumentError
+
+from visionfeed.cli import commands, messages
+from visionfeed.errors import BadArgument, DatasetError
 from visionfeed.formats.text import read_yaml
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    args = list(sys.argv[1:] if argv is None else argv)
+    args = list(_keeping_nulls(sys.argv[1:] if argv is None else argv))
     try:
-        with _plain_warnings():
-            for config in _config_files(args):
+        with messages.plain_warnings():
+            sections = filter(os.path.isfile, _values_of(args, "--data", "--model", "--trainer"))
+            for config in [*_values_of(args, "--config", "-c"), *sections]:
+                if not os.path.exists(config):
+                    sys.exit(f"error: {config}: there is no such config")
                 read_yaml(config)  # for its limits: jsonargparse has none on aliases or nesting
             if _trains(args):
                 from visionfeed.cli.training import run  # imports the models, and timm with them
@@ -25,8 +29,12 @@ def main(argv: Sequence[str] | None = None) -> None:
                 run(args)
             else:
                 commands.run(args)
-    except DatasetError as error:
+    except (DatasetError, BadArgument) as error:
         sys.exit(f"error: {error}")
+    except (ArgumentError, ValueError) as error:
+        if not isinstance(error, ArgumentError) and not messages.is_from_parser(error):
+            raise
+        sys.exit(f"error: {messages.condense(error)}\n`visionfeed COMMAND --help` lists the options.")
 
 
 def _trains(args: list[str]) -> bool:
@@ -34,23 +42,24 @@ def _trains(args: list[str]) -> bool:
     return next((arg for arg in args if arg in commands.TRAINING | commands.TOOLS), None) in commands.TRAINING
 
 
-def _config_files(args: list[str]) -> Iterator[str]:
+def _values_of(args: list[str], *flags: str) -> Iterator[str]:
     words = [word for arg in args for word in (arg.split("=", 1) if arg.startswith("-") else [arg])]
-    for flag, value in itertools.pairwise(words):
-        is_section = flag in ("--data", "--model", "--trainer") and os.path.isfile(value)
-        if is_section or (flag in ("--config", "-c") and not value.lstrip().startswith("{")):
-            yield value
+    return (value for flag, value in itertools.pairwise(words) if flag in flags and not value.lstrip().startswith("{"))
 
 
-@contextmanager
-def _plain_warnings() -> Iterator[None]:
-    usual = warnings.formatwarning
-
-    def plain(message: Warning | str, *details: Any, **options: Any) -> str:
-        return f"warning: {message}\n" if isinstance(message, DatasetWarning) else usual(message, *details, **options)
-
-    warnings.formatwarning = plain
-    try:
-        yield
-    finally:
-        warnings.formatwarning = usual
+def _keeping_nulls(args: Sequence[str]) -> Iterator[str]:
+    """jsonargparse turns `--data.dataset.val null` into the text "None". Within a whole mapping, null stays null."""
+    skip = False
+    for arg, following in itertools.pairwise([*args, ""]):
+        flag, equals, value = arg.partition("=")
+        keys = flag.replace(".init_args", "").split(".")
+        if keys[0] == "--data" and len(keys) > 2 and (value if equals else following) == "null":
+            nested: Any = None
+            for key in reversed(keys[1:]):
+                nested = {"init_args": {key: nested}}
+            yield f"--data={json.dumps(nested)}"
+            skip = not equals
+        elif skip:
+            skip = False
+        else:
+            yield arg

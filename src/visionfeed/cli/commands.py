@@ -86,12 +86,9 @@ def _bench(dm: DataModule[Any], options: Namespace) -> None:
 def _datamodule(options: Namespace, overrides: list[str]) -> DataModule[Any]:
     if options.task if options.config else not options.path:
         options.parser.error("give either --config FILE, or a task and a path")
-    try:
-        if options.config:
-            return data.from_configs(options.config, overrides)
-        return data.from_path(options.task, options.path, overrides)
-    except ValueError as error:  # an argument that the DataModule, its source or its recipe refuses
-        sys.exit(f"error: {error}")
+    if options.config:
+        return data.from_configs(options.config, overrides)
+    return data.from_path(options.task, options.path, overrides)
 
 
 def _parser() -> ArgumentParser:

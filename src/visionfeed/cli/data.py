@@ -10,6 +10,7 @@ from lightning.pytorch import LightningDataModule
 
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
 from visionfeed.core.datamodule import DataModule
+from visionfeed.core.source import recognize
 from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
 
@@ -28,7 +29,7 @@ def split_overrides(args: Sequence[str]) -> tuple[list[str], list[str]]:
     overrides: list[str] = []
     value_follows = False
     for arg in args:
-        is_flag = arg.startswith("--data.")
+        is_flag = arg.startswith(("--data.", "--data="))
         (overrides if is_flag or value_follows else own).append(arg)
         value_follows = is_flag and "=" not in arg
     return own, overrides
@@ -44,6 +45,8 @@ def from_configs(files: Sequence[str], overrides: Sequence[str]) -> DataModule[A
 def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]:
     """`kind` is a task, which recognises the layout, or the name of a source."""
     root = os.path.abspath(os.path.expanduser(path))  # or a folder called 2007 would be read as a number
+    if kind in TASKS and any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides):
+        kind = type(recognize(root, TASKS[kind]._catalog_type.known_sources)).__name__
     if kind in TASKS:
         return _instantiate([_described(TASKS[kind], dataset=root)], overrides)
     task, source = SOURCES[kind]
@@ -61,9 +64,7 @@ def _described(cls: type, **arguments: Any) -> dict[str, Any]:
 
 
 def _instantiate(sections: Sequence[Any], overrides: Sequence[str]) -> DataModule[Any]:
-    parser = ArgumentParser(
-        prog="visionfeed", usage="visionfeed COMMAND (--config FILE | TASK PATH) [--data.NAME VALUE]"
-    )
+    parser = ArgumentParser(prog="visionfeed", exit_on_error=False)
     parser.add_argument("--config", action="config")
     parser.add_subclass_arguments(LightningDataModule, "data", required=True)
     configs = [f"--config={yaml.safe_dump({'data': section})}" for section in sections]

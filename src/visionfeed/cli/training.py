@@ -2,13 +2,14 @@
 
 import itertools
 import math
-import re
+import os
 import sys
 import warnings
 from typing import Any
 
 from lightning.pytorch import LightningModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.utilities import rank_zero_warn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
@@ -29,11 +30,14 @@ class TrainingCLI(LightningCLI):
             # Both are meant: `args` comes from sys.argv, and a config's optimizer replaces the model's default.
             warnings.filterwarnings("ignore", "LightningCLI's args parameter")
             warnings.filterwarnings("ignore", ".*configure_optimizers` will be overridden")
+            warnings.filterwarnings("ignore", ".*LeafSpec")  # between Lightning and torch
+            warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")  # nothing is held out
             super().__init__(
                 datamodule_class=DataModule,
                 subclass_mode_data=True,
                 args=args,
                 seed_everything_default=0,
+                parser_kwargs={"exit_on_error": False},
                 save_config_kwargs={"overwrite": True},
             )
 
@@ -53,17 +57,12 @@ class TrainingCLI(LightningCLI):
             # Lightning has let the checkpoint's arguments replace even those on the command line.
             self.config = self.parser.parse_args([command, *flags], self.config)
         config = self.config[command]
+        if (path := config.ckpt_path) and path.endswith(".ckpt") and "://" not in path:
+            require(os.path.isfile(path), "--ckpt_path", path, "a file that exists")
+        if not path and command != "fit":
+            rank_zero_warn(f"Without --ckpt_path, {command} uses a model that has not been trained")
         if config.schedule and (config.get("lr_scheduler") or not config.get("optimizer")):
             self.parser.error("A schedule needs an optimizer and no lr_scheduler. `--schedule null` removes it.")
-
-    def instantiate_classes(self) -> None:
-        try:
-            super().instantiate_classes()
-        except ValueError as error:
-            # jsonargparse buries a refusal from `require` among all the types that it has tried.
-            if refusal := re.search(r"\w.* must be .*", str(error)):
-                sys.exit(f"error: {refusal[0]}")
-            raise
 
     def after_instantiate_classes(self) -> None:
         # Lightning records each link as a hyperparameter, and would pass it to any model that a checkpoint restores.

@@ -47,9 +47,9 @@ class Arguments(LightningDataModule):
         test_dataset: Other data to test on. Default: the test split if it has labels, else the validation split.
         predict_dataset: Any folder of images, or a source. Default: the test split, else the validation split.
         batch_size: Samples per device and step. It wins over `global_batch_size`.
-        global_batch_size: Samples per step over all devices, not counting accumulation.
-        eval_batch_size: Samples per device in validation, test and prediction.
-        steps_per_epoch: A fixed number of batches per epoch, shorter or longer than the data.
+        global_batch_size: Samples per step over all devices, not counting accumulation. With neither, the task's.
+        eval_batch_size: Samples per device in validation, test and prediction. Default: the task's.
+        steps_per_epoch: A fixed number of batches per epoch, shorter or longer than the data. Default: one pass.
         drop_last: Leave the last, short training batch to the next epoch. If false, fill it from the next pass.
         val_fraction: The share of training data to hold out where there is no validation split; 0 for none.
         split_seed: Chooses the samples that are held out.

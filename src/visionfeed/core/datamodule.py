@@ -42,7 +42,7 @@ _SET_ARGUMENTS = {
 
 
 class DataModule(Arguments, Generic[SetT]):
-    """Base of the four DataModules."""
+    """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule."""
 
     _catalog_type: ClassVar[type[Catalog[Any]]]
     _set_type: ClassVar[type[ImageSet[Any, Any]]]
@@ -62,6 +62,10 @@ class DataModule(Arguments, Generic[SetT]):
         if name in _SET_ARGUMENTS:
             for built in ("_catalog", "_balance", "train_set", "val_sets", "test_sets", "predict_sets"):
                 vars(self).pop(built, None)
+
+    def __str__(self) -> str:
+        """Lightning's would list every split and fill the cache, and LightningCLI prints a DataModule to its log."""
+        return f"{type(self).__name__}({self.dataset!r})"
 
     @property
     def classes(self) -> list[str]:
@@ -190,7 +194,7 @@ class DataModule(Arguments, Generic[SetT]):
         name, _, records = named
         transform, skip = (self.transform, self.on_error == "skip") if training else (self.eval_transform, False)
         dataset: Any = self._set_type(name, Index(records), self.classes, self.recipe, training, transform, skip)
-        rank_zero_info(f"{type(self).__name__}: {name} has {len(dataset):,} samples")
+        rank_zero_info(f"{type(self).__name__}: {name} has {len(dataset):,} sample{'s' * (len(dataset) != 1)}")
         if self.cache is not None and cached:
             workers = usable_cores() if self.num_workers is None else self.num_workers
             dataset.use_cache(self._cache_folder(self.cache), workers)

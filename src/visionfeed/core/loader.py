@@ -35,7 +35,6 @@ class Loader(DataLoader[Any]):
             "worker_init_fn": start_worker,
             "persistent_workers": workers > 0,
             "prefetch_factor": PREFETCH if workers else None,
-            "generator": torch.Generator(),  # or each pass would draw from the model's
         }
         super().__init__(dataset, **options)
         # For prediction, Lightning wraps the batch sampler; the first loader has been checked by then.
@@ -45,9 +44,14 @@ class Loader(DataLoader[Any]):
             raise DatasetError(dataset.name, cause, "Evaluate it on fewer devices", "layout")
         self._deliver = Delivery(dataset.recipe, compact)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For ranks that are spawned. Each starts workers of its own."""
+        return vars(self) | {"_iterator": None, "collate_fn": None, "generator": None}
+
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
         if self._iterator is None:  # made as the workers start, so that ranks forked from one loader share none
             self.collate_fn = Transport(self.num_workers)
+            self.generator = torch.Generator()  # or starting a pass would draw from the model's
         transport = self.collate_fn
         for parcel in super().__iter__():
             for error in parcel.skipped:

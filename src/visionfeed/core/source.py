@@ -124,5 +124,5 @@ def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) ->
     if best:
         lines = " or ".join(f"{source.__name__}({str(path)!r})" for source in best)
         raise DatasetError(root, "fits more than one layout", f"Write {lines}", "layout")
-    remedy = f"Write the source to learn what it expects, as in {names[-1]}({str(path)!r})"
+    remedy = f"Check the task. To learn what a source expects, name it, as in {names[-1]}({str(path)!r})"
     raise DatasetError(root, f"holds {describe(root)}, which fits none of {', '.join(names)}", remedy, "layout")

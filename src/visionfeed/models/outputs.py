@@ -56,6 +56,8 @@ class SetOutput:
     def finish(self, rows: list[Row]) -> Path:
         """Write the table, if the task has one, and say where the predictions are."""
         if isinstance(self.dataset, DetectionSet):
+            names = [{"id": own, "name": self.dataset.classes[n]} for n, own in self.dataset.category_ids.items()]
+            _save_text(self.place.with_suffix(".categories.json"), json.dumps(names))
             return _save_text(self.place.with_suffix(".json"), json.dumps(rows))
         if isinstance(self.dataset, ClassificationSet):
             table = csv.DictWriter(text := io.StringIO(), ["id", "class", "label", "probability"])

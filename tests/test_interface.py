@@ -1,0 +1,106 @@
+"""What a release offered keeps working. Each folder of releases/ is a record, and is never edited after its release.
+
+The stereo checkpoint's large tensors are one repeated number each, which keeps the file small.
+
+`python -m tests.test_interface > tests/releases/<version>/interface.txt` records a new one.
+"""
+
+import argparse
+import inspect
+import json
+import typing
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from lightning.pytorch import Callback
+
+from tests.harness import TASKS
+from visionfeed.cli import commands
+from visionfeed.cli.training import TrainingCLI
+from visionfeed.core.loader import TrainLoader
+from visionfeed.tools import synthetic
+
+RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
+PACKAGES = ["visionfeed", *(f"visionfeed.{name}" for name in (*TASKS, "models", "tools"))]
+
+
+def parameters(name, function):
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else f"position {position}"
+        default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
+        if parameter.name != "self":
+            yield f"{name}({place}: {parameter.name}{default})"
+
+
+def members(name, cls):
+    for owner in (base for base in cls.__mro__ if base.__module__.startswith("visionfeed")):
+        for member, value in vars(owner).items():
+            if not member.startswith("_") and (
+                inspect.isfunction(value) or inspect.ismethoddescriptor(value) or isinstance(value, property)
+            ):
+                yield f"{name}.{member}"
+                if inspect.isfunction(value):
+                    yield from parameters(f"{name}.{member}", getattr(cls, member))
+
+
+def interface():
+    """One fact to a line: a name, an argument with its place and default, a batch key or a flag."""
+    seen = set()
+    for package in map(import_module, PACKAGES):
+        for short in package.__all__:
+            yield (name := f"{package.__name__}.{short}")
+            if (value := getattr(package, short)) in seen:
+                continue
+            seen.add(value)
+            if typing.is_typeddict(value):
+                yield from (f"{name}[{key!r}]" for key in value.__annotations__)
+                continue
+            yield from parameters(name, value)
+            if inspect.isclass(value):
+                yield from members(name, value)
+    yield from (f"loader.{name}" for name in vars(TrainLoader) if not name.startswith("_"))
+    (listed,) = (action for action in commands._parser()._actions if isinstance(action, argparse._SubParsersAction))
+    for command, parser in listed.choices.items():
+        yield from (f"visionfeed {command} {flag}" for action in parser._actions for flag in action.option_strings)
+
+
+def recorded(release):
+    return set((release / "interface.txt").read_text().splitlines())
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_nothing_that_was_released_is_gone_or_changed(release):
+    assert recorded(release) - set(interface()) == set()
+
+
+def test_nothing_is_public_by_accident():
+    assert set(interface()) - set().union(*map(recorded, RELEASES)) == set()
+
+
+def test_help_explains_every_argument():
+    for package in map(import_module, PACKAGES):
+        for cls in (getattr(package, name) for name in package.__all__):
+            if inspect.isclass(cls) and not issubclass(cls, dict | tuple | Exception):
+                explained = "".join(base.__doc__ or "" for base in cls.__mro__)
+                assert [name for name in inspect.signature(cls).parameters if f"{name}: " not in explained] == [], cls
+
+
+@pytest.mark.filterwarnings("error:The recipe differs")
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_a_released_config_and_checkpoint_resume(release, task, tmp_path, monkeypatch):
+    """Each was saved after step 2 of a run on the demo's data. `step3.json` has what that run's step 3 was fed."""
+    monkeypatch.chdir(tmp_path)
+    synthetic.write_all(tmp_path / "data")
+    fed = []
+    monkeypatch.setattr(
+        Callback, "on_train_batch_start", lambda self, trainer, model, batch, _: fed.append(batch["index"])
+    )
+    cli = TrainingCLI(["fit", f"--config={release / task}.yaml", f"--ckpt_path={release / task}.ckpt"])
+    assert cli.trainer.global_step == 3
+    assert fed[0].tolist() == json.loads((release / "step3.json").read_text())[task]
+
+
+if __name__ == "__main__":
+    print(*sorted(set(interface())), sep="\n")
