@@ -91,7 +91,7 @@ def classification(samples: Path) -> Iterator[Result]:
 def segmentation(samples: Path) -> Iterator[Result]:
     """Trained on whole images at a quarter of their size, and scored against their masks at full size."""
     options = {"data.dataset.val": "train", "data.batch_size": 2, "data.recipe.edges": True}
-    options |= {"data.recipe.base_size": 256, "data.recipe.crop": [256, 512], "data.recipe.scale": [1, 1]}
+    options |= {"data.recipe.base_size": 256, "data.recipe.crop": [256, 512], "data.recipe.scale_range": [1, 1]}
     options |= {"model.width": 64, "model.backbone_args": {"output_stride": 32}}
     cli = fit("segmentation/cityscapes_deeplab", samples / "cityscapes", 100, 3e-3, options)
     yield Result("pixel accuracy on the training images", logged(cli, "train/pixel_accuracy"), 0.9)

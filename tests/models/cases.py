@@ -15,7 +15,7 @@ from visionfeed.segmentation import DFN, VOCSegmentation
 from visionfeed.stereo import Monodepth
 
 TASKS = "segmentation", "detection", "stereo", "classification"
-PRIORS = Priors(size=64, maps=(4, 2), strides=(16, 32), min_sizes=(20, 32), max_sizes=(32, 48), ratios=((2,), (2,)))
+PRIORS = Priors(size=64, maps=(8, 4), strides=(8, 16), min_sizes=(20, 32), max_sizes=(32, 48), ratios=((2,), (2,)))
 
 
 def datamodule(task, generated, **options):

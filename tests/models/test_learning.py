@@ -23,10 +23,9 @@ def generated(generated, tmp_path_factory):
 def trained(generated, tmp_path_factory):
     """The folder of the weights, and each task's metrics before and after training."""
     folder, metrics = tmp_path_factory.mktemp("weights"), {}
-    for task, steps in zip(cases.TASKS, (100, 160, 40, 50), strict=True):
+    for task, steps in zip(cases.TASKS, (160, 160, 70, 80), strict=True):
         dm = cases.datamodule(task, generated, steps_per_epoch=steps)
         model, trainer = cases.model(task, dm), cases.trainer(max_epochs=1, limit_val_batches=0)
-        model.learning_rate *= 3
         (before,) = trainer.test(model, dm, verbose=False)
         trainer.fit(model, dm)
         metrics[task] = before, trainer.test(model, dm, verbose=False)[0]

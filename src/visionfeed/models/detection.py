@@ -83,6 +83,7 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
             for head, stage, cells in zip(self.heads, self._stages, self.priors.maps, strict=True)
         ]
         joined = torch.cat(outputs, dim=1).unflatten(1, (-1, self.num_classes + 4))
+        joined = joined + 0 * maps[-1].mean()  # fine priors leave the last stages unused, which DDP refuses
         return joined[..., :-4], joined[..., -4:]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
