@@ -68,6 +68,8 @@ def _numbers(path):
     if path.suffix == ".csv":
         rows = csv.DictReader(path.read_text().splitlines())
         return {(n, row["id"], row["class"]): float(row["probability"]) for n, row in enumerate(rows)}
+    if path.name.endswith(".categories.json"):
+        return path.read_text()
     content = json.loads(path.read_text())
     if path.suffix == ".metrics":
         return content
