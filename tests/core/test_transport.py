@@ -144,3 +144,13 @@ def test_pad_collate_pads_at_the_bottom_and_right():
     assert batch["image"][:, 2].tolist() == [[[9, 9], [0, 0]], [[7, 0], [7, 0]]]
     assert batch["mask"].tolist() == [[[1, 1], [255, 255]], [[0, 255], [0, 255]]]
     assert batch["boxes"].tolist() == [[[0] * 4], [[1] * 4]]
+
+
+def test_large_arrays_of_unequal_shapes_are_padded_too():
+    masks = [
+        np.full(shape, value, np.uint8) for value, shape in enumerate([(200, 200), (200, 200), (150, 260), (200, 200)])
+    ]
+    expected = [
+        np.pad(mask, ((0, 200 - mask.shape[0]), (0, 260 - mask.shape[1])), constant_values=255) for mask in masks
+    ]
+    np.testing.assert_array_equal(pad_collate([{"mask": mask} for mask in masks])["mask"], expected)

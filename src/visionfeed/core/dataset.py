@@ -1,7 +1,7 @@
 """The path of one sample: record, decoded pixels, recipe, transform."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -17,8 +17,8 @@ from visionfeed.core.index import Index
 from visionfeed.core.recipe import Recipe
 from visionfeed.core.source import R
 from visionfeed.core.transform import Transform, apply, check_image
-from visionfeed.core.transport import Loaded
-from visionfeed.errors import DatasetError
+from visionfeed.core.transport import Order
+from visionfeed.errors import DatasetError, warn
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 
@@ -86,14 +86,17 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """A compact sample. In training its augmentation is drawn afresh, from torch's global generator."""
         index = range(len(self))[index]
         seed = int(torch.randint(2**62, ())) if self.training else 0
-        loaded = self._load(Request([index], [index], seed))
-        if loaded.error:
-            raise loaded.error
-        return _to_tensors(loaded.samples[0])
+        skipped: list[DatasetError] = []
+        sample = next(self._samples(Request([index], [index], seed), skipped))
+        warn(error.as_skipped() for error in skipped)
+        return _to_tensors(sample)
 
     def __getitems__(self, indices: list[int]) -> Any:
         """Our loaders send a Request. Any other gets a list of samples, as from every dataset."""
-        return self._load(indices) if isinstance(indices, Request) else [self[index] for index in indices]
+        if not isinstance(indices, Request):
+            return [self[index] for index in indices]
+        skipped: list[DatasetError] = []
+        return Order(self._samples(indices, skipped), len(indices), skipped)
 
     def use_cache(self, folder: Path, workers: int) -> None:
         settings = type(self).__name__, self.decode_settings
@@ -109,20 +112,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
                 check_image(sample[key], "a recipe")
         return apply(self.transform, sample, rng) if self.transform else sample
 
-    def _load(self, request: Request) -> Loaded:
-        samples: list[Sample] = []
-        skipped: list[DatasetError] = []
+    def _samples(self, request: Request, skipped: list[DatasetError]) -> Iterator[Sample]:
         bits = np.random.Philox(key=request.seed)
         rng, state = np.random.Generator(bits), bits.state
         for index, slot in zip(request, request.slots, strict=True):
-            # Philox is a keyed counter: jumping to a sample's own stretch is 15 times faster than seeding anew.
+            # Philox is a keyed counter: jumping to a sample's own stretch is ten times faster than seeding anew.
             state["state"]["counter"][2:] = slot, request.epoch
             bits.state = state
-            try:
-                samples.append(self._usable_sample(index, rng, skipped))
-            except DatasetError as error:
-                return Loaded([], skipped, error)
-        return Loaded(samples, skipped)
+            yield self._usable_sample(index, rng, skipped)
 
     def _usable_sample(self, index: int, rng: np.random.Generator, skipped: list[DatasetError]) -> Sample:
         for _ in range(_REPLACEMENT_TRIES if self.skip_errors else 0):

@@ -5,7 +5,7 @@ import mmap
 import os
 import tempfile
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from multiprocessing import reduction
 from typing import Any, NamedTuple
 
@@ -21,21 +21,23 @@ PREFETCH = 2
 _SLOTS_PER_WORKER = PREFETCH + 1
 _REGION_BYTES = 1 << 32  # address space in a sparse file: only pages that are written take memory
 
+Place = tuple[int, tuple[int, ...], str]  # an array's address in the shared memory, its shape and its type
 
-class Loaded(NamedTuple):
-    """A batch's samples. Errors travel as values, since a DataLoader would reduce them to text."""
 
-    samples: list[Sample]
-    skipped: Sequence[DatasetError] = ()
-    error: DatasetError | None = None
+class Order(NamedTuple):
+    """A batch's samples, each made when it is asked for."""
+
+    samples: Iterator[Sample]
+    size: int
+    skipped: Sequence[DatasetError]  # grows as they are made
 
 
 class Parcel(NamedTuple):
-    """What crosses the pipe: for each key, either an array or its region, shape and type in shared memory."""
+    """What crosses the pipe. An error travels as a value, since a DataLoader would reduce it to text."""
 
-    contents: dict[str, Array | tuple[int, tuple[int, ...], str]]
+    contents: dict[str, Array | Place]
     skipped: Sequence[DatasetError]
-    error: DatasetError | None
+    error: DatasetError | None = None
 
 
 class Transport:
@@ -60,26 +62,32 @@ class Transport:
     def __reduce__(self) -> tuple[Any, ...]:
         return Transport, (self._workers, reduction.DupFd(self._file) if self._workers else None)
 
-    def __call__(self, loaded: Loaded) -> Parcel:
-        worker = get_worker_info()
-        if worker is None or not self._workers:
-            return Parcel({**collate(loaded.samples, np.empty)}, loaded.skipped, loaded.error)
-        slot = worker.id * _SLOTS_PER_WORKER + self._batches % _SLOTS_PER_WORKER
-        self._batches += 1
-        places, end = [], 0
-
-        def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-            nonlocal end
-            places.append((slot * _REGION_BYTES + end, shape, dtype.str))
-            end += -(-math.prod(shape) * dtype.itemsize // 64) * 64
-            return self._view(*places[-1])
-
-        keys = collate(loaded.samples, allocate)
-        return Parcel(dict(zip(keys, places, strict=True)), loaded.skipped, loaded.error)
+    def __call__(self, order: Order) -> Parcel:
+        try:
+            return Parcel(self._contents(order), order.skipped)
+        except DatasetError as error:
+            return Parcel({}, order.skipped, error)
 
     def open(self, parcel: Parcel) -> dict[str, Array]:
         """The parcel's arrays, which are valid until the next batch is asked for."""
         return {key: self._view(*item) if isinstance(item, tuple) else item for key, item in parcel.contents.items()}
+
+    def _contents(self, order: Order) -> dict[str, Array | Place]:
+        worker = get_worker_info()
+        if worker is None or not self._workers:
+            return {**collate(order.samples, order.size, np.empty)}
+        slot = worker.id * _SLOTS_PER_WORKER + self._batches % _SLOTS_PER_WORKER
+        self._batches += 1
+        places, end = {}, 0
+
+        def allocate(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+            nonlocal end
+            place = slot * _REGION_BYTES + end, shape, dtype.str
+            end += -(-math.prod(shape) * dtype.itemsize // 64) * 64
+            places[id(array := self._view(*place))] = place
+            return array
+
+        return {key: places[id(array)] for key, array in collate(order.samples, order.size, allocate).items()}
 
     def _view(self, address: int, shape: tuple[int, ...], dtype: str) -> Array:
         slot, offset = divmod(address, _REGION_BYTES)

@@ -167,8 +167,9 @@ class SSD(DetectionRecipe):
             return np.full((side, side, 3), self.fill, np.uint8)
         origin = touched.top * step[0] - source.top, touched.left * step[1] - source.left
         pixels = resample(pixels, (touched.height, touched.width), origin, step)
-        if (content := pixels[covered.within(touched).slices]).size:
-            content[...] = recolor(content, plan.colors)
+        content = pixels[covered.within(touched).slices]
+        if content.size and (recolored := recolor(content, plan.colors)) is not content:
+            content[...] = recolored
         pixels = pad(pixels, touched, (side, side), self.fill)
         return pixels[:, ::-1] if plan.mirror else pixels
 
@@ -187,10 +188,7 @@ def recolor(image: Array, colors: Colors) -> Array:
     image = color.shift_hsv(image, colors.saturation, colors.hue)
     if after != 1:
         image = color.linear(image, after)
-    if colors.channels != (0, 1, 2):
-        planes = cv2.split(image)
-        image = cv2.merge([planes[channel] for channel in colors.channels])
-    return image
+    return image if colors.channels == (0, 1, 2) else cv2.transform(image, np.eye(3)[list(colors.channels)])
 
 
 def _cells(place: Window, step: tuple[float, float], reach: float) -> Window:

@@ -32,7 +32,9 @@ def copy_planes(image: Array, planes: Array) -> None:
     if mirrored:
         image = image[:, ::-1]
     if not is_planar(image):
-        cv2.split(cv2.flip(image, 1) if mirrored else image, list(planes))
+        cv2.split(image, list(planes))
+        for plane in planes if mirrored else ():
+            cv2.flip(plane, 1, plane)
     elif mirrored:
         for channel in range(3):
             cv2.flip(image[..., channel], 1, planes[channel])

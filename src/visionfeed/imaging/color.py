@@ -28,9 +28,14 @@ def shift_hsv(image: Array, saturation: float = 1, degrees: float = 0) -> Array:
     """Scale the saturation and turn the hue."""
     if saturation == 1 and degrees == 0:
         return image
-    hue, saturations, value = cv2.split(cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL))
-    hue += np.uint8(round(degrees * 256 / 360) % 256)  # wraps around, as hue does
-    return cv2.cvtColor(cv2.merge([hue, linear(saturations, saturation), value]), cv2.COLOR_HSV2RGB_FULL)
+    hsv: Array = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
+    if saturation != 1:
+        hsv = cv2.transform(hsv, np.diag([1, saturation, 1]))
+    if degrees:
+        turn = np.zeros(hsv.shape[1:], np.uint8)  # a whole row, which NumPy adds far faster than one pixel
+        turn[:, 0] = round(degrees * 256 / 360) % 256
+        hsv += turn  # wraps around, as hue does
+    return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL, hsv)
 
 
 def contrast(image: Array, factor: float) -> Array:

@@ -1,12 +1,10 @@
 """Resampling. The window functions compute only the pixels that a crop keeps."""
 
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 import torch
-from PIL import Image
 
 from visionfeed.imaging.arrays import Array, Color, Size, size_of
 
@@ -43,7 +41,8 @@ def resize(image: Array, size: Size) -> Array:
     """Antialiased bilinear resizing: within one grey level of Pillow's, and several times faster."""
     if size_of(image) == size:
         return image
-    channels_last = torch.from_numpy(np.require(image, requirements=["C", "W"])[None]).permute(0, 3, 1, 2)
+    # With a batch axis from NumPy, whose stride is 0, torch would not see that this is channels-last: 40% slower.
+    channels_last = torch.from_numpy(np.require(image, requirements=["C", "W"])).unsqueeze(0).permute(0, 3, 1, 2)
     resized = torch.nn.functional.interpolate(channels_last, size, mode="bilinear", antialias=True)
     return resized[0].permute(1, 2, 0).numpy()
 
@@ -100,23 +99,25 @@ def _take_columns(labels: Array, columns: Array) -> Array:
     return np.asarray(cv2.transpose(cv2.transpose(labels).take(columns, axis=0)))
 
 
-@lru_cache(maxsize=256)
 def _nearest(source: int, target: int, rounding: Rounding) -> Array:
-    """The source of each target pixel. Resizing a ruler with the published library gives its very rounding."""
-    ruler = np.arange(source, dtype=np.int32)[None]
+    """The source of each target pixel, by OpenCV's or Pillow's very arithmetic, so that ties round alike."""
     if rounding == "floor":
-        return np.asarray(cv2.resize(ruler, (target, 1), interpolation=cv2.INTER_NEAREST)[0])
-    return np.asarray(np.asarray(Image.fromarray(ruler).resize((target, 1), Image.Resampling.NEAREST))[0])
+        positions = np.arange(target) * (1 / (target / source))
+    else:
+        steps = np.full(target, source / target)
+        steps[0] /= 2
+        positions = steps.cumsum()
+    return np.minimum(positions.astype(np.intp), source - 1)
 
 
 def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
     """The content at its place in a canvas of this size."""
     if size_of(content) == size:
         return content
-    bottom, right = size[0] - place.top - place.height, size[1] - place.left - place.width
-    if content.strides[1] < 0:
-        content = cv2.flip(content[:, ::-1], 1)
-    return cv2.copyMakeBorder(content, place.top, bottom, place.left, right, cv2.BORDER_CONSTANT, value=fill)
+    canvas = np.empty((*size, *content.shape[2:]), np.uint8)
+    canvas[:] = np.full(canvas.shape[1:], fill, np.uint8)  # by rows, which is far faster than by pixels
+    canvas[place.slices] = cv2.flip(content[:, ::-1], 1) if content.strides[1] < 0 else content
+    return canvas
 
 
 def rotation(size: Size, degrees: float) -> tuple[Array, Size]:

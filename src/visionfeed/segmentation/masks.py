@@ -52,6 +52,8 @@ def read_mask(path: str, values: Mapping[Any, int] | None, num_classes: int) -> 
     if values is None and num_classes <= 2 and stored.max() == IGNORE and not (stored == 1).any():
         remedy = "If so, write values={0: 0, 255: 1} for two classes; if it is ignored, values={0: 0, 1: 1, 255: 255}"
         raise DatasetError(path, "has 255 and no 1, so 255 may be the foreground", remedy, "unknown mask value")
+    if values is None and stored.dtype == np.uint8 and (stored + 1).max() <= num_classes:  # 255 wraps around to 0
+        return stored
     return _from_values(stored, values or {value: value for value in (*range(num_classes), IGNORE)}, path)
 
 

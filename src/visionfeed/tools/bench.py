@@ -78,7 +78,7 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
         with timed("recipe and transform" if dataset.transform else "recipe"):
             samples = [dataset.build(dataset.records[at], it, rng) for at, it in zip(indices, pixels, strict=True)]
         with timed("collate"):
-            arrays = collate(samples, np.empty)
+            arrays = collate(samples, len(samples), np.empty)
         with timed("deliver (main process)"):
             deliver(arrays, dm._device())
         count += len(indices)
