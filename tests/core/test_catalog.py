@@ -53,7 +53,7 @@ def test_a_missing_or_foreign_root_says_what_was_expected(tmp_path, module, sour
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_bare_path_that_fits_nothing_says_what_it_holds(tmp_path, task):
-    with pytest.raises(DatasetError, match=r"holds notes\.md, which fits none of .*Write the source"):
+    with pytest.raises(DatasetError, match=r"holds notes\.md, which fits none of .*name it, as in"):
         TASKS[task][0](write(tmp_path, {"notes.md": ""})).setup()
     with pytest.raises(DatasetError, match="nowhere: does not exist"):
         TASKS[task][0](tmp_path / "nowhere").setup()

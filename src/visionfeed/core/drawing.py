@@ -37,10 +37,8 @@ def random_batch(dataset: ImageSet[Any, Any], count: int, seed: int) -> Batch:
     require(seed >= 0, "seed", seed, "0 or more")
     order = np.random.default_rng(seed).permutation(len(dataset))
     indices = np.resize(order, count) if dataset.training else np.sort(order[:count])
-    loaded = dataset.__getitems__(Request(indices.tolist(), range(len(indices)), seed))
-    if loaded.error:
-        raise loaded.error
-    return pad_collate(loaded.samples)
+    request = Request(indices.tolist(), range(len(indices)), seed)
+    return pad_collate(list(dataset.__getitems__(request).samples))
 
 
 def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
