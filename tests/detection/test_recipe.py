@@ -12,6 +12,7 @@ from torchvision.ops import box_iou
 from torchvision.transforms import v2
 
 from benchmarks import plain
+from tests.formats.files import xml
 from tests.harness import PRIORS, make
 from tests.pictures import difference, picture
 from visionfeed import DetectionDataModule
@@ -151,8 +152,7 @@ def test_boxes_stay_on_their_objects_through_a_transform(tmp_path):
     image = np.zeros((60, 90, 3), np.uint8)
     image[10:30, 20:60] = 255
     Image.fromarray(image).save(tmp_path / "a.png")
-    box = "<xmin>21</xmin><ymin>11</ymin><xmax>61</xmax><ymax>31</ymax>"
-    (tmp_path / "a.xml").write_text(f"<annotation><object><name>x</name><bndbox>{box}</bndbox></object></annotation>")
+    (tmp_path / "a.xml").write_text(xml(("x", 21, 11, 61, 31), size=image.shape[1::-1]))
     transform = v2.Compose([v2.RandomVerticalFlip(), v2.RandomCrop(200), v2.SanitizeBoundingBoxes()])
     dm = DetectionDataModule(
         tmp_path, recipe=SSD(color=0), transform=transform, steps_per_epoch=1, num_workers=0, compact=True
@@ -179,8 +179,7 @@ def test_a_large_photo_is_decoded_at_half_size_and_keeps_its_boxes(tmp_path):
     image = np.zeros((2001, 2403, 3), np.uint8)
     image[500:1000, 600:1800] = 255
     Image.fromarray(image).save(tmp_path / "a.jpg")
-    box = "<xmin>601</xmin><ymin>501</ymin><xmax>1801</xmax><ymax>1001</ymax>"
-    (tmp_path / "a.xml").write_text(f"<annotation><object><name>x</name><bndbox>{box}</bndbox></object></annotation>")
+    (tmp_path / "a.xml").write_text(xml(("x", 601, 501, 1801, 1001), size=image.shape[1::-1]))
     dataset = DetectionDataModule(tmp_path, recipe=SSD(color=0, zoom_out=0, mirror=0)).train_set
     assert dataset.decode_at(0).arrays[0].shape == (1001, 1202, 3)
     for sample in (dataset[0] for _ in range(5)):

@@ -77,6 +77,10 @@ class Catalog(ABC, Generic[R]):
             raise TypeError(f"expected a path or a {self.source_type.__name__}, not {given!r}")
         return [given]  # type: ignore[list-item]
 
+    def contains(self, path: Path) -> bool:
+        """Whether a path lies inside one of the datasets, which are never written to."""
+        return any(path.resolve().is_relative_to(source.folder.resolve()) for source in self.all_sources())
+
     def all_sources(self) -> list[Source[R]]:
         given = self.options.dataset, self.options.val_dataset, self.options.test_dataset
         return self.sources([item for item in given if item is not None])
@@ -152,13 +156,13 @@ class Catalog(ABC, Generic[R]):
         """What was given, where a path stands for all the images under it; else the test splits."""
         sets: list[Named[R]] = []
         splits = self.splits("test") if given is None else []
-        for item in given if isinstance(given, list | tuple) else [given]:
+        for item in each_given(given):
             if isinstance(item, str | os.PathLike):
                 path = absolute(item)
                 if not (records := list(self.bare_images(path))):
                     raise DatasetError(path, "holds no images", "Give a folder of images as predict_dataset", "layout")
                 sets.append((re.sub(r"\W+", "_", path.stem), None, records))
-            elif item is not None:
+            else:
                 (source,) = self.sources(item)
                 splits += [(source, split) for split in _any_splits(source, ["test", "val", "train"])]
         for source, split in splits:
@@ -233,6 +237,12 @@ def _any_splits(source: Source[R], stages: list[str], without_test: bool = False
     """The splits of the first of these stages that has any."""
     splits = (source.splits(stage) for stage in stages if not (without_test and stage == "test"))
     return next(filter(None, splits), [])
+
+
+def each_given(*arguments: Any) -> list[Any]:
+    """The paths and sources in dataset arguments, each of which is one, a list of them, or None."""
+    lists = (given if isinstance(given, list | tuple) else [given] for given in arguments)
+    return [item for items in lists for item in items if item is not None]
 
 
 def unique_names(sets: Iterable[Named[R]]) -> Iterator[Named[R]]:

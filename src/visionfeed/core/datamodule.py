@@ -15,7 +15,7 @@ from torch import Tensor
 
 from visionfeed.core import drawing, finish, progress
 from visionfeed.core.arguments import Arguments
-from visionfeed.core.catalog import Catalog, Named, unique_names
+from visionfeed.core.catalog import Catalog, Named, each_given, unique_names
 from visionfeed.core.collate import Batch
 from visionfeed.core.dataset import ImageSet
 from visionfeed.core.download import download
@@ -175,10 +175,9 @@ class DataModule(Arguments, Generic[SetT]):
                 progress.resume_at(trainer, stream["epoch"], stream["batches"])
 
     def _download(self) -> None:
-        for given in (self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
-            for source in given if isinstance(given, list | tuple) else [given]:
-                if isinstance(source, Source):
-                    download(source, self.download_from)
+        for source in each_given(self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
+            if isinstance(source, Source):
+                download(source, self.download_from)
 
     @cached_property
     def _catalog(self) -> Catalog[Any]:
@@ -202,11 +201,8 @@ class DataModule(Arguments, Generic[SetT]):
 
     def _cache_folder(self, cache: str | Path) -> Path:
         folder = absolute(cache)
-        for source in self._catalog.all_sources():
-            if folder.resolve().is_relative_to(source.folder.resolve()):
-                raise DatasetError(
-                    folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache"
-                )
+        if self._catalog.contains(folder):
+            raise DatasetError(folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache")
         return folder
 
     def _stream(self, ranks: int, stored_seed: int | None = None) -> Stream:

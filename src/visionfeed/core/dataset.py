@@ -106,6 +106,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def decode_at(self, index: int) -> Pixels:
         return self.decode(self.records[index])
 
+    def pixels(self, index: int, record: R) -> Pixels:
+        return (self.cache and self.cache.get(index)) or self.decode(record)
+
     def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
         for key in IMAGE_KEYS:
             if key in sample:
@@ -132,8 +135,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def _sample(self, index: int, rng: np.random.Generator) -> Sample:
         record = self.records[index]
-        pixels = (self.cache and self.cache.get(index)) or self.decode(record)
-        sample = self.build(record, pixels, rng)
+        sample = self.build(record, self.pixels(index, record), rng)
         sample["index"] = index
         return sample
 

@@ -9,6 +9,7 @@ import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
 
+from visionfeed.core.catalog import each_given
 from visionfeed.core.collate import Batch
 from visionfeed.core.datamodule import DataModule
 from visionfeed.core.dataset import ImageSet
@@ -67,6 +68,5 @@ class PredictionWriter(Callback):
 
 def _dataset_folders(data: object) -> Iterator[Path]:
     if isinstance(data, DataModule):
-        for given in (data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset):
-            for item in given if isinstance(given, list | tuple) else [given] if given else []:
-                yield absolute(item if isinstance(item, str | os.PathLike) else item.root)
+        for item in each_given(data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset):
+            yield absolute(item if isinstance(item, str | os.PathLike) else item.root)

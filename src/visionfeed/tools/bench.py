@@ -74,9 +74,10 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
     while not count or spent.total() < seconds * 1e9:
         indices = rng.integers(len(dataset), size=dm._stream(1).global_batch_size).tolist()
         with timed("read the cache" if dataset.cache else "read and decode"):
-            pixels = [(dataset.cache and dataset.cache.get(index)) or dataset.decode_at(index) for index in indices]
+            records = [dataset.records[index] for index in indices]
+            pixels = list(map(dataset.pixels, indices, records))
         with timed("recipe and transform" if dataset.transform else "recipe"):
-            samples = [dataset.build(dataset.records[at], it, rng) for at, it in zip(indices, pixels, strict=True)]
+            samples = [dataset.build(record, it, rng) for record, it in zip(records, pixels, strict=True)]
         with timed("collate"):
             arrays = collate(samples, len(samples), np.empty)
         with timed("deliver (main process)"):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from visionfeed.core.catalog import each_given
 from visionfeed.core.datamodule import DataModule
 from visionfeed.core.source import Source, absolute
 from visionfeed.core.workers import parallel_map
@@ -43,7 +44,7 @@ class _Check:
         classes = self._attempt(lambda: self.dm.classes)
         for stage in ("train", "val", "test"):
             given = self.dm.dataset if stage == "train" else getattr(self.dm, f"{stage}_dataset")
-            for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+            for item in each_given(given):
                 for source in self._attempt(partial(self.dm._catalog_type(self.dm).sources, item)) or ():
                     self._check_source(source, stage, classes_agree=classes is not None)
         self.problems += self._unused_classes(classes or ())

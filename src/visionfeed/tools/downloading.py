@@ -3,6 +3,7 @@
 from typing import Any
 
 from visionfeed.core import download as core
+from visionfeed.core.catalog import each_given
 from visionfeed.core.datamodule import DataModule
 from visionfeed.core.source import Source, absolute
 from visionfeed.errors import DatasetError
@@ -15,11 +16,11 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
     """
     if isinstance(data, Source):
         return _download(data, mirror)
-    given = [it if isinstance(it, list | tuple) else [it] for it in (data.dataset, data.val_dataset, data.test_dataset)]
-    if not (sources := [item for items in given for item in items if isinstance(item, Source)]):
+    given = each_given(data.dataset, data.val_dataset, data.test_dataset)
+    if not (sources := [item for item in given if isinstance(item, Source)]):
         names = [it.__name__ for it in data._catalog_type.known_sources if _is_published(it)]
         remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"
-        raise DatasetError(given[0][0], "is only a path, which does not say what to fetch", remedy, "download")
+        raise DatasetError(given[0], "is only a path, which does not say what to fetch", remedy, "download")
     return [url for source in sources for url in _download(source, mirror or data.download_from)]
 
 
