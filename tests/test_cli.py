@@ -101,7 +101,8 @@ def test_a_real_process_is_terse_and_imports_little(generated):
         import sys
         from visionfeed.cli import main
         # Lightning itself imports pyplot and parts of SciPy.
-        print([name for name in ("timm", "scipy.io", "pycocotools", "visionfeed.core.figure") if name in sys.modules])
+        heavy = "timm", "scipy.io", "pycocotools", "visionfeed.drawing.figure"
+        print([name for name in heavy if name in sys.modules])
         main(["preview", "stereo", "kitti", "--count", "1"])
         from matplotlib import pyplot
         print(pyplot.get_fignums())

@@ -18,7 +18,7 @@ from lightning.pytorch import Callback
 from tests.harness import TASKS
 from visionfeed.cli import commands
 from visionfeed.cli.training import TrainingCLI
-from visionfeed.core.loader import TrainLoader
+from visionfeed.core.loading.loader import TrainLoader
 from visionfeed.tools import synthetic
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())

@@ -1,11 +1,11 @@
 """Fast, repeatable Lightning DataModules for segmentation, detection, stereo and classification."""
 
 from visionfeed.classification import ClassificationDataModule
-from visionfeed.core.collate import pad_collate
-from visionfeed.core.statistics import class_weights, mean_and_std
+from visionfeed.core.loading.collate import pad_collate
 from visionfeed.detection import DetectionDataModule
 from visionfeed.errors import DatasetError, DatasetWarning
 from visionfeed.segmentation import SegmentationDataModule
+from visionfeed.statistics import class_weights, mean_and_std
 from visionfeed.stereo import StereoDataModule
 
 __all__ = [

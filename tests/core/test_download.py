@@ -20,8 +20,8 @@ import pytest
 from visionfeed import ClassificationDataModule, DatasetError, DatasetWarning, DetectionDataModule, tools
 from visionfeed.classification import CUB, ClassFolders
 from visionfeed.core import archives
-from visionfeed.core.download import download
 from visionfeed.detection import VOCDetection
+from visionfeed.downloads.install import download
 from visionfeed.formats.folders import Download
 from visionfeed.segmentation import Cityscapes
 from visionfeed.stereo import KITTIRaw

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from visionfeed.core.holdout import stratified, whole_groups
+from visionfeed.core.listing.holdout import stratified, whole_groups
 
 
 @pytest.mark.parametrize("fraction", [0.1, 0.25, 0.5])

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources import SOURCES
-from visionfeed.core.catalog import Catalog
-from visionfeed.core.classes import ClassNumbers
-from visionfeed.core.holdout import stratified
+from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.listing.classes import ClassNumbers
+from visionfeed.core.listing.holdout import stratified
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats.folders import images_under
 

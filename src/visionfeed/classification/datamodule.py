@@ -10,8 +10,8 @@ from visionfeed.classification.drawing import draw
 from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationSource
-from visionfeed.core.arguments import with_arguments
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.arguments import with_arguments
+from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.imaging.arrays import Array
 
 Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationRecord
-from visionfeed.core.cache import Pixels
-from visionfeed.core.classes import ClassNumbers
-from visionfeed.core.collate import Sample
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.transform import check_image
+from visionfeed.core.listing.classes import ClassNumbers
+from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.core.samples.transform import check_image
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.decode import Decoded, read_image

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from visionfeed.classification.recipe import ClassificationRecipe
-from visionfeed.core.collate import Sample
-from visionfeed.core.drawing import Grid, shortened
+from visionfeed.core.loading.collate import Sample
+from visionfeed.drawing.grid import Grid, shortened
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from visionfeed.classification.recipe import ClassificationRecipe
-from visionfeed.core.recipe import Channels, pick
+from visionfeed.core.samples.recipe import Channels, pick
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Array, Size, planar, size_of
 from visionfeed.imaging.geometry import Window, resize, short_side_to

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from visionfeed.core.source import Source
+from visionfeed.core.listing.source import Source
 
 
 class ClassificationRecord(NamedTuple):

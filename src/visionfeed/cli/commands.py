@@ -10,7 +10,7 @@ from rich.console import Console
 
 from visionfeed import tools
 from visionfeed.cli import data
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import DataModule
 
 TRAINING = {
     "fit": "Train a model.",

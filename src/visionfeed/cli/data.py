@@ -9,8 +9,8 @@ from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningDataModule
 
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.source import recognize
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.recognition import recognize
 from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
 

@@ -13,7 +13,7 @@ from lightning.pytorch.utilities import rank_zero_warn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import require
 from visionfeed.models import PredictionWriter
 from visionfeed.models.schedule import Schedule

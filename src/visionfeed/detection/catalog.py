@@ -7,9 +7,9 @@ from typing import Protocol
 
 import numpy as np
 
-from visionfeed.core.catalog import Catalog, Options
-from visionfeed.core.classes import ClassNumbers
-from visionfeed.core.holdout import stratified
+from visionfeed.core.listing.catalog import Catalog, Options
+from visionfeed.core.listing.classes import ClassNumbers
+from visionfeed.core.listing.holdout import stratified
 from visionfeed.detection.boxes import subset, vet_boxes
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.detection.sources import SOURCES

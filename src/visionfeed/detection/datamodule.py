@@ -8,10 +8,10 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from visionfeed.core.arguments import with_arguments
-from visionfeed.core.catalog import Named
-from visionfeed.core.classes import ClassNumbers
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.arguments import with_arguments
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.catalog import Named
+from visionfeed.core.listing.classes import ClassNumbers
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.drawing import draw

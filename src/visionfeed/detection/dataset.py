@@ -7,10 +7,10 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.cache import Pixels
-from visionfeed.core.classes import ClassNumbers
-from visionfeed.core.collate import Sample
-from visionfeed.core.dataset import ImageSet
+from visionfeed.core.listing.classes import ClassNumbers
+from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.detection.boxes import clip, dropped
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visionfeed.core.collate import Sample
-from visionfeed.core.drawing import PLAIN, Grid, class_colors, shortened
+from visionfeed.core.loading.collate import Sample
 from visionfeed.detection.priors import resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe
+from visionfeed.drawing.grid import PLAIN, Grid, class_colors, shortened
 from visionfeed.imaging.arrays import Array, Color
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from visionfeed.core.recipe import Recipe
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.detection.matching import VARIANCES, Matcher
 from visionfeed.detection.priors import Priors, resolve_priors
 from visionfeed.errors import require

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from visionfeed.core.source import Source
+from visionfeed.core.listing.source import Source
 from visionfeed.imaging.arrays import Size
 
 

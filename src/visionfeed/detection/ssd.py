@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from visionfeed.core.recipe import Channels, pick
+from visionfeed.core.samples.recipe import Channels, pick
 from visionfeed.detection.matching import VARIANCES
 from visionfeed.detection.priors import Priors, resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from visionfeed.errors import DatasetError
-from visionfeed.formats.collector import collector_paused
 from visionfeed.formats.folders import posix
+from visionfeed.formats.garbage_collection import collector_paused
 from visionfeed.formats.rotation import enclosing_box
 from visionfeed.formats.text import MAX_JSON_BYTES, parse_json, read_text
 from visionfeed.imaging.arrays import Size

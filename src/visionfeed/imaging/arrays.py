@@ -10,6 +10,8 @@ Array = NDArray[Any]
 Size = tuple[int, int]  # height, width
 Color = tuple[int, int, int]
 
+IGNORE = 255  # the label of pixels that belong to no class
+
 
 def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]

@@ -8,7 +8,7 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 from torchmetrics import Metric
 
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 
 Prediction = dict[str, Tensor]  # for one image, at its original size
 MetricT = TypeVar("MetricT", bound=Metric)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from visionfeed.classification.dataset import ClassificationSet
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.metrics import ImageMeans
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 from visionfeed.detection import Priors, decode_boxes, to_targets
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.errors import require

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import sigmoid_focal_loss
 
-from visionfeed.core.collate import IGNORE
+from visionfeed.imaging.arrays import IGNORE
 
 
 def mask_loss(logits: Tensor, mask: Tensor, class_weights: Tensor) -> Tensor:

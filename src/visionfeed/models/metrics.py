@@ -7,7 +7,7 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from visionfeed.core.collate import IGNORE
+from visionfeed.imaging.arrays import IGNORE
 
 DEPTH_ERRORS = "abs_rel", "sq_rel", "rmse", "rmse_log", "delta1", "delta2", "delta3"
 DISPARITY_ERRORS = "d1", "epe"

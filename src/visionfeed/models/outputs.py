@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from visionfeed.classification.dataset import ClassificationSet
-from visionfeed.core.dataset import ImageSet
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array

@@ -5,7 +5,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 
 
 class BatchPicture(Callback):

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 from visionfeed.errors import require
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.layers import Features, conv_block, resize

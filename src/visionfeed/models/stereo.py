@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from visionfeed.core.collate import Batch
+from visionfeed.core.loading.collate import Batch
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.disparity_network import DisparityNetwork
 from visionfeed.models.layers import resize

@@ -9,11 +9,11 @@ import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
 
-from visionfeed.core.catalog import each_given
-from visionfeed.core.collate import Batch
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.source import absolute
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.source import absolute
+from visionfeed.core.loading.collate import Batch
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.models.base import datasets_of
 from visionfeed.models.outputs import SetOutput
 

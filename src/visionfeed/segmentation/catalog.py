@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from visionfeed.core.catalog import Catalog
-from visionfeed.core.holdout import stratified
+from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.listing.holdout import stratified
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats.folders import images_under
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.cache import Pixels
-from visionfeed.core.collate import IGNORE, Sample
-from visionfeed.core.dataset import ImageSet
+from visionfeed.core.loading.collate import IGNORE, Sample
+from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.errors import DatasetError, require
 from visionfeed.imaging.arrays import Array, size_of
 from visionfeed.imaging.geometry import Window, nearest_window, pad, resize

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visionfeed.core.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of

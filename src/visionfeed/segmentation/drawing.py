@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from visionfeed.core.collate import IGNORE, Sample
-from visionfeed.core.drawing import Grid, class_colors
+from visionfeed.core.loading.collate import IGNORE, Sample
+from visionfeed.drawing.grid import Grid, class_colors
 from visionfeed.imaging.arrays import Array
 from visionfeed.segmentation.recipe import SegmentationRecipe
 

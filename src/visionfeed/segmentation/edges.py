@@ -3,8 +3,7 @@
 import cv2
 import numpy as np
 
-from visionfeed.core.collate import IGNORE
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import IGNORE, Array
 
 _CANNY_REACH = 4  # 3 for the 7x7 Sobel filter, 1 for non-maximum suppression
 

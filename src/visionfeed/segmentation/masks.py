@@ -7,10 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from visionfeed.core.collate import IGNORE
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.text import read_mat
-from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.arrays import IGNORE, Array, Size, size_of
 from visionfeed.imaging.decode import read_image, read_values
 from visionfeed.segmentation.outlines import draw
 from visionfeed.segmentation.record import Outlines, SegmentationRecord

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from visionfeed.core.collate import IGNORE
 from visionfeed.errors import DatasetError
 from visionfeed.formats import coco
 from visionfeed.formats.text import MAX_OBJECTS, over_limit
-from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.arrays import IGNORE, Array, Size
 from visionfeed.segmentation.record import Outlines
 
 _LONGEST_OUTLINE = 2_000_000  # pixels; memory is allocated for each

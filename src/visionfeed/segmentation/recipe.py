@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visionfeed.core.collate import IGNORE
-from visionfeed.core.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.arrays import IGNORE, Array, Size
 from visionfeed.imaging.geometry import Rounding, Window, nearest_window, pad
 from visionfeed.segmentation.edges import find_edges, margin
 

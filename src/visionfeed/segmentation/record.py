@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from visionfeed.core.source import Source
+from visionfeed.core.listing.source import Source
 from visionfeed.formats.coco import Shape
 from visionfeed.imaging.arrays import Color, Size
 

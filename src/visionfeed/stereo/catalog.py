@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from visionfeed.core.catalog import Catalog
-from visionfeed.core.holdout import whole_groups
+from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.listing.holdout import whole_groups
 from visionfeed.errors import DatasetWarning, Problem
 from visionfeed.formats.folders import images_under
 from visionfeed.stereo.record import StereoRecord, StereoSource
@@ -26,7 +26,7 @@ class StereoCatalog(Catalog[StereoRecord]):
 
     def bare_images(self, path: Path) -> Iterable[StereoRecord]:
         """Only the left views, where the folder tells them from the right ones."""
-        if not any(source._fit(path) for source in SOURCES):
+        if not any(source._match(path) for source in SOURCES):
             return (StereoRecord(name, image) for image, name in images_under(path))
         source = self.sources(path)[0]
         splits = [split for stage in ("train", "val", "test") for split in source.splits(stage)]

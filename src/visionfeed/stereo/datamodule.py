@@ -3,9 +3,9 @@
 from dataclasses import KW_ONLY
 from pathlib import Path
 
-from visionfeed.core.arguments import with_arguments
-from visionfeed.core.catalog import Named
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.arguments import with_arguments
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.catalog import Named
 from visionfeed.errors import DatasetWarning, warn
 from visionfeed.stereo.catalog import StereoCatalog
 from visionfeed.stereo.dataset import StereoSet

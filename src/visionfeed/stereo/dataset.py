@@ -5,9 +5,9 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.cache import Pixels
-from visionfeed.core.collate import Sample
-from visionfeed.core.dataset import ImageSet
+from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.errors import DatasetError, require
 from visionfeed.imaging.arrays import Array, Size, planar
 from visionfeed.imaging.decode import read_image

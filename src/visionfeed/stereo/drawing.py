@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from visionfeed.core.collate import Sample
-from visionfeed.core.drawing import Grid
+from visionfeed.core.loading.collate import Sample
+from visionfeed.drawing.grid import Grid
 from visionfeed.imaging.arrays import Array
 from visionfeed.stereo.recipe import StereoRecipe
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visionfeed.core.recipe import Channels
+from visionfeed.core.samples.recipe import Channels
 from visionfeed.errors import require_probability, require_range
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.color import LEVELS, look_up, to_uint8

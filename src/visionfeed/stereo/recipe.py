@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from visionfeed.core.recipe import Recipe
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.stereo.camera import Camera

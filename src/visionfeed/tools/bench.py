@@ -12,9 +12,9 @@ import numpy as np
 from rich.console import Group
 from rich.table import Table
 
-from visionfeed.core.collate import collate
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.delivery import Delivery
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.loading.collate import collate
+from visionfeed.core.loading.delivery import Delivery
 from visionfeed.core.workers import usable_cores
 
 _SAMPLES_PER_PASS = 200_000

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from visionfeed.core.drawing import PLAIN, shortened
-from visionfeed.core.recipe import Channels
+from visionfeed.core.samples.recipe import Channels
+from visionfeed.drawing.grid import PLAIN, shortened
 from visionfeed.imaging.arrays import Size
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def draw(
 ) -> "Figure":
     from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    from visionfeed.core.figure import Picture
+    from visionfeed.drawing.figure import Picture
 
     has_classes = any(count for _, count in class_counts)
     layout = "cbb;csm" if box_sizes else "cs;cs;cm" if has_classes else "sm"

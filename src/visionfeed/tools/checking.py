@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from visionfeed.core.catalog import each_given
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.source import Source, absolute
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.workers import parallel_map
 from visionfeed.detection import DetectionDataModule
 from visionfeed.errors import DatasetError, DatasetWarning, Problem

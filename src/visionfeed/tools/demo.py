@@ -13,7 +13,7 @@ from rich.console import Console
 
 from visionfeed import models
 from visionfeed.classification import ClassificationDataModule, FineGrained
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.detection import SSD, DetectionDataModule, Priors
 from visionfeed.segmentation import DFN, SegmentationDataModule
 from visionfeed.stereo import Monodepth, StereoDataModule

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from visionfeed.core import download as core
-from visionfeed.core.catalog import each_given
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.source import Source, absolute
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.source import Source, absolute
+from visionfeed.downloads import install as core
 from visionfeed.errors import DatasetError
 
 
@@ -26,7 +26,7 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
 
 def _download(source: Source[Any], mirror: str | None) -> list[str]:
     fetched, root = core.download(source, mirror), absolute(source.root)
-    if source.instructions != Source.instructions and not source._fit(root):
+    if source.instructions != Source.instructions and not source._match(root):
         cause = f"has no {type(source).__name__} images, and they cannot be fetched for you"
         raise DatasetError(root, cause, source.instructions, "download")
     if not root.exists():

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.statistics import ClassCounts
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.detection import DetectionRecord
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, StrPath
 from visionfeed.imaging.arrays import Size
 from visionfeed.imaging.decode import read_image, read_values
+from visionfeed.statistics import ClassCounts
 from visionfeed.stereo import StereoRecord
 from visionfeed.stereo.truth import read_scan
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.source import absolute
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.listing.source import absolute
 from visionfeed.errors import DatasetError, StrPath
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from visionfeed.core.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import StrPath
 from visionfeed.tools.output import picture_path, save
 

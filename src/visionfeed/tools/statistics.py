@@ -12,14 +12,14 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from visionfeed.core.collate import Sample
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.drawing import printable
-from visionfeed.core.recipe import Channels, Recipe
-from visionfeed.core.statistics import ClassCounts, Moments, measure
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.recipe import Channels, Recipe
 from visionfeed.detection import DetectionRecipe
+from visionfeed.drawing.grid import printable
 from visionfeed.errors import StrPath
 from visionfeed.imaging.arrays import Size
+from visionfeed.statistics import ClassCounts, Moments, measure
 from visionfeed.stereo import StereoRecipe
 from visionfeed.tools import chart
 from visionfeed.tools.output import picture_path, save

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_mat
@@ -35,8 +35,8 @@ class StanfordCars(ClassificationSource):
     )
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if any(folders.holding(root, name) for name in (_META, _JOINED)) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if any(folders.holding(root, name) for name in (_META, _JOINED)) else LayoutMatch.NONE
 
     def class_names(self) -> Sequence[str]:
         return [str(name) for name in np.atleast_1d(read_mat(self._names_file, "class_names"))]

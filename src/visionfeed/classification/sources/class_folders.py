@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.classes import union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.formats import folders, stages
 
 
@@ -23,8 +23,8 @@ class ClassFolders(ClassificationSource):
     classes: list[str] | None = None
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.FALLBACK if any(map(_class_folders, cls(root)._splits.values())) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.FALLBACK if any(map(_class_folders, cls(root)._splits.values())) else LayoutMatch.NONE
 
     def class_names(self) -> Sequence[str]:
         if self.classes:
@@ -71,8 +71,8 @@ class Birds525(ClassFolders):
     instructions = "Fetch BIRDS 525 SPECIES from Kaggle, and unpack it into this folder"
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if folders.holding(root, "birds.csv", "train") else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if folders.holding(root, "birds.csv", "train") else LayoutMatch.NONE
 
 
 def _split_folders(folder: Path) -> list[Path]:

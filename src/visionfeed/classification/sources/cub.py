@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, stages
 from visionfeed.formats.text import finite, read_lines
@@ -28,8 +28,8 @@ class CUB(ClassificationSource):
     official_counts = {"train": 5994, "test": 5794}
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if folders.holding(root, *_MARKS) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if folders.holding(root, *_MARKS) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         url = "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz"

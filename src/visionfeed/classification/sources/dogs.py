@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, stages, voc
 from visionfeed.formats.text import read_mat
@@ -29,8 +29,8 @@ class StanfordDogs(ClassificationSource):
     official_counts = {"train": 12000, "test": 8580}
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if folders.holding(root, "train_list.mat") else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if folders.holding(root, "train_list.mat") else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return [

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.classes import union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import Problem, examples
 from visionfeed.formats import folders, lists, stages
 from visionfeed.formats.text import read_lines
@@ -28,8 +28,12 @@ class ImageList(ClassificationSource):
     classes: list[str] | None = None
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if any(not lists.cut_path(it)[0] for it in lists.first_labels(root)) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return (
+            LayoutMatch.GENERAL
+            if any(not lists.cut_path(it)[0] for it in lists.first_labels(root))
+            else LayoutMatch.NONE
+        )
 
     def class_names(self) -> Sequence[str]:
         return self._names

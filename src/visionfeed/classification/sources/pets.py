@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_lines
@@ -21,8 +21,8 @@ class OxfordPets(ClassificationSource):
     official_counts = {"trainval": 3680, "test": 3669}
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if _list_folders(root) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if _list_folders(root) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return [

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
 from visionfeed.formats import coco, coco_files
@@ -27,8 +27,8 @@ class COCODetection(DetectionSource):
     official_counts = {"train2017": 118287, "val2017": 5000}
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.GENERAL if coco_files.annotation_files(root) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[Download]:
         return coco_files.DOWNLOADS

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import ClassNumbers, distinct, fold, union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import ClassNumbers, distinct, fold, union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, pairing, stages, voc
@@ -34,10 +34,10 @@ class VOCDetection(DetectionSource):
     }  # fmt: skip
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
+    def _match(cls, root: Path) -> LayoutMatch:
         if voc.image_sets(root, "Main"):
-            return Fit.NAMED
-        return Fit.GENERAL if any(folders.walk(root, (".xml",))) else Fit.NONE
+            return LayoutMatch.NAMED
+        return LayoutMatch.GENERAL if any(folders.walk(root, (".xml",))) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return list(voc.DOWNLOADS.values())

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.classes import union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats import folders, stages, yolo, yolo_labels
@@ -27,10 +27,14 @@ class YOLODetection(DetectionSource):
     classes: list[str] | None = None
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
+    def _match(cls, root: Path) -> LayoutMatch:
         if yolo.config_files(root):
-            return Fit.GENERAL
-        return Fit.FALLBACK if any(yolo_labels.label_file(image) for image in folders.walk(root)) else Fit.NONE
+            return LayoutMatch.GENERAL
+        return (
+            LayoutMatch.FALLBACK
+            if any(yolo_labels.label_file(image) for image in folders.walk(root))
+            else LayoutMatch.NONE
+        )
 
     def class_names(self) -> Sequence[str]:
         return union([self._names])

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.collate import IGNORE
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_lines
+from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
 _NAMES = "objectInfo150.txt"
@@ -23,8 +23,8 @@ class ADE20K(SegmentationSource):
     official_counts = {"training": 20210, "validation": 2000}
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if folders.holding(root, _NAMES) or _is_full_dataset(root) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if folders.holding(root, _NAMES) or _is_full_dataset(root) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         url = "https://data.csail.mit.edu/places/ADEchallenge/ADEChallengeData2016.zip"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from visionfeed.core.collate import IGNORE
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import require
 from visionfeed.formats import folders, stages
+from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
 LABEL_IDS = {
@@ -42,8 +42,8 @@ class Cityscapes(SegmentationSource):
         require(self.labels in ("fine", "coarse"), "labels", self.labels, "'fine' or 'coarse'")
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if folders.holding(root, "leftImg8bit") else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if folders.holding(root, "leftImg8bit") else LayoutMatch.NONE
 
     def class_names(self) -> Sequence[str]:
         return list(LABEL_IDS)

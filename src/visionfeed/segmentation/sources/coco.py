@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
-from visionfeed.core.classes import ClassNumbers, union
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.classes import ClassNumbers, union
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import coco, coco_files, folders, stages
 from visionfeed.formats.voc import VOC_CLASSES
@@ -29,8 +29,8 @@ class COCOSegmentation(SegmentationSource):
     voc_classes: bool = False
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if coco_files.annotation_files(root) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.GENERAL if coco_files.annotation_files(root) else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return coco_files.DOWNLOADS

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import Problem
 from visionfeed.formats import folders, pairing, stages, voc
 from visionfeed.segmentation.record import SegmentationRecord
@@ -34,8 +34,8 @@ class MaskFolders(OwnMasks):
     masks: str | None = None
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.FALLBACK if all(cls(root)._sorted_files()) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.FALLBACK if all(cls(root)._sorted_files()) else LayoutMatch.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._lists or self._pairs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import Problem
 from visionfeed.formats import folders, lists
 from visionfeed.segmentation.record import SegmentationRecord
@@ -16,8 +16,8 @@ class MaskList(OwnMasks):
     """`train.txt`, `val.txt` and `test.txt`, with an image, a tab and a mask on each line."""
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if any(map(_is_mask, lists.first_labels(root))) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.GENERAL if any(map(_is_mask, lists.first_labels(root))) else LayoutMatch.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return lists.default_splits(self.folder, stage)

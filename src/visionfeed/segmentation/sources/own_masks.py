@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from visionfeed.core.classes import fold
-from visionfeed.core.collate import IGNORE
+from visionfeed.core.listing.classes import fold
 from visionfeed.errors import DatasetError, require
 from visionfeed.formats.legend import Legend, find_legend
+from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import SegmentationSource
 
 

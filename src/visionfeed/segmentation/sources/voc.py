@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages, voc
 from visionfeed.formats.legend import legend_files
@@ -34,10 +34,14 @@ class VOCSegmentation(SegmentationSource):
     }  # fmt: skip
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
+    def _match(cls, root: Path) -> LayoutMatch:
         """Many people keep masks of their own classes in a folder called VOC2007."""
         firsts = (name for path in voc.image_sets(root, "Segmentation").values() for name in peek(path).split()[:1])
-        return Fit.NAMED if any(map(_OFFICIAL_ID.search, firsts)) and not _names_other_classes(root) else Fit.NONE
+        return (
+            LayoutMatch.NAMED
+            if any(map(_OFFICIAL_ID.search, firsts)) and not _names_other_classes(root)
+            else LayoutMatch.NONE
+        )
 
     def downloads(self) -> Sequence[folders.Download]:
         named = str([self.train, self.val, self.test])

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from visionfeed.core.source import Fit, absolute
+from visionfeed.core.listing.source import LayoutMatch, absolute
 from visionfeed.errors import DatasetError, Problem, require
 from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
@@ -47,8 +47,8 @@ class KITTIRaw(StereoSource):
         require(self.depth in ("lidar", "improved"), "depth", self.depth, "'lidar' or 'improved'")
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if explore(root).drives else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if explore(root).drives else LayoutMatch.NONE
 
     def downloads(self) -> Sequence[folders.Download]:
         return list(EIGEN_LISTS.values())

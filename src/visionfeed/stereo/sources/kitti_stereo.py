@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
@@ -29,8 +29,8 @@ class Benchmark(StereoSource):
     _names: ClassVar[tuple[str, str, str, str]]  # the folders of left views, right views, disparity and calibration
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.NAMED if cls._split_folders(root) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.NAMED if cls._split_folders(root) else LayoutMatch.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
         if not (known := self._split_folders(self.folder)):

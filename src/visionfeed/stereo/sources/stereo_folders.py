@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.source import Fit
+from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import Problem, require
 from visionfeed.formats import folders, stages
 from visionfeed.stereo.camera import Camera
@@ -42,8 +42,8 @@ class StereoFolders(StereoSource):
             require(len(values) == 4 and min(values[:2]) > 0, "intrinsics", values, "(fx, fy, cx, cy) in pixels")
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
-        return Fit.GENERAL if cls(root)._views(cls.left) else Fit.NONE
+    def _match(cls, root: Path) -> LayoutMatch:
+        return LayoutMatch.GENERAL if cls(root)._views(cls.left) else LayoutMatch.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._splits)

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from visionfeed.core.archives import checksum, fetch, move_into, unpack
-from visionfeed.core.source import Source, absolute
+from visionfeed.core.listing.source import Source, absolute
+from visionfeed.downloads.archives import checksum, fetch, move_into, unpack
 from visionfeed.errors import DatasetError, DatasetWarning, summarize, warn
 from visionfeed.formats.folders import Download, describe, holding
 

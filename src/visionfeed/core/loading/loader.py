@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from torch.utils.data import DataLoader
 
-from visionfeed.core.collate import Batch
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.delivery import Delivery
-from visionfeed.core.samplers import EvalBatches
-from visionfeed.core.stream import Stream, check_version
-from visionfeed.core.transport import PREFETCH, Transport
+from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.delivery import Delivery
+from visionfeed.core.loading.samplers import EvalBatches
+from visionfeed.core.loading.stream import Stream, check_version
+from visionfeed.core.loading.transport import PREFETCH, Transport
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.workers import start_worker
 from visionfeed.errors import DatasetError
 

@@ -10,10 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Protocol
 
-from visionfeed.core.classes import fold, union
-from visionfeed.core.source import R, Source, absolute, recognize
+from visionfeed.core.listing.classes import fold, union
+from visionfeed.core.listing.recognition import recognize
+from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, by_kind, examples, summarize, warn
-from visionfeed.formats.collector import collector_paused
+from visionfeed.formats.garbage_collection import collector_paused
 
 MAX_PROBLEMS = 200_000  # in one split
 

@@ -7,7 +7,7 @@ from typing import Generic
 
 import xxhash
 
-from visionfeed.core.source import R
+from visionfeed.core.listing.source import R
 
 
 class Index(Generic[R]):

@@ -9,7 +9,7 @@ import torch
 from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 
-from visionfeed.core.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Sample
+from visionfeed.core.loading.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Sample
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array
 

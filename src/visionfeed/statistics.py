@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.core.collate import IGNORE, IMAGE_KEYS, LABEL_MAP_KEYS, Sample
-from visionfeed.core.datamodule import DataModule
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.recipe import Channels
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.loading.collate import IGNORE, IMAGE_KEYS, LABEL_MAP_KEYS, Sample
+from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.core.samples.recipe import Channels
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, require, warn
 from visionfeed.imaging.arrays import Array

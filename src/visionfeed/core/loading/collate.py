@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.imaging.arrays import Array, copy_planes
+from visionfeed.imaging.arrays import IGNORE, Array, copy_planes
 
 Sample = dict[str, Any]  # arrays, with images as [3, H, W], and plain numbers
 Batch = dict[str, Tensor]
 Allocate = Callable[[tuple[int, ...], np.dtype[Any]], Array]
 
-IGNORE = 255
 IMAGE_KEYS = ("image", "left", "right")
 LABEL_MAP_KEYS = ("mask", "edge")
 _LARGE_BYTES = 1 << 14

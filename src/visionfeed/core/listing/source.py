@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from visionfeed.errors import DatasetError, Problem, require
-from visionfeed.formats.folders import Download, describe
+from visionfeed.formats.folders import Download
 
 
 class Record(Protocol):
@@ -29,8 +29,8 @@ class Record(Protocol):
 R = TypeVar("R", bound=Record)
 
 
-class Fit(IntEnum):
-    """How well a bare path fits a source. The best fit wins, and a tie is an error."""
+class LayoutMatch(IntEnum):
+    """How well a bare path matches a source. The best match wins, and a tie is an error."""
 
     NONE = 0
     FALLBACK = 1  # nearly any folder of images
@@ -77,9 +77,13 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
         """List a split without decoding pixels. Yield a problem with one sample; raise one with the whole split."""
 
     @classmethod
-    def _fit(cls, root: Path) -> Fit:
+    def _match(cls, root: Path) -> LayoutMatch:
         """Asked of the built-in sources, to recognise a bare path."""
-        return Fit.NONE
+        return LayoutMatch.NONE
+
+    def _corrections(self) -> Iterable[str]:
+        """What release 0.1.0 read wrongly in this very dataset, for the warning on resuming one of its checkpoints."""
+        return ()
 
     def downloads(self) -> Sequence[Download]:
         return ()
@@ -108,21 +112,3 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
 
 def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
-
-
-def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> Source[R]:
-    """The source that fits a bare path best."""
-    root = absolute(path)
-    names = [source.__name__ for source in known]
-    if not os.path.exists(root):
-        remedy = f"Check the path. To download a dataset, name its source, as in {names[0]}({str(path)!r})"
-        raise DatasetError(root, "does not exist; expected a dataset's folder", remedy, "layout")
-    fits = [source._fit(root) for source in known]
-    best = [source for source, fit in zip(known, fits, strict=True) if fit == max(fits) > 0]
-    if len(best) == 1:
-        return best[0](root)
-    if best:
-        lines = " or ".join(f"{source.__name__}({str(path)!r})" for source in best)
-        raise DatasetError(root, "fits more than one layout", f"Write {lines}", "layout")
-    remedy = f"Check the task. To learn what a source expects, name it, as in {names[-1]}({str(path)!r})"
-    raise DatasetError(root, f"holds {describe(root)}, which fits none of {', '.join(names)}", remedy, "layout")

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from visionfeed.core.cache import Cache, Pixels, open_cache
-from visionfeed.core.collate import IMAGE_KEYS, Sample
-from visionfeed.core.index import Index
-from visionfeed.core.recipe import Recipe
-from visionfeed.core.source import R
-from visionfeed.core.transform import Transform, apply, check_image
-from visionfeed.core.transport import Order
+from visionfeed.core.listing.index import Index
+from visionfeed.core.listing.source import R
+from visionfeed.core.loading.collate import IMAGE_KEYS, Sample
+from visionfeed.core.loading.transport import Order
+from visionfeed.core.samples.cache import Cache, Pixels, open_cache
+from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.samples.transform import Transform, apply, check_image
 from visionfeed.errors import DatasetError, warn
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)

@@ -6,8 +6,8 @@ from typing import Any
 import torch.distributed as dist
 from torch.utils.data import BatchSampler, DistributedSampler, SequentialSampler
 
-from visionfeed.core.dataset import Request
-from visionfeed.core.stream import Stream
+from visionfeed.core.loading.stream import Stream
+from visionfeed.core.samples.dataset import Request
 
 
 class ProcessShard(SequentialSampler):

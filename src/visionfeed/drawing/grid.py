@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch, Sample, pad_collate
-from visionfeed.core.dataset import ImageSet, Request
-from visionfeed.core.finish import unnormalize
-from visionfeed.core.recipe import Recipe
+from visionfeed.core.loading.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch, Sample, pad_collate
+from visionfeed.core.loading.finish import unnormalize
+from visionfeed.core.samples.dataset import ImageSet, Request
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Color
 
@@ -79,7 +79,7 @@ class Grid:
     """Rows of samples, each of which has the same number of panels side by side."""
 
     def __init__(self, images: Sequence[Array], panels: int) -> None:
-        from visionfeed.core.figure import Picture
+        from visionfeed.drawing.figure import Picture
 
         aspect = float(np.clip(np.median([image.shape[0] / image.shape[1] for image in images]), 0.2, 2))
         columns = _columns(len(images), aspect / panels)

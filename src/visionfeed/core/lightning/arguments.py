@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 
-from visionfeed.core.transform import Transform
+from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import require
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import torch
 
-from visionfeed.core.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch
-from visionfeed.core.finish import finish, gains_and_offsets
-from visionfeed.core.recipe import Recipe
+from visionfeed.core.loading.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch
+from visionfeed.core.loading.finish import finish, gains_and_offsets
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.imaging.arrays import Array
 
 

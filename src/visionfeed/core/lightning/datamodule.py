@@ -13,19 +13,21 @@ from lightning.pytorch.callbacks import BatchSizeFinder
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
-from visionfeed.core import drawing, finish, progress
-from visionfeed.core.arguments import Arguments
-from visionfeed.core.catalog import Catalog, Named, each_given, unique_names
-from visionfeed.core.collate import Batch
-from visionfeed.core.dataset import ImageSet
-from visionfeed.core.download import download
-from visionfeed.core.index import Index
-from visionfeed.core.loader import Cursor, Loader, TrainLoader
-from visionfeed.core.progress import running, trainer_shard
-from visionfeed.core.samplers import EvalBatches, ProcessShard, TrainBatches
-from visionfeed.core.source import Source, absolute
-from visionfeed.core.stream import STATE_VERSION, Stream, check_version
+from visionfeed.core.lightning import loop_state as progress
+from visionfeed.core.lightning.arguments import Arguments
+from visionfeed.core.lightning.loop_state import running, trainer_shard
+from visionfeed.core.listing.catalog import Catalog, Named, each_given, unique_names
+from visionfeed.core.listing.index import Index
+from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.loading import finish
+from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.loader import Cursor, Loader, TrainLoader
+from visionfeed.core.loading.samplers import EvalBatches, ProcessShard, TrainBatches
+from visionfeed.core.loading.stream import STATE_VERSION, Stream, check_version
+from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.workers import cores_per_rank, usable_cores
+from visionfeed.downloads.install import download
+from visionfeed.drawing import grid as drawing
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.imaging.arrays import Array
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from visionfeed.core.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch
-from visionfeed.core.recipe import Recipe
+from visionfeed.core.loading.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch
+from visionfeed.core.samples.recipe import Recipe
 
 
 def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch.utils.data import get_worker_info
 
-from visionfeed.core.collate import Sample, collate
+from visionfeed.core.loading.collate import Sample, collate
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array
 

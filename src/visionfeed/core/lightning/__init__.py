@@ -1,0 +1,1 @@
+"""The DataModule, and what it has to know of a Trainer."""

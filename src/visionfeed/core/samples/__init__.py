@@ -1,0 +1,1 @@
+"""From a record to a sample: fields, recipes, transforms and the cache."""
