@@ -15,6 +15,8 @@ class DetectionRecord(NamedTuple):
     difficult: Sequence[bool] = ()  # for each box, or empty if none is
     size: Size | None = None  # the height and width that the annotation declares
     relative: bool = False  # whether the boxes are shares of the image's sides
+    areas: Sequence[float] = ()  # each object's annotated area in pixels, as COCO gives it; or empty if unknown
+    group: str | None = None  # what the image must stay with in a split, such as its video
 
     @property
     def files(self) -> tuple[str, ...]:
