@@ -26,7 +26,13 @@ class Decoded(NamedTuple):
     size: Size  # on disk; the image is smaller if `at_least` allowed it
 
 
-def read_image(path: StrPath, *, labelled_at: Size | None = None, at_least: Size | None = None) -> Decoded:
+def read_image(
+    path: StrPath,
+    *,
+    labelled_at: Size | None = None,
+    at_least: Size | None = None,
+    pixel_range: tuple[float, float] | None = None,
+) -> Decoded:
     """RGB uint8 [H, W, 3], upright as viewers show it.
 
     Args:
@@ -34,11 +40,17 @@ def read_image(path: StrPath, *, labelled_at: Size | None = None, at_least: Size
         labelled_at: The size that the image's labels were drawn at. If it is that of the unrotated pixels only,
             they stay unrotated.
         at_least: Lets a JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as this size is left.
+        pixel_range: The values that become 0 and 255 in an image of more than 8 bits.
     """
     with _opened(path) as (data, header):
         orientation, size = _orientation(header, labelled_at)
         factors = (f for f in _REDUCED if at_least and size[0] >= f * at_least[0] and size[1] >= f * at_least[1])
-        image = _decode_rgb(data, header, next(factors, 1))
+        if pixel_range and header.mode.startswith(("I", "F")):
+            low, high = pixel_range
+            levels = np.interp(np.array(header), (low, high), (0, 255))
+            image = np.dstack([levels.round().astype(np.uint8)] * 3)
+        else:
+            image = _decode_rgb(data, header, next(factors, 1))
     if orientation in _UPRIGHT:
         transpose, rows, columns = _UPRIGHT[orientation]
         image = np.ascontiguousarray((image.swapaxes(0, 1) if transpose else image)[::rows, ::columns])

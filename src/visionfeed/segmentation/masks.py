@@ -18,16 +18,18 @@ MAX_CLASSES = 254
 _UNKNOWN = 254
 
 
-def read_pair(record: SegmentationRecord, num_classes: int) -> tuple[Array, ...]:
+def read_pair(
+    record: SegmentationRecord, num_classes: int, pixel_range: tuple[float, float] | None = None
+) -> tuple[Array, ...]:
     """The image, and its labels [H, W] if it has any."""
     if record.mask is None:
-        return (read_image(record.image).image,)
+        return (read_image(record.image, pixel_range=pixel_range).image,)
     if isinstance(record.mask, Outlines):
-        image, size = read_image(record.image, labelled_at=record.mask.size)
+        image, size = read_image(record.image, labelled_at=record.mask.size, pixel_range=pixel_range)
         _check_size(record.image, record.mask.size or size, size)
         return image, draw(record.mask, size, record.image)
     mask = read_mask(record.mask, record.values, num_classes)
-    image, size = read_image(record.image, labelled_at=size_of(mask))
+    image, size = read_image(record.image, labelled_at=size_of(mask), pixel_range=pixel_range)
     _check_size(record.mask, size_of(mask), size)
     return image, mask
 

@@ -14,6 +14,7 @@ class StereoRecord(NamedTuple):
     camera: Camera | None = None
     truth: Truth | None = None
     sequence: str | None = None  # frames of one video are held out together
+    group: str | None = None  # what must stay on one side of a split, such as a scene
 
     @property
     def files(self) -> tuple[str, ...]:
