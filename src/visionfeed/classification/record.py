@@ -10,6 +10,7 @@ class ClassificationRecord(NamedTuple):
     image: str
     label: str | None = None  # the class's name; None if unlabelled
     box: tuple[float, ...] | None = None  # x1, y1, x2, y2 in pixels from 0; the image is cropped to it
+    group: str | None = None  # what must stay on one side of a split, such as a patient or a video
 
     @property
     def files(self) -> tuple[str, ...]:

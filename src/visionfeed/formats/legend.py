@@ -1,23 +1,14 @@
 """Files that name the classes of masks, and may give each one's value or colour."""
 
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders
-from visionfeed.formats.text import Line, read_lines
+from visionfeed.formats.class_files import read_entries
 
 _NAME_LISTS = "class_names.txt", "classes.txt", "labels.txt"
 _FILES = *_NAME_LISTS[:2], "_classes.csv", "label_colors.txt", "labelmap.txt", "class_dict.csv", _NAME_LISTS[2]
-_RGB = r"(?P<r>\d{1,3})[ ,;]+(?P<g>\d{1,3})[ ,;]+(?P<b>\d{1,3})"
-_FORMS = (
-    re.compile(rf"{_RGB}[ ,;]+(?P<name>.+)"),  # CamVid
-    re.compile(rf"(?P<name>[^:,;]+?)[ :,;]+{_RGB}( ?:.*|[,;]*)"),  # CVAT, class_dict.csv
-    re.compile(r"(?P<value>\d{1,5})[ ,;:]+(?P<name>.+)"),  # Roboflow
-)
-_NO_CLASS = re.compile(r"#|[,;]*$|__ignore__$|sep=.?$|pixel value[ ,;]|\w+[ ,;]+r[ ,;]+g[ ,;]", re.IGNORECASE)
-_MOST_LINES = 1 << 16
 
 
 class Legend(NamedTuple):
@@ -41,26 +32,15 @@ def find_legend(root: Path) -> Legend | None:
 
 
 def _read_legend(path: Path) -> Legend:
-    lines = [line._replace(text=" ".join(line.text.replace('"', "").split())) for line in read_lines(path, _MOST_LINES)]
-    lines = [line for line in lines if not _NO_CLASS.match(line.text)]
-    for form in _FORMS:
-        if sum(bool(form.fullmatch(line.text)) for line in lines) * 2 > len(lines):
-            return _read_table(lines, form)
-    if path.name not in _NAME_LISTS:
+    """Colours keep the order of the file, and values their own. Where a file has both, the masks hold the values."""
+    entries = [entry for entry in read_entries(path, of_masks=True) if entry.name != "__ignore__"]  # LabelMe's
+    if entries and entries[0].id is not None:
+        entries.sort(key=lambda entry: entry.id or 0)
+        keys: list[Any] = [entry.id for entry in entries]
+    elif entries and all(entry.color for entry in entries):
+        keys = [entry.color for entry in entries]
+    elif path.name in _NAME_LISTS:
+        keys = list(range(len(entries)))
+    else:
         raise DatasetError(path, "has no values or colours", "Write a class and its value or colour on each line")
-    return Legend([line.text for line in lines], list(range(len(lines))))
-
-
-def _read_table(lines: list[Line], form: re.Pattern[str]) -> Legend:
-    """Colours keep the order of the file, and values their own."""
-    by_value = "value" in form.groupindex
-    names: dict[Any, str] = {}
-    for line in lines:
-        if not (match := form.fullmatch(line.text)):
-            raise line.error("a class with its value or colour, like the other lines")
-        key = int(match["value"]) if by_value else (int(match["r"]), int(match["g"]), int(match["b"]))
-        if key in names or (isinstance(key, tuple) and max(key) > 255):
-            raise line.error("a class with a value or colour of its own, in 0..255")
-        names[key] = match["name"].strip(" ,;")
-    keys = sorted(names) if by_value else list(names)
-    return Legend([names[key] for key in keys], keys)
+    return Legend([" ".join(entry.name.split()) for entry in entries], keys)

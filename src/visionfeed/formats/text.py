@@ -26,6 +26,8 @@ MAX_LINES = 10_000_000
 MAX_LINE_LENGTH = 4096
 MAX_OBJECTS = 10_000  # in one image
 
+_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w-]+)""")
+
 
 class Line(NamedTuple):
     """A line that is not blank, without the white space around it."""
@@ -92,10 +94,14 @@ def read_text(path: StrPath, limit: int = MAX_TEXT_BYTES) -> str:
     raise DatasetError(path, "is not UTF-8 text (UTF-16, or a Windows code page?)", "Save it as UTF-8")
 
 
-def read_lines(path: StrPath, most: int = MAX_LINES, longest: int = MAX_LINE_LENGTH) -> Iterator[Line]:
-    name, content = os.fspath(path), read_text(path)
+def require_few_lines(path: StrPath, content: str, most: int) -> None:
     if max(content.count("\n"), content.count("\r")) > most:
         raise over_limit(path, f"{most:,} lines")
+
+
+def read_lines(path: StrPath, most: int = MAX_LINES, longest: int = MAX_LINE_LENGTH) -> Iterator[Line]:
+    name, content = os.fspath(path), read_text(path)
+    require_few_lines(path, content, most)
     for number, line in enumerate(io.StringIO(content, newline=None), 1):
         if len(text := line.strip()) > longest:
             raise over_limit(path, f"{longest:,} characters on line {number}")
@@ -128,10 +134,12 @@ def read_yaml(path: StrPath, loader: type[yaml.SafeLoader | yaml.BaseLoader] = y
 
 def read_xml(path: StrPath) -> ElementTree.Element:
     data = read_bytes(path, MAX_XML_BYTES)
-    if b"<!ENTITY" in data.replace(b"\0", b""):
-        raise DatasetError(path, "declares XML entities, which are not allowed", "Write them out", "over a limit")
     try:
-        root = ElementTree.fromstring(data.lstrip())
+        if declared := _XML_ENCODING.match(data):  # the parser knows no multi-byte encoding, such as GBK
+            data = data.decode(declared[1].decode()).encode()
+        if b"<!ENTITY" in data.replace(b"\0", b""):
+            raise DatasetError(path, "declares XML entities, which are not allowed", "Write them out", "over a limit")
+        root = ElementTree.fromstring(data.lstrip(), ElementTree.XMLParser(encoding="utf-8" if declared else None))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise DatasetError(path, f"is not valid XML ({error})", "Correct it, or save it again as UTF-8") from None
     level = [root]

@@ -1,0 +1,205 @@
+"""The one reader of tables, lists and legends: from a text file or a DataFrame to rows of cells."""
+
+import csv
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+from visionfeed.errors import DatasetError, StrPath
+from visionfeed.formats.folders import IMAGE_SUFFIXES
+from visionfeed.formats.text import MAX_LINES, over_limit, read_text, require_few_lines
+
+TABLE_SUFFIXES = ".csv", ".tsv", ".txt"
+MAX_ROW_LENGTH = 1 << 16  # room for the header of a few thousand one-hot columns
+SAMPLE_ROWS = 50  # the first rows, which show a table's delimiter, header and columns
+
+_DELIMITERS = "\t;,|"  # the first wins a tie, since a comma may also be part of a name or a number
+_SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,; \t]*(\r\n?|\n)', re.IGNORECASE)  # Excel's
+_NO_COMMENT = re.compile(  # a column called #, a number, a colour or a file name
+    rf"#([,;\t|\d]|[0-9a-f]{{6}}\b|\S.*({'|'.join(map(re.escape, IMAGE_SUFFIXES))}))", re.IGNORECASE
+)
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum)(:?|[: ]+\d+( \w+)?)", re.IGNORECASE)
+
+
+@runtime_checkable
+class DataFrame(Protocol):
+    """What is needed of a pandas DataFrame, so that pandas is never imported."""
+
+    columns: Any
+    index: Any
+
+    def to_csv(self, *, header: bool, index: bool, quoting: int) -> str: ...
+
+
+class Row(NamedTuple):
+    """A row that is not empty. Its cells and its text are without the white space around them."""
+
+    path: str
+    number: int
+    cells: list[str]
+    text: str
+
+    def cell(self, column: int | None) -> str:
+        """Empty if there is no such column, or the row ends before it."""
+        return "" if column is None or column >= len(self.cells) else self.cells[column]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell]
+
+    @property
+    def is_total(self) -> bool:
+        """Whether it starts as a spreadsheet's sum does. It may still be a class or an image of that name."""
+        return bool(_TOTAL.fullmatch(self.filled[0]))
+
+    def error(self, expected: str) -> DatasetError:
+        return DatasetError(self.path, f"line {self.number} is {self.text[:80]!r}", f"Make it {expected}")
+
+
+class Table:
+    """Iterating gives the rows below the header, without comments and empty rows. They are parsed on demand.
+
+    Args:
+        source: A file or a DataFrame.
+        is_header: Tells the header by its cells. Rows above it are titles. If no row fits, `header` is empty.
+        name: What errors call a DataFrame.
+        most: The limit on lines.
+    """
+
+    def __init__(
+        self,
+        source: StrPath | DataFrame,
+        is_header: Callable[[list[str]], bool] | None = None,
+        *,
+        name: str = "DataFrame",
+        most: int = MAX_LINES,
+    ) -> None:
+        if isinstance(source, DataFrame):
+            self.path, self.text = name, _as_csv(source)
+        else:
+            self.path, self.text = os.fspath(source), read_text(source)
+        require_few_lines(self.path, self.text, most)
+        self.header: list[str] = []
+        self._lines_above = 0
+        if declared := _SEP_LINE.match(self.text):
+            self.delimiter: str | None = declared[1]
+            self._lines_above = declared[0].replace("\r\n", "\n").replace("\r", "\n").count("\n")
+        else:
+            self.delimiter = "," if isinstance(source, DataFrame) else self._find_delimiter()
+        if is_header:
+            self._find_header(is_header)
+
+    def __iter__(self) -> Iterator[Row]:
+        for row in self._parse(self.delimiter):
+            if row.cells != self.header:  # which recurs in files that were joined
+                yield row
+
+    def sample(self) -> list[Row]:
+        return list(islice(self, SAMPLE_ROWS))
+
+    def column(self, names: Iterable[str]) -> int | None:
+        """The position of the first of these names that the header has."""
+        return find_column(self.header, names)
+
+    def _find_delimiter(self) -> str | None:
+        """The one that cuts most rows into equally many cells. None for a list of whole lines."""
+        lines = [text for _, text in islice(self._lines(), SAMPLE_ROWS) if not is_comment(text)]
+        agreeing = {}
+        for delimiter in _DELIMITERS:
+            widths = Counter(len(next(_reader([line], delimiter))) for line in lines)
+            agreeing[delimiter] = max((count for width, count in widths.items() if width > 1), default=0)
+        best = max(agreeing, key=agreeing.__getitem__)
+        return best if agreeing[best] and 2 * agreeing[best] >= len(lines) else None
+
+    def _find_header(self, is_header: Callable[[list[str]], bool]) -> None:
+        """Without a delimiter, a header of several words shows that spaces divide the columns."""
+        for row in self.sample():
+            words = row.text.split()
+            if is_header(row.cells):
+                self.header = row.cells
+            elif self.delimiter is None and len(words) > 1 and is_header(words):
+                self.header, self.delimiter = words, " "
+            if self.header:
+                self._lines_above = row.number + row.text.count("\n")
+                return
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        for number, line in enumerate(io.StringIO(self.text, newline=None), 1):
+            if len(line) > MAX_ROW_LENGTH:
+                raise over_limit(self.path, f"{MAX_ROW_LENGTH:,} characters on line {number}")
+            if number > self._lines_above and not line.isspace():
+                yield number, line
+
+    def _parse(self, delimiter: str | None) -> Iterator[Row]:
+        if delimiter is None:
+            for number, line in self._lines():
+                text = line.strip()
+                if not is_comment(text) and text.strip(',;" '):
+                    yield Row(self.path, number, [_unquoted(text)], text)
+            return
+        taken: list[tuple[int, str]] = []  # the lines of the current row: a quoted cell may span several
+
+        def feed() -> Iterator[str]:
+            for number, line in self._lines():
+                if taken or not is_comment(line):
+                    taken.append((number, line))
+                    yield line
+
+        try:
+            for parsed in _reader(feed(), delimiter):
+                number, text = taken[0]
+                if len(taken) > 1:
+                    text = "".join(line for _, line in taken)
+                    if text.count('"') % 2:
+                        raise csv.Error
+                taken.clear()
+                cells = [cell.strip() for cell in parsed]
+                if any(cells):
+                    yield Row(self.path, number, cells, text.strip())
+        except csv.Error:
+            cause = f"line {taken[0][0]} opens a quotation mark that is not closed"
+            raise DatasetError(self.path, cause, "Close it") from None
+
+
+def heading(name: str) -> str:
+    """A column's name without case, spaces and punctuation: `Image ID` and `image_id` are one name."""
+    return re.sub(r"[\W_]+", "", name).casefold()
+
+
+def find_column(header: Sequence[str], names: Iterable[str]) -> int | None:
+    headings = [heading(name) for name in header]
+    for name in names:
+        if name in headings:
+            return headings.index(name)
+    return None
+
+
+def whole_number(cell: str) -> int | None:
+    """Also of `3.0`, as pandas writes the integers of a column that has a gap."""
+    match = re.fullmatch(r"([0-9]{1,18})(\.0+)?", cell)
+    return int(match[1]) if match else None
+
+
+def is_comment(line: str) -> bool:
+    line = line.lstrip()
+    return line.startswith("#") and not _NO_COMMENT.match(line)
+
+
+def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _unquoted(text: str) -> str:
+    is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
+    return text[1:-1].replace('""', '"').strip() if is_quoted else text
+
+
+def _as_csv(frame: DataFrame) -> str:
+    """The numbers that pandas gives to rows and columns without a name are no data."""
+    has_header = not all(str(name).isdigit() for name in frame.columns)
+    has_index = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+    return frame.to_csv(header=has_header, index=has_index, quoting=csv.QUOTE_ALL)
