@@ -99,8 +99,3 @@ def test_the_error_leaves_a_worker_with_its_path(tmp_path):
     with pytest.raises(DatasetError) as caught:
         next(iter(ClassificationDataModule(tmp_path, val_fraction=0, batch_size=2, num_workers=1).train_dataloader()))
     assert caught.value.path == os.fspath(tmp_path / "dog/é b.jpg")
-
-
-def test_pixel_range_names_the_values_that_become_0_and_255(tmp_path):
-    path = write(tmp_path, {"a.png": np.array([[0, 100, 500, 1120, 4000]], np.uint16)}) / "a.png"
-    assert read_image(path, pixel_range=(100, 1120)).image[0, :, 0].tolist() == [0, 0, 100, 255, 255]

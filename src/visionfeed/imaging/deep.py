@@ -1,0 +1,65 @@
+"""Images of more than 8 bits a value: 10- to 16-bit cameras, signed and 32-bit integers, and floats."""
+
+import cv2
+import numpy as np
+
+from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.imaging import tiff
+from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.image_file import ImageFile, warn_for_folder
+
+_MOST_CAMERA_BITS = 14  # a 16-bit image that uses no more than these is taken for a camera's raw values
+
+
+def stored_values(file: ImageFile) -> Array:
+    """[H, W] or RGB [H, W, 3], in the file's own number type, without alpha."""
+    header = file.header
+    is_pgm = file.data.startswith(b"P5")  # whose values Pillow rescales
+    if header is not None and len(header.getbands()) == 1 and not is_pgm:
+        return np.array(header)
+    if file.tiff and not file.tiff.suits_opencv:
+        cause = f"is {file.tiff} in a layout whose full values cannot be read"
+        raise DatasetError(file.path, cause, tiff.CONVERT_TO_RGB, "unreadable image")
+    decoded = cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        raise OSError(f"it is damaged, or the decoder lacks support for {file.tiff or 'its kind of pixels'}")
+    values: Array = np.asarray(decoded)
+    if 8 < file.bits < 16:  # OpenCV has moved these to the top of 16 bits
+        values >>= 16 - file.bits
+    return values if values.ndim == 2 else values[..., 2::-1]
+
+
+def scaled(values: Array, pixel_range: tuple[float, float]) -> Array:
+    """uint8, with the range's ends at 0 and 255. Values beyond them are clipped, and NaN is 0."""
+    low, high = pixel_range
+    levels = values.astype(np.result_type(values, np.float32))
+    np.nan_to_num(levels, copy=False, nan=low)
+    np.clip(levels, low, high, out=levels)
+    levels -= low
+    levels *= 255 / (high - low)
+    return np.ascontiguousarray(levels.round(), np.uint8)
+
+
+def high_bytes(values: Array, file: ImageFile) -> Array:
+    """uint8 from unsigned 16-bit values. No other type has an agreed range."""
+    if values.dtype.kind == "u" and values.dtype.itemsize == 2:
+        return np.ascontiguousarray(values >> 8, np.uint8)
+    number_type = f"{file.tiff.number_kind}{file.tiff.bits}" if file.tiff else values.dtype.name
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
+    cause = f"has {number_type} pixels, from {low:g} to {high:g}, and that type has no agreed range"
+    example = f"pixel_range=({low:g}, {high if high > low else low + 1:g})"
+    remedy = f"Give the DataModule the values that are black and white in the whole dataset, as in {example}"
+    raise DatasetError(file.path, cause, remedy, "pixel range")
+
+
+def warn_if_dark(image: Array, path: str) -> None:
+    """For the high bytes of a 16-bit image. It is no error, because a true 16-bit dataset may have dark frames."""
+    used_bits = 8 + int(image.max()).bit_length()
+    if used_bits <= _MOST_CAMERA_BITS:
+        cause = f"is a 16-bit image that uses only {used_bits} bits, so it is read as nearly black"
+        remedy = (
+            f"If the whole dataset has {used_bits} bits, give the DataModule pixel_range=(0, {2**used_bits - 1}); "
+            "if this is a dark frame, pixel_range=(0, 65535) says so"
+        )
+        warn_for_folder(DatasetWarning(path, cause, remedy, "pixel range"))

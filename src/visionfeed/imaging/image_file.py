@@ -1,0 +1,116 @@
+"""Opening an image file, and saying why it cannot be read."""
+
+import errno
+import io
+import os
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import cv2
+from PIL import Image, UnidentifiedImageError
+
+from visionfeed.errors import DatasetError, DatasetWarning, StrPath
+from visionfeed.imaging.tiff import SIGNATURES, TiffLayout, read_layout
+
+MAX_PIXELS = 150_000_000
+
+_first_warnings: dict[tuple[str, str], DatasetWarning] = {}  # by folder and kind
+
+
+class ImageFile(NamedTuple):
+    """A file whose pixels are not decoded yet."""
+
+    path: str
+    data: bytes
+    header: Image.Image | None  # None for a TIFF that Pillow cannot decode
+    tiff: TiffLayout | None = None
+
+    @property
+    def is_png(self) -> bool:
+        return self.data.startswith(b"\x89PNG")
+
+    @property
+    def bits(self) -> int:
+        """Of one stored value. Pillow's mode does not tell, because it opens 16-bit colour as 8-bit."""
+        if self.is_png:
+            return self.data[24]
+        if self.tiff:
+            return self.tiff.bits
+        assert self.header is not None
+        if self.header.mode.startswith(("I", "F")):
+            return 16 if self.header.mode.startswith("I;16") else 32
+        if self.data.startswith(b"P6"):  # PPM, whose three colours have one byte each, or two
+            return 16 if len(self.data) > 6 * self.header.width * self.header.height else 8
+        return 8
+
+
+@contextmanager
+def opened(path: StrPath) -> Iterator[ImageFile]:
+    """The file, for a block whose failures are reported as faults of that file."""
+    with blaming(path):
+        with open(path, "rb", buffering=0) as file:
+            data = file.read()
+        if data.startswith(b"version https://git-lfs"):
+            raise DatasetError(path, "is a Git LFS pointer, not an image", "Run `git lfs pull`", "unreadable image")
+        if not data:
+            raise OSError("the file is empty")
+        if data.startswith(SIGNATURES):
+            yield _open_tiff(os.fspath(path), data)
+        else:
+            header = Image.open(io.BytesIO(data))
+            _check_size(*header.size)
+            yield ImageFile(os.fspath(path), data, header)
+
+
+@contextmanager
+def blaming(path: StrPath) -> Iterator[None]:
+    """Turn a decoder's failure into a DatasetError, unless the machine is at fault and the file may be good."""
+    try:
+        yield
+    except (DatasetError, DatasetWarning):
+        raise
+    except Image.DecompressionBombError:
+        raise DatasetError(path, f"has over {MAX_PIXELS:,} pixels", "Cut it into tiles", "over a limit") from None
+    except BaseException as error:  # the three decoders raise anything from struct.error to a Rust panic
+        if _is_out_of_memory(error):
+            raise MemoryError(f"out of memory while decoding {os.fspath(path)}; use fewer workers") from error
+        is_out_of_files = isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
+        if is_out_of_files or not isinstance(error, Exception):
+            raise
+        reason = "its format is unknown" if isinstance(error, UnidentifiedImageError | struct.error) else error
+        cause = f"cannot be read as an image: {reason}"
+        raise DatasetError(path, cause, "Fetch the file again, or export it again", "unreadable image") from None
+
+
+def warn_for_folder(warning: DatasetWarning) -> None:
+    """Repeat the folder's first warning of this kind. Python shows a text once, and a whole dataset may be alike."""
+    folder = os.path.dirname(warning.path)
+    warnings.warn(_first_warnings.setdefault((folder, warning.kind), warning), stacklevel=1)
+
+
+def _open_tiff(path: str, data: bytes) -> ImageFile:
+    layout = read_layout(io.BytesIO(data), path)
+    _check_size(*layout.size)
+    try:
+        header = Image.open(io.BytesIO(data)) if layout.suits_pillow else None
+    except UnidentifiedImageError:
+        header = None
+    return ImageFile(path, data, header, layout)
+
+
+def _check_size(one_side: int, other_side: int) -> None:
+    if one_side * other_side > MAX_PIXELS:
+        raise Image.DecompressionBombError
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or isinstance(error.__cause__, MemoryError):
+        return True
+    if type(error).__name__ == "PanicException":  # kornia's, which cannot be imported
+        return "pointer is null" in str(error)
+    if isinstance(error, cv2.error):
+        return any(words in str(error) for words in ("Insufficient memory", "bad_alloc", "can not be created"))
+    return isinstance(error, OSError) and (error.errno == errno.ENOMEM or "out of memory" in str(error))
