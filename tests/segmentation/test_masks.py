@@ -117,3 +117,43 @@ def test_run_lengths_agree_with_pycocotools(share):
 def test_damaged_outlines_are_refused(shape):
     with pytest.raises(DatasetError, match=r"a\.jpg: has an outline that cannot be drawn"):
         draw(Outlines(None, [(1, shape)]), SIZE, "a.jpg")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ignore_color": RED}, "ignore_color must be given together with the classes' colours"),
+        ({"colors": [RED, BLUE, (0, 0, 256)]}, r"colors must be \(red, green, blue\) in 0..255"),
+    ],
+)
+def test_colours_that_could_not_be_used_are_refused(tmp_path, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, halves(0, 1), **options)
+
+
+def test_the_colour_of_255_may_be_named_as_ignored(tmp_path):
+    np.testing.assert_array_equal(read(tmp_path, halves(1, 255), ignore_color=WHITE)["mask"], halves(1, 255))
+
+
+@pytest.mark.parametrize("listed", ["background\nc\nb", "a\nz\nb\nc", "b\na"])
+def test_classes_may_not_both_rename_and_move_the_listed_ones(tmp_path, listed):
+    write(tmp_path, {"classes.txt": listed})
+    with pytest.raises(DatasetError, match=r"both differs and moves '[ab]'.*values="):
+        read(tmp_path, halves(0, 1))
+    np.testing.assert_array_equal(read(tmp_path, halves(0, 1), values={0: 0, 1: 2})["mask"], halves(0, 2))
+
+
+def test_classes_may_rename_the_listed_ones_in_place(tmp_path):
+    write(tmp_path, {"classes.txt": "10 background\n20 b\n30 cars"})
+    np.testing.assert_array_equal(read(tmp_path, halves(30, 20))["mask"], halves(2, 1))
+
+
+def test_16_bit_colour_tiffs_keep_their_low_bytes(tmp_path):
+    mask = cv2.imencode(".tif", halves((2, 2, 2), (1, 1, 1), np.uint16))[1].tobytes()
+    np.testing.assert_array_equal(read(tmp_path, mask)["mask"], halves(2, 1))
+
+
+def test_a_stack_of_bands_is_named_before_its_masks_values(samples):
+    source = MaskFolders(samples / "bands/sentinel2", classes=["land", "water"])
+    with pytest.raises(DatasetError, match="13 bands of int16"):
+        SegmentationDataModule(source, val_fraction=0).train_set.read(0)

@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import cast
 
 import cv2
 import numpy as np
 
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.text import read_mat
-from visionfeed.imaging.arrays import IGNORE, Array, Size, size_of
-from visionfeed.imaging.decode import read_image, read_values
+from visionfeed.imaging.arrays import IGNORE, Array, Color, Size, size_of
+from visionfeed.imaging.decode import decode_colors, decode_values, read_image
+from visionfeed.imaging.image_file import opened
+from visionfeed.segmentation import lossy_masks
 from visionfeed.segmentation.outlines import draw
+from visionfeed.segmentation.palettes import PaletteValues, check_palette
 from visionfeed.segmentation.record import Outlines, SegmentationRecord
 
 MAX_CLASSES = 254
-_UNKNOWN = 254
+_UNKNOWN = 254  # marks the pixels that stand for no class
+
+Values = Mapping[int, int] | Mapping[Color, int]  # from what a mask file stores to labels
 
 
 def read_pair(
@@ -28,61 +33,103 @@ def read_pair(
         image, size = read_image(record.image, labelled_at=record.mask.size, pixel_range=pixel_range)
         _check_size(record.image, record.mask.size or size, size)
         return image, draw(record.mask, size, record.image)
-    mask = read_mask(record.mask, record.values, num_classes)
-    image, size = read_image(record.image, labelled_at=size_of(mask), pixel_range=pixel_range)
-    _check_size(record.mask, size_of(mask), size)
-    return image, mask
+    stored = _read_stored(record.mask, record.values, num_classes)
+    image, size = read_image(record.image, labelled_at=size_of(stored), pixel_range=pixel_range)
+    _check_size(record.mask, size_of(stored), size)
+    return image, _to_labels(stored, record.values, num_classes, record.mask)
 
 
-def read_mask(path: str, values: Mapping[Any, int] | None, num_classes: int) -> Array:
-    for label in set((values or {}).values()) - {IGNORE}:
-        require(0 <= label < num_classes, "each label in a record's values", label, f"below {num_classes}, or 255")
-    by_color = isinstance(next(iter(values or ()), None), tuple)
+def read_mask(path: str, values: Values | None, num_classes: int) -> Array:
+    """The labels [H, W] of a mask file alone."""
+    return _to_labels(_read_stored(path, values, num_classes), values, num_classes, path)
+
+
+def _read_stored(path: str, values: Values | None, num_classes: int) -> Array:
+    """The file's own values [H, W], or its colours [H, W, 3]."""
     if os.fspath(path).endswith(".mat"):
-        stored = _read_sbd(path)
-    else:
-        stored = read_image(path).image if by_color else read_values(path)
-    if values and by_color:
-        return _from_colors(stored, values, path)
-    if stored.ndim == 3:
-        if (stored != stored[..., :1]).any():
-            cause = f"is a colour mask, with {examples(_colors(stored.reshape(-1, 3)))}"
-            remedy = "Give each class's colour, as in colors=[(0, 0, 0), ...]"
-            raise DatasetError(path, cause, remedy, "unknown mask value")
-        stored = np.ascontiguousarray(stored[..., 0])
-    if values is None and num_classes <= 2 and stored.max() == IGNORE and not (stored == 1).any():
+        return _read_sbd(path)
+    with opened(path) as file:
+        stored = decode_colors(file) if _has_colors(values) else decode_values(file)
+    if isinstance(values, PaletteValues):
+        check_palette(file, stored, values.palette)
+    if lossy_masks.is_lossy(file):
+        return lossy_masks.restore(stored, values, num_classes, path)
+    return stored
+
+
+def _has_colors(values: Values | None) -> bool:
+    return values is not None and isinstance(next(iter(values), None), tuple)
+
+
+def _to_labels(stored: Array, values: Values | None, num_classes: int, path: str) -> Array:
+    if not values:
+        return _as_labels(_grey(stored, path), num_classes, path)
+    for label in set(values.values()) - {IGNORE}:
+        require(0 <= label < num_classes, "each label in a record's values", label, f"below {num_classes}, or 255")
+    if _has_colors(values):
+        return _from_colors(stored, cast(Mapping[Color, int], values), path)
+    return _from_values(_grey(stored, path), cast(Mapping[int, int], values), path)
+
+
+def _grey(stored: Array, path: str) -> Array:
+    """[H, W] from a mask that may repeat its values in three channels."""
+    if stored.ndim == 2:
+        return stored
+    if (stored != stored[..., :1]).any():
+        cause = f"is a colour mask, with {examples(_distinct_colors(stored.reshape(-1, 3)))}"
+        remedy = "Give each class's colour, as in colors=[(0, 0, 0), ...]"
+        raise DatasetError(path, cause, remedy, "unknown mask value")
+    return np.ascontiguousarray(stored[..., 0])
+
+
+def _as_labels(stored: Array, num_classes: int, path: str) -> Array:
+    """For a mask whose values are the labels themselves."""
+    if num_classes <= 2 and stored.max() == IGNORE and not (stored == 1).any():
         remedy = "If so, write values={0: 0, 255: 1} for two classes; if it is ignored, values={0: 0, 1: 1, 255: 255}"
         raise DatasetError(path, "has 255 and no 1, so 255 may be the foreground", remedy, "unknown mask value")
-    if values is None and stored.dtype == np.uint8 and (stored + 1).max() <= num_classes:  # 255 wraps around to 0
-        return stored
-    return _from_values(stored, values or {value: value for value in (*range(num_classes), IGNORE)}, path)
+    if stored.dtype == np.uint8:
+        from_one = stored + 1  # 255 wraps around to 0, so one maximum checks every label
+        if from_one.max() <= num_classes:
+            return stored
+    labels = [*range(num_classes), IGNORE]
+    return _from_values(stored, {label: label for label in labels}, path)
 
 
 def _from_values(stored: Array, values: Mapping[int, int], path: str) -> Array:
     if stored.dtype == np.uint8:
-        mask = cv2.LUT(stored, np.array([values.get(value, _UNKNOWN) for value in range(256)], np.uint8))
+        table = np.array([values.get(value, _UNKNOWN) for value in range(256)], np.uint8)
+        mask = cv2.LUT(stored, table)
     else:
-        present, inverse = np.unique(stored, return_inverse=True)
-        mask = np.array([values.get(value, _UNKNOWN) for value in present.tolist()], np.uint8)[inverse]
-    if (unknown := mask == _UNKNOWN).any():
+        present, positions = np.unique(stored, return_inverse=True)
+        table = np.array([values.get(value, _UNKNOWN) for value in present.tolist()], np.uint8)
+        mask = table[positions]
+    unknown = mask == _UNKNOWN
+    if unknown.any():
         cause = f"has the values {examples(np.unique(stored[unknown]).tolist())}, which stand for no class"
-        raise DatasetError(path, cause, "Add the classes, or map each value with values={...}", "unknown mask value")
-    return mask
-
-
-def _from_colors(stored: Array, colors: Mapping[Any, int], path: str) -> Array:
-    packed = cv2.cvtColor(stored, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]
-    mask = np.full(size_of(stored), _UNKNOWN, np.uint8)
-    for (red, green, blue), label in colors.items():
-        mask[packed == red | green << 8 | blue << 16 | 255 << 24] = label
-    if (unknown := mask == _UNKNOWN).any():
-        cause = f"has the colours {examples(_colors(stored[unknown]))}, which stand for no class"
-        remedy = "Add them to the colour table, or save the mask again without smoothing or JPEG"
+        remedy = (
+            "Restore the file if it is a published dataset's. "
+            "For masks of your own, add the classes, or map each value with values={...}"
+        )
         raise DatasetError(path, cause, remedy, "unknown mask value")
     return mask
 
 
-def _colors(pixels: Array) -> list[tuple[int, ...]]:
+def _from_colors(stored: Array, colors: Mapping[Color, int], path: str) -> Array:
+    packed = cv2.cvtColor(stored, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0]  # one number a pixel is quick to compare
+    mask = np.full(size_of(stored), _UNKNOWN, np.uint8)
+    for color, label in colors.items():
+        packed_color = int.from_bytes(bytes([*color, 255]), "little")
+        mask[packed == packed_color] = label
+    unknown = mask == _UNKNOWN
+    if unknown.any():
+        cause = f"has the colours {examples(_distinct_colors(stored[unknown]))}, which stand for no class"
+        remedy = "Add them to the colour table, or save the mask again without smoothing"
+        raise DatasetError(path, cause, remedy, "unknown mask value")
+    return mask
+
+
+def _distinct_colors(pixels: Array) -> list[tuple[int, ...]]:
+    """Of pixels [N, 3]. NumPy sorts rows far more slowly than numbers, so each colour becomes one."""
     packed = np.unique(pixels.astype(np.int64) @ [1 << 32, 1 << 16, 1])
     return [(value >> 32, value >> 16 & 0xFFFF, value & 0xFFFF) for value in packed.tolist()]
 

@@ -15,7 +15,7 @@ from visionfeed.segmentation.sources.own_masks import OwnMasks
 
 _MASK_SUFFIX = re.compile(r"([_.-](?i:mask|label|labels|gt|seg|segmentation)|_L)$")
 _MASK_FOLDER = re.compile(
-    r"(?<!un)(mask|label|annot)|trimap|^segmentation(class)?s?$|^segs?$|(^|_)(gt|ann)($|_)|ground.?truth", re.I
+    r"(?<!un)(mask|label|annot)|trimap|^segmentation(class(png)?)?s?$|^segs?$|(^|_)(gt|ann)($|_)|ground.?truth", re.I
 )
 _IMAGE_FOLDER = re.compile(r"^(jpeg)?(images?|imgs?|stills|frames|rgb)$", re.I)
 _NEITHER = re.compile(r"visuali[sz]ation|SegmentationObject|SegmentationClassNpy", re.I)
@@ -46,6 +46,9 @@ class MaskFolders(OwnMasks):
                 yield item
             else:
                 yield SegmentationRecord(folders.relative_id(item[0], self.folder), *item, self._labels)
+
+    def _mask_files(self) -> Sequence[str]:
+        return self._sorted_files()[1]
 
     @cached_property
     def _lists(self) -> dict[str, Path]:

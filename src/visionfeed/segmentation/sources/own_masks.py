@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 from visionfeed.core.listing.classes import fold
-from visionfeed.errors import DatasetError, require
+from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.legend import Legend, find_legend
-from visionfeed.imaging.arrays import IGNORE
+from visionfeed.imaging.arrays import IGNORE, Color
+from visionfeed.segmentation.masks import Values
+from visionfeed.segmentation.palettes import PaletteValues, usual_palette
 from visionfeed.segmentation.record import SegmentationSource
 
 
@@ -32,46 +34,91 @@ class OwnMasks(SegmentationSource):
         super().__post_init__()
         by_color = self.colors or self.ignore_color
         require(not (self.values and by_color), "values", self.values, "left out where colours are given")
+        for color in self.colors or ():
+            require(_is_color(color), "colors", self.colors, "(red, green, blue) in 0..255 for each class")
+        if self.ignore_color:
+            require(_is_color(self.ignore_color), "ignore_color", self.ignore_color, "(red, green, blue) in 0..255")
 
     def class_names(self) -> Sequence[str]:
-        if not (names := self.classes or (self._legend and self._legend.names)):
-            line = f"{type(self).__name__}({str(self.root)!r}, classes=['background', ...])"
-            remedy = f"Write {line}, or add class_names.txt"
-            raise DatasetError(self.folder, "has no file that names its classes", remedy, "layout")
-        return names
+        if self.classes:
+            return self.classes
+        if self._legend and self._legend.names:
+            return self._legend.names
+        line = f"{type(self).__name__}({str(self.root)!r}, classes=['background', ...])"
+        remedy = f"Write {line}, or add class_names.txt"
+        raise DatasetError(self.folder, "has no file that names its classes", remedy, "layout")
+
+    def _mask_files(self) -> Sequence[str]:
+        """The masks of all splits, a few of which are opened to learn the dataset's palette."""
+        return ()
 
     @cached_property
-    def _labels(self) -> dict[Any, int] | None:
-        """From a value or colour to its label; None if the values are the labels."""
+    def _labels(self) -> Values | None:
+        """The `values` of every record: from a value or colour to its label. None if the values are the labels."""
         count = len(self.class_names())
         if self.values:
             known = set(self.values.values()) <= {*range(count), IGNORE}
             require(known, "values", self.values, f"a map to labels below {count}, or to 255")
             return self.values
-        keys: list[Any] = [tuple(color) for color in self.colors] if self.colors else self._listed_keys()
         if self.colors:
-            require(len(keys) == len(set(keys)) == count, "colors", self.colors, "one for each class")
-        if keys == list(range(len(keys))):
-            return None
-        labels = {key: label for label, key in enumerate(keys)}
-        if isinstance(keys[0], int):
-            return {IGNORE: IGNORE} | labels
-        return labels | {tuple(self.ignore_color): IGNORE} if self.ignore_color else labels
+            distinct = set(map(tuple, self.colors))
+            require(len(self.colors) == len(distinct) == count, "colors", self.colors, "one for each class")
+            return self._by_color(self.colors)
+        keys = self._listed_keys()
+        if keys and isinstance(keys[0], tuple):
+            return self._by_color(keys)
+        return self._by_value(cast(list[int], keys) or range(count))
 
-    def _listed_keys(self) -> list[Any]:
-        """Given `classes` may rename the listed ones or put them in another order."""
+    def _by_color(self, colors: Sequence[Color]) -> dict[Color, int]:
+        labels = {(red, green, blue): label for label, (red, green, blue) in enumerate(colors)}
+        if self.ignore_color:
+            red, green, blue = self.ignore_color
+            labels[red, green, blue] = IGNORE
+        return labels
+
+    def _by_value(self, values: Sequence[int]) -> Values | None:
+        """From the value that each class has in the masks."""
+        labels = {}
+        if list(values) != list(range(len(values))):
+            labels = {IGNORE: IGNORE} | {value: label for label, value in enumerate(values)}
+        palette = usual_palette(self._mask_files())
+        if self.ignore_color:
+            color_of_ignored = palette.color(IGNORE) if palette else (IGNORE,) * 3
+            is_ignored = tuple(self.ignore_color) == color_of_ignored
+            require(is_ignored, "ignore_color", self.ignore_color, "given together with the classes' colours")
+        if palette is None:
+            return labels or None
+        highest = max(*values, len(self.class_names()) - 1)
+        return PaletteValues(labels, palette.up_to(highest))  # every record holds a copy
+
+    def _listed_keys(self) -> list[int] | list[Color]:
+        """Each class's value or colour in the legend. Given `classes` may rename or reorder the legend's."""
         if not self._legend:
             return []
         names, keys = self._legend
-        by_name = dict(zip(map(fold, names), keys, strict=True))
         if not self.classes:
             return keys
-        if sorted(map(fold, self.classes)) == sorted(by_name) and len(by_name) == len(keys):
-            return [by_name[fold(name)] for name in self.classes]
-        plain = keys == list(range(len(keys)))
-        require(plain or len(self.classes) == len(keys), "classes", self.classes, f"as many as are listed: {names}")
+        listed = [fold(name) for name in names]
+        given = [fold(name) for name in self.classes]
+        if sorted(given) == sorted(set(listed)) == sorted(listed):
+            return [keys[listed.index(name)] for name in given]
+        is_plain_list = keys == list(range(len(keys)))
+        require(is_plain_list or len(given) == len(keys), "classes", self.classes, f"as many as are listed: {names}")
+        self._refuse_moved_names(given, listed)
         return keys
+
+    def _refuse_moved_names(self, given: list[str], listed: list[str]) -> None:
+        """Renaming goes by position, which would give a class that has moved the pixels of another."""
+        moved = [name for label, name in enumerate(given) if name in listed and listed[label : label + 1] != [name]]
+        if moved:
+            cause = f"lists its classes as {examples(listed, 10)}, and `classes` both differs and moves {moved[0]!r}"
+            remedy = "Keep the listed order, or say what each value is with values={...} or colors=[...]"
+            raise DatasetError(self.folder, cause, remedy, "unknown class")
 
     @cached_property
     def _legend(self) -> Legend | None:
         return find_legend(self.folder)
+
+
+def _is_color(color: Sequence[int]) -> bool:
+    return len(color) == 3 and all(0 <= channel <= 255 for channel in color)
