@@ -52,12 +52,13 @@ def fetch(url: str, path: Path, md5: str) -> None:
 
 
 def unpack(archive: Path, folder: Path, name: str) -> None:
-    """A tar or zip file, told by its content. Both libraries keep every member inside the folder."""
+    """A tar or zip file, told by its content. Every member stays inside the folder."""
     rank_zero_info(f"Unpacking {name}")
     try:
         if tarfile.is_tarfile(archive):
             with tarfile.open(archive) as tar:
-                tar.extractall(folder, filter=_data_without_links)
+                for member in tar:
+                    _extract(tar, member, folder)
         else:
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(folder)
@@ -79,9 +80,27 @@ def move_into(staged: Path, target: Path, last: Sequence[str] | None = None) -> 
             move_into(staged / name, target / name, last[1:] if last and name == final else None)
 
 
-def _data_without_links(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
-    """A symbolic link that stays inside this folder might not once it has been moved."""
-    return None if member.issym() else tarfile.data_filter(member, folder)
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Writes only folders and plain files, since `extractall` has no safe mode before Python 3.11.4.
+
+    Symbolic links are left out: one that stays inside this folder might not once it has been moved.
+    """
+    target = _inside(folder, member.name)
+    if member.isdir():
+        target.mkdir(parents=True, exist_ok=True)
+    elif member.isfile():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        tar.makefile(member, target)
+    elif member.islnk():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(_inside(folder, member.linkname), target)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = folder / name.lstrip("/")
+    if not path.resolve().is_relative_to(folder.resolve()):
+        raise tarfile.TarError(f"{name!r} lies outside the destination")
+    return path
 
 
 def _is_web_page(path: Path) -> bool:
