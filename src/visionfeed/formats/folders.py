@@ -7,9 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from visionfeed.errors import DatasetError, StrPath, examples
+from visionfeed.errors import DatasetError, DatasetWarning, StrPath, examples
+from visionfeed.formats.foreign import find_foreign
+from visionfeed.formats.inventory import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from visionfeed.formats.inventory import is_litter as is_litter
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".jfif", ".avif")
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets
 
@@ -20,10 +22,6 @@ class Download(NamedTuple):
     url: str
     md5: str
     provides: str  # a path that it brings. If that is under the root, through any wrapper folders, it is not fetched.
-
-
-def is_litter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "__pycache__", "@eaDir", "Thumbs.db")
 
 
 def stem(path: str) -> str:
@@ -136,7 +134,21 @@ def describe(folder: Path) -> str:
 
 def not_found(root: Path, what: str) -> DatasetError:
     cause = f"expected {what} here or in a folder below, and saw {describe(root)}"
-    return DatasetError(root, cause, "Give the folder that the dataset was unpacked into", "layout")
+    return explained(DatasetError(root, cause, "Give the folder that the dataset was unpacked into", "layout"))
+
+
+def explained(error: DatasetError) -> DatasetError:
+    """An error about a folder, together with the unread format in it that is the likely reason."""
+    foreign = find_foreign(Path(error.path))
+    if foreign is None:
+        return error
+    cause = f"{error.cause}; {os.path.relpath(foreign.path, error.path)} {foreign.cause}"
+    return DatasetError(error.path, cause, f"{foreign.remedy}. Otherwise: {error.remedy}", error.kind)
+
+
+def second_copy(passed_over: Path, used: Path) -> DatasetWarning:
+    cause = f"is left out, as the same split is read from {used}"
+    return DatasetWarning(passed_over, cause, "Merge the two, or give a root that holds only one", "unused file")
 
 
 def _entries(folder: StrPath, suffixes: tuple[str, ...]) -> list[os.DirEntry[str]]:

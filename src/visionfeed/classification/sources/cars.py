@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import DatasetError
-from visionfeed.formats import folders, stages
+from visionfeed.errors import DatasetError, Problem
+from visionfeed.formats import folders
 from visionfeed.formats.text import read_mat
 
 _META, _JOINED = "cars_meta.mat", "cars_annos.mat"  # of the two releases
@@ -45,20 +46,24 @@ class StanfordCars(ClassificationSource):
         on_disk = self._names_file.name == _JOINED or self._find(f"cars_{stage}")
         return [stage] if stage != "val" and on_disk else []
 
-    def records(self, split: str) -> Iterator[ClassificationRecord]:
-        if split not in self.official_counts:
-            raise stages.no_split(self.folder, split, self.official_counts)
-        names, path, folder = dict(enumerate(self.class_names(), 1)), self._names_file, "car_ims"
+    def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
+        available = [own for own in self.official_counts if own == split or self.default_splits(own)]
+        return split_records(self, split, available, self._official_records)
+
+    def _official_records(self, split: str) -> Iterator[ClassificationRecord]:
+        names = dict(enumerate(self.class_names(), 1))
+        path, folder = self._names_file, "car_ims"
         if path.name != _JOINED:
             folder = f"cars_{split}"
             path = self._find(f"{folder}_annos_withlabels.mat") or path.with_name(f"{folder}_annos.mat")
         images = self._find(folder) or self.folder / folder
         try:
             for row in np.atleast_1d(read_mat(path, "annotations")):
-                if bool(row.get("test", split == "test")) == (split == "test"):
-                    name = os.path.basename(row.get("fname") or row["relative_im_path"])
-                    label = names[int(row["class"])] if "class" in row else None
-                    yield ClassificationRecord(folders.stem(name), f"{images}/{name}", label, self._box(row))
+                if "test" in row and bool(row["test"]) != (split == "test"):
+                    continue
+                name = os.path.basename(row.get("fname") or row["relative_im_path"])
+                label = names[int(row["class"])] if "class" in row else None
+                yield ClassificationRecord(folders.stem(name), f"{images}/{name}", label, self._box(row))
         except (KeyError, TypeError, ValueError, AttributeError):
             raise DatasetError(path, "is not laid out as the dataset's annotations", self.instructions) from None
 

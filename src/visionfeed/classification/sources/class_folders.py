@@ -1,20 +1,22 @@
 """A folder for each class, and Birds-525 (Piosenka), which is laid out so."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.list_splits import names_list, split_records
 from visionfeed.core.listing.source import LayoutMatch
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
 
 
 @dataclass(frozen=True, kw_only=True)
 class ClassFolders(ClassificationSource):
-    """`<class>/x.jpg`, or `train/<class>/x.jpg` beside `val/` and `test/`. A split is a folder.
+    """`<class>/x.jpg`, or `train/<class>/x.jpg` beside `val/` and `test/`. A split is a folder or a list file.
 
     Args:
         classes: All class names, in the order wanted. Default: the sorted folder names of all splits.
@@ -29,9 +31,11 @@ class ClassFolders(ClassificationSource):
     def class_names(self) -> Sequence[str]:
         if self.classes:
             return self.classes
-        named = [self._split_folder(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
-        splits = dict.fromkeys([*named, *self._splits.values()])
-        if not (names := union([place.name for place in _class_folders(split)] for split in splits)):
+        chosen = [split for stage in stages.STAGE_NAMES for split in self.splits(stage)]
+        chosen_folders = [self._split_folder(split) for split in chosen if not names_list(self, split)]
+        splits = dict.fromkeys([*chosen_folders, *self._splits.values()])
+        names = union([place.name for place in _class_folders(split)] for split in splits)
+        if not names:
             raise folders.not_found(self.folder, "a folder of images for each class")
         return sorted(" ".join(name.split()) for name in names)
 
@@ -40,7 +44,37 @@ class ClassFolders(ClassificationSource):
             raise folders.not_found(self.folder, "a folder of images for each class")
         return stages.splits_for(stage, self._splits)
 
-    def records(self, split: str) -> Iterator[ClassificationRecord]:
+    def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
+        if names_list(self, split):
+            return split_records(self, split, self._splits, self._folder_records)
+        return self._folder_records(split)
+
+    def _doubts(self) -> Iterable[Problem]:
+        if self.classes:
+            return
+        names = list(self.class_names())
+        if_meant = f"To keep these classes, write ClassFolders({str(self.root)!r}, classes={_literal(names)})"
+        named_as_splits = {stages.folder_stage(name): name for name in names if stages.folder_stage(name)}
+        if len(names) == 1:
+            cause = f"read as class folders, it has only the class {names[0]!r}"
+            yield DatasetError(self.folder, cause, if_meant, "one class")
+        elif len(named_as_splits) > 1:
+            cause = f"read as class folders, it has the splits {examples(named_as_splits.values())} as classes"
+            yield DatasetError(self.folder, cause, if_meant, "layout")
+        elif "train" in self._splits and len(self._splits) == 1:
+            yield from self._classes_beside_train()
+
+    def _classes_beside_train(self) -> Iterator[Problem]:
+        """A class of trains that has folders of its own looks like the training split."""
+        parent = self._splits["train"].parent
+        others = [place.name for place in _class_folders(parent) if place.name != "train"]
+        if len(others) > 1 and all(folders.files(parent / name) for name in others):
+            cause = f"train/ is read as a split, so {examples(others)} are left out"
+            line = f"ClassFolders({str(parent)!r}, train='.', classes={_literal(sorted([*others, 'train']))})"
+            remedy = f"If all of them are classes, write {line}; if not, ClassFolders({str(self.root)!r})"
+            yield DatasetWarning(parent, cause, remedy, "unused file")
+
+    def _folder_records(self, split: str) -> Iterator[ClassificationRecord]:
         folder = self._split_folder(split)
         base = str(folder if split == stages.WHOLE else folder.parent)
         for place in folders.subfolders(folder):
@@ -73,6 +107,16 @@ class Birds525(ClassFolders):
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
         return LayoutMatch.NAMED if folders.holding(root, "birds.csv", "train") else LayoutMatch.NONE
+
+
+def has_split_folders(root: Path) -> bool:
+    """Whether there are class folders in folders such as `train/`."""
+    places = folders.find(root, lambda folder: bool(_split_folders(folder)))
+    return any(_class_folders(_past_wrapper(split)) for place in places for split in _split_folders(place))
+
+
+def _literal(names: list[str]) -> str:
+    return repr(names) if len(names) <= 12 else "[...]"
 
 
 def _split_folders(folder: Path) -> list[Path]:

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, stages, voc
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.formats import folders, voc
 from visionfeed.formats.text import read_mat
 
 _SITE = "http://vision.stanford.edu/aditya86/ImageNetDogs"
@@ -40,33 +41,41 @@ class StanfordDogs(ClassificationSource):
         ]
 
     def class_names(self) -> Sequence[str]:
-        names = {label: _breed(file) for rows in self._rows.values() for file, label in rows}
-        return [names[label] for label in sorted(names)]
+        pairs = sorted({(label, _breed(file)) for rows in self._rows.values() for file, label in rows})
+        if len(dict(pairs)) < len(pairs):
+            raise DatasetError(self.folder, "its lists give two breeds one number", "Restore the lists")
+        return [breed for _, breed in pairs]
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return [stage] if stage in self._rows else []
 
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
-        if split not in self._rows:
-            raise stages.no_split(self.folder, split, self._rows)
+        return split_records(self, split, self._rows, self._official_records)
+
+    def _official_records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         images = folders.nearest(self.folder, "Images") or self.folder / "Images"
         boxes = folders.undouble(folders.locate(self.folder, "Annotation") / "Annotation") if self.crop_to_box else None
         for file, _ in self._rows[split]:
-            try:
-                box = _box(boxes / file.rpartition(".")[0]) if boxes else None
-                yield ClassificationRecord(folders.stem(file), f"{images}/{file}", _breed(file), box)
-            except DatasetError as error:
-                yield error
+            record = ClassificationRecord(folders.stem(file), f"{images}/{file}", _breed(file))
+            if boxes:
+                yield from _cropped(record, boxes / file.rpartition(".")[0])
+            else:
+                yield record
 
     @cached_property
     def _rows(self) -> dict[str, list[tuple[str, int]]]:
         base = folders.locate(self.folder, "train_list.mat")
-        rows = {}
-        for split in self.official_counts:
-            if (path := base / f"{split}_list.mat").exists():
-                files, labels = (np.atleast_1d(read_mat(path, name)).tolist() for name in ("file_list", "labels"))
-                rows[split] = [(str(file), int(label)) for file, label in zip(files, labels, strict=True)]
-        return rows
+        paths = {split: base / f"{split}_list.mat" for split in self.official_counts}
+        return {split: _read_list(path) for split, path in paths.items() if path.exists()}
+
+
+def _read_list(path: Path) -> list[tuple[str, int]]:
+    files = np.atleast_1d(read_mat(path, "file_list")).tolist()
+    labels = np.atleast_1d(read_mat(path, "labels")).tolist()
+    try:
+        return [(str(file), int(label)) for file, label in zip(files, labels, strict=True)]
+    except (TypeError, ValueError):
+        raise DatasetError(path, "does not give one label for each file", "Restore it from the download") from None
 
 
 def _breed(file: str) -> str:
@@ -74,6 +83,16 @@ def _breed(file: str) -> str:
     return file.partition("/")[0].partition("-")[2]
 
 
-def _box(path: Path) -> tuple[float, ...] | None:
-    boxes = np.array(voc.read_objects(path).boxes)
-    return (*boxes[:, :2].min(axis=0).tolist(), *(boxes[:, 2:].max(axis=0) + 1).tolist()) if len(boxes) else None
+def _cropped(record: ClassificationRecord, annotation: Path) -> Iterator[ClassificationRecord | Problem]:
+    try:
+        boxes = np.array(voc.read_objects(annotation).boxes)
+    except DatasetError as error:
+        yield error
+        return
+    if len(boxes):
+        top_left = boxes[:, :2].min(axis=0)
+        bottom_right = boxes[:, 2:].max(axis=0) + 1
+        yield record._replace(box=(*top_left.tolist(), *bottom_right.tolist()))
+    else:
+        yield DatasetWarning(annotation, "has no box, so its image is used whole", "Restore it from the download")
+        yield record

@@ -10,6 +10,7 @@ from typing import ClassVar, Generic, Protocol, TypeVar
 
 from visionfeed.errors import DatasetError, Problem, require
 from visionfeed.formats.folders import Download
+from visionfeed.formats.foreign import refuse_foreign_root
 
 
 class Record(Protocol):
@@ -62,7 +63,7 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def __post_init__(self) -> None:
         require(isinstance(self.root, str | os.PathLike), "root", self.root, "a path")
         classes = getattr(self, "classes", None)
-        require(not isinstance(classes, str), "classes", classes, "a list of names")
+        require(not isinstance(classes, str | Mapping | set | frozenset), "classes", classes, "a list of names")
 
     @abstractmethod
     def class_names(self) -> Sequence[str]:
@@ -85,6 +86,10 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
         """What release 0.1.0 read wrongly in this very dataset, for the warning on resuming one of its checkpoints."""
         return ()
 
+    def _doubts(self) -> Iterable[Problem]:
+        """Signs that a path was wrongly taken for this layout."""
+        return ()
+
     def downloads(self) -> Sequence[Download]:
         return ()
 
@@ -92,6 +97,9 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def folder(self) -> Path:
         """The root as an absolute path that exists."""
         path = absolute(self.root)
+        if os.path.isdir(path):
+            return path
+        refuse_foreign_root(self.root)
         if not os.path.exists(path):
             fetchable = self.downloads() and self.instructions == Source.instructions
             remedy = "Check the path, or pass download=True" if fetchable else self.instructions

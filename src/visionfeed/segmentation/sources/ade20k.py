@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import DatasetError
+from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, stages
 from visionfeed.formats.text import read_lines
 from visionfeed.imaging.arrays import IGNORE
@@ -43,8 +44,10 @@ class ADE20K(SegmentationSource):
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._split_names())
 
-    def records(self, split: str) -> Iterator[SegmentationRecord]:
-        split = stages.choose(self._base, split, self._split_names())
+    def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        return split_records(self, split, self._split_names(), self._official_records)
+
+    def _official_records(self, split: str) -> Iterator[SegmentationRecord]:
         masks = folders.by_stem(folders.files(self._base / "annotations" / split))
         for name, image in folders.by_stem(folders.files(self._base / "images" / split)).items():
             yield SegmentationRecord(name, image, masks.get(name), _LABELS)

@@ -1,13 +1,16 @@
 """Cityscapes (Cordts et al., 2016)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import require
-from visionfeed.formats import folders, stages
+from visionfeed.errors import DatasetWarning, Problem, require
+from visionfeed.formats import folders
+from visionfeed.formats.legend import legend_files
+from visionfeed.formats.text import peek
 from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
@@ -54,20 +57,36 @@ class Cityscapes(SegmentationSource):
     def default_splits(self, stage: str) -> Sequence[str]:
         return [stage] if stage in self._image_folders() else []
 
-    def records(self, split: str) -> Iterator[SegmentationRecord]:
-        images = self._image_folders()
-        split = stages.choose(self.folder, split, images)
+    def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        return split_records(self, split, self._image_folders(), self._official_records)
+
+    def _doubts(self) -> Iterable[Problem]:
+        """Other datasets and labelling tools borrow the layout, with classes of their own."""
+        for path in legend_files(self.folder):
+            if "sidewalk" not in peek(path).lower():
+                cause = "names other classes than those of Cityscapes, as which the masks are read"
+                pairs = f"MaskList({str(self.root)!r}, train=...)"
+                remedy = f"List the images and masks for {pairs}; if it is Cityscapes, Cityscapes({str(self.root)!r})"
+                yield DatasetWarning(path, cause, remedy, "unused file")
+
+    def _official_records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        *passed_over, images = self._image_folders()[split]
+        yield from (folders.second_copy(folder, images) for folder in passed_over)
         kind = "gtCoarse" if self.labels == "coarse" or split == "train_extra" else "gtFine"
         places = folders.holding(self.folder, f"{kind}/{split}") if split != "test" else []  # its masks are blank
         masks = folders.by_stem(mask for place in places for mask in folders.walk(place / kind / split))
-        for image in folders.walk(images[split]):
+        for image in folders.walk(images):
             name = folders.stem(image).removesuffix("_leftImg8bit")
             if mask := masks.get(f"{name}_{kind}_labelIds"):
                 yield SegmentationRecord(name, image, mask, _TRAIN_IDS)
             else:
                 yield SegmentationRecord(name, image, masks.get(f"{name}_{kind}_labelTrainIds"))
 
-    def _image_folders(self) -> dict[str, Path]:
+    def _image_folders(self) -> dict[str, list[Path]]:
         """Each archive may have been unpacked into a folder of its own."""
         places = folders.holding(self.folder, "leftImg8bit") or [folders.locate(self.folder, "leftImg8bit")]
-        return {split.name: split for place in places for split in folders.subfolders(place / "leftImg8bit")}
+        splits: dict[str, list[Path]] = {}
+        for place in places:
+            for folder in folders.subfolders(place / "leftImg8bit"):
+                splits.setdefault(folder.name, []).append(folder)
+        return splits

@@ -1,19 +1,22 @@
 """PASCAL VOC segmentation (Everingham et al.), with the extra masks of SBD (Hariharan et al., 2011)."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import DatasetError
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats import folders, stages, voc
-from visionfeed.formats.legend import legend_files
+from visionfeed.formats.legend import find_legend, legend_files
 from visionfeed.formats.text import peek
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 
 _OFFICIAL_ID = re.compile(r"(^|/)(20\d\d_)?\d{6}(\.jpg)?$")
+_AUGMENTED = re.compile(r"aug(?!ust)")
+_NO_OBJECT = re.compile(r"\W*_*(background|bg|void|ignore|unlabell?ed|border|ambiguous)", re.IGNORECASE)
+_XMLS_OPENED = 20
 _SBD = folders.Download(
     "https://www2.eecs.berkeley.edu/Research/Projects/CS/vision/grouping/semantic_contours/benchmark.tgz",
     "82b4d87ceb2ed10f6038a1cba92111cb",
@@ -63,13 +66,38 @@ class VOCSegmentation(SegmentationSource):
         split = split if "/" in split else f"{self._year}/{split}"
         places = voc.year_folders(self.folder).get(split.partition("/")[0], [])
         images, masks = (_files(places, name) for name in ("JPEGImages", "SegmentationClass"))
-        if "aug" in split:
+        if _AUGMENTED.search(split):
             if not self._extra_masks:
                 cause = f"has neither SegmentationClassAug nor SBD's dataset/cls, which {split} needs"
                 raise DatasetError(self.folder, cause, "Unpack either under the root, or use train='train'", "layout")
             masks = self._extra_masks | masks | _files(places, "SegmentationClassAug")
         for name in voc.read_ids(named) if named else self._ids(split):
             yield SegmentationRecord(name, images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg", masks.get(name))
+
+    def _doubts(self) -> Iterable[Problem]:
+        """Numbered files in VOC's folders are as often a user's own, and their masks do not say what they show."""
+        root = str(self.root)
+        remedy = f"For masks of your own, write MaskFolders({root!r}, classes=[...]); else VOCSegmentation({root!r})"
+        for path in legend_files(self.folder)[:1]:
+            if not _has_voc_order(self.folder):
+                cause = "lists other classes than PASCAL VOC's 20, or another order, and the masks are read as VOC's"
+                yield DatasetWarning(path, cause, remedy, "unused file")
+            return
+        if not self._looks_official():
+            cause = "is read with PASCAL VOC's 21 classes, but has neither their XML annotations nor a file of classes"
+            yield DatasetWarning(self.folder, cause, remedy, "layout")
+
+    def _looks_official(self) -> bool:
+        first_ids = [name for path in self._lists.values() for name in peek(path).split()[:1]]
+        if any(re.search(r"20\d\d_\d{6}", name) for name in first_ids):
+            return True
+        places = voc.year_folders(self.folder)[self._year]
+        xmls = [xml for place in places for xml in folders.files(place / "Annotations", (".xml",))]
+        try:
+            names = {name for xml in xmls[:_XMLS_OPENED] for name in voc.read_objects(xml).names}
+        except DatasetError:
+            return False
+        return bool(names) and names <= set(voc.VOC_CLASSES)
 
     def _ids(self, split: str) -> list[str]:
         if split in self._lists:
@@ -98,6 +126,16 @@ class VOCSegmentation(SegmentationSource):
 
 def _names_other_classes(root: Path) -> bool:
     return any("aeroplane" not in peek(path) for path in legend_files(root))
+
+
+def _has_voc_order(root: Path) -> bool:
+    """By their first letters, since `tv/monitor` and `potted plant` have several spellings."""
+    try:
+        legend = find_legend(root)
+    except DatasetError:
+        return False
+    names = [name for name in legend.names if not _NO_OBJECT.match(name)] if legend else []
+    return [name[:2].lower() for name in names] == [name[:2] for name in voc.VOC_CLASSES]
 
 
 def _files(places: list[Path], name: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from visionfeed.core.listing.source import LayoutMatch, absolute
-from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, require
 from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
@@ -57,6 +57,9 @@ class KITTIRaw(StereoSource):
         return [stages.WHOLE] if stage == "train" else []
 
     def records(self, split: str) -> Iterator[StereoRecord | Problem]:
+        if self.depth_root and self.depth == "lidar":
+            cause = "is not used, as the ground truth is taken from the lidar scans"
+            yield DatasetWarning(absolute(self.depth_root), cause, "Pass depth='improved' to use it", "unused file")
         if listed := self.list_file(split) or self._named_list(split):
             yield from self._listed(listed)
             return
@@ -114,10 +117,12 @@ class KITTIRaw(StereoSource):
         tree = explore(self.folder)
         if not tree.drives:
             raise folders.not_found(self.folder, "drives such as 2011_09_26/2011_09_26_drive_0001_sync/image_02")
-        if self.depth_root:
-            tree.depths.update(explore(absolute(self.depth_root)).depths)
-        if self.depth == "improved" and not tree.depths:
-            raise folders.not_found(absolute(self.depth_root or self.root), "<drive>/proj_depth/groundtruth/image_02")
+        if self.depth == "improved":
+            depth_root = absolute(self.depth_root or self.root)
+            depths = explore(depth_root).depths if self.depth_root else tree.depths
+            if not depths:
+                raise folders.not_found(depth_root, "<drive>/proj_depth/groundtruth/image_02")
+            tree.depths.update(depths)
         return tree
 
 

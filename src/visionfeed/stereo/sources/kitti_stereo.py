@@ -1,17 +1,17 @@
 """The KITTI stereo benchmarks of 2015 (Menze and Geiger) and 2012 (Geiger et al.)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.truth import Truth
-
-_SPLITS = ("training", "testing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,28 +32,55 @@ class Benchmark(StereoSource):
     def _match(cls, root: Path) -> LayoutMatch:
         return LayoutMatch.NAMED if cls._split_folders(root) else LayoutMatch.NONE
 
+    def _corrections(self) -> Iterable[str]:
+        names = [name for name in self._split_folders(self.folder) if name != "testing"]
+        if len(names) > 1 and self.splits("train") != names[-1:]:
+            yield "of several split folders, only the last was read, and it was trained on"
+
     def default_splits(self, stage: str) -> Sequence[str]:
-        if not (known := self._split_folders(self.folder)):
+        known = self._split_folders(self.folder)
+        if not known:
             raise folders.not_found(self.folder, f"training/{self._names[0]}/000000_10.png")
         return stages.splits_for(stage, known)
 
-    def records(self, split: str) -> Iterator[StereoRecord]:
-        known = self._split_folders(self.folder)
-        split = stages.choose(self.folder, split, known)
-        names = [name.format("occ" if self.occluded else "noc") for name in self._names]
-        lefts, rights, truths = (folders.by_stem(folders.files(known[split] / name)) for name in names[:3])
-        places = [known[split], *(place / split for place in folders.holding(self.folder, f"{split}/{names[3]}"))]
-        cameras = folders.by_stem(path for place in places for path in folders.files(place / names[3], (".txt",)))
+    def records(self, split: str) -> Iterator[StereoRecord | Problem]:
+        return split_records(self, split, self._split_folders(self.folder), self._official_records)
+
+    def _official_records(self, split: str) -> Iterator[StereoRecord | Problem]:
+        *passed_over, folder = self._split_folders(self.folder)[split]
+        yield from (folders.second_copy(other, folder) for other in passed_over)
+        left_name, right_name, truth_name, calibration_name = self._names
+        lefts = folders.by_stem(folders.files(folder / left_name))
+        rights = folders.by_stem(folders.files(folder / right_name))
+        wanted, other = ("occ", "noc") if self.occluded else ("noc", "occ")
+        truths = folders.by_stem(folders.files(folder / truth_name.format(wanted)))
+        if not truths and folders.files(folder / truth_name.format(other)):
+            cause = f"has no {truth_name.format(wanted)}, and {truth_name.format(other)} is not used"
+            remedy = f"Restore that folder from the download, or pass occluded={not self.occluded}"
+            if not self.occluded:
+                raise DatasetError(folder, cause, remedy, "layout")
+            yield DatasetWarning(folder, cause, remedy, "unused file")
+        places = [folder, *(place / split for place in folders.holding(self.folder, f"{split}/{calibration_name}"))]
+        cameras = folders.by_stem(
+            path for place in places for path in folders.files(place / calibration_name, (".txt",))
+        )
         for name, left in lefts.items():
-            if name.endswith("_10"):
-                camera = Calibration(Path(cameras[name[:-3]])).camera() if name[:-3] in cameras else None
+            scene, _, frame = name.rpartition("_")
+            if frame == "10":
+                camera = Calibration(Path(cameras[scene])).camera() if scene in cameras else None
                 truth = Truth("disparity", truths.get(name)) if truths else None
                 yield StereoRecord(name, left, rights.get(name), camera, truth)
 
     @classmethod
-    def _split_folders(cls, root: Path) -> dict[str, Path]:
+    def _split_folders(cls, root: Path) -> dict[str, list[Path]]:
+        """A lone folder trains whatever it is called, unless it is `testing`."""
         found = folders.find(root, lambda folder: bool(folders.files(folder / cls._names[0], ("_10.png", "_10.jpg"))))
-        return {folder.name if folder.name in _SPLITS else "training": folder for folder in found}
+        others = [folder for folder in found if folder.name != "testing"]
+        splits: dict[str, list[Path]] = {}
+        for folder in found:
+            keeps_name = folder.name == "testing" or len(others) > 1
+            splits.setdefault(folder.name if keeps_name else "training", []).append(folder)
+        return splits
 
 
 @dataclass(frozen=True, kw_only=True)

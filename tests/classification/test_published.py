@@ -1,0 +1,208 @@
+"""NABirds, FGVC Aircraft, Flowers-102, Food-101 and Pets, as they are downloaded."""
+
+import hashlib
+import tarfile
+
+import numpy as np
+import pytest
+import torchvision
+from scipy.io import savemat
+
+from tests.formats.files import ids, labels, photo, write
+from visionfeed import ClassificationDataModule, DatasetError
+from visionfeed.classification import ClassFolders, FGVCAircraft, Flowers102, Food101, ImageList, NABirds
+from visionfeed.classification.sources import SOURCES
+from visionfeed.core.listing.recognition import recognize
+from visionfeed.downloads.install import download
+
+pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
+
+
+def load(dataset):
+    return ClassificationDataModule(dataset, val_fraction=0)
+
+
+def samples_of(dataset):
+    return [(str(dataset.path(index)), int(dataset.read(index)["label"])) for index in range(len(dataset))]
+
+
+def samples_in_torchvision(dataset):
+    return [(str(path), label) for path, label in zip(dataset._image_files, dataset._labels, strict=True)]
+
+
+def marked():
+    """White from column 6 to 30 and row 10 to 20."""
+    pixels = photo(0)
+    pixels[10:20, 6:30] = 255
+    return pixels
+
+
+PLANES = {
+    "0034309": ("DC-8", "DC-8", "Douglas Aircraft Company"),
+    "1025794": ("707-320", "Boeing 707", "Boeing"),
+    "0056978": ("F/A-18", "F/A-18", "McDonnell Douglas"),
+    "0917341": ("Cessna 172", "Cessna 172", "Cessna"),
+    "0102223": ("737-200", "Boeing 737", "Boeing"),
+}
+LEVELS = {"variant": "variants.txt", "family": "families.txt", "manufacturer": "manufacturers.txt"}
+
+
+def aircraft(root):
+    names = list(PLANES)
+    splits = {"train": names[:3], "val": names[3:4], "trainval": names[:4], "test": names[4:]}
+    files = {f"images/{name}.jpg": marked() for name in names}
+    files["images_box.txt"] = "".join(f"{name} 7 11 30 20\n" for name in names)
+    for position, (level, class_file) in enumerate(LEVELS.items()):
+        files[class_file] = "\n".join(dict.fromkeys(PLANES[name][position] for name in reversed(names)))
+        for split, listed in splits.items():
+            files[f"images_{split}.txt"] = "\n".join(listed)
+            files[f"images_{level}_{split}.txt"] = "".join(f"{name} {PLANES[name][position]}\n" for name in listed)
+    write(root / "fgvc-aircraft-2013b/data", files)
+    return root
+
+
+def flowers(root, numbers=(77, 1, 102, 1, 50)):
+    base = write(root / "flowers-102", {f"jpg/image_{number:05}.jpg": ... for number in range(1, 8)})
+    savemat(base / "imagelabels.mat", {"labels": np.uint8([[*numbers, 3, 4]])})
+    splits = {"trnid": [4, 1, 3], "valid": [5, 2], "tstid": [7, 6]}
+    savemat(base / "setid.mat", {name: np.uint16([listed]) for name, listed in splits.items()})
+    return root
+
+
+def food(root):
+    train = {"churros": ["churros/9", "churros/10"], "cheesecake": ["cheesecake/1"], "cheese_plate": ["cheese_plate/2"]}
+    test = {"churros": ["churros/3"], "cheesecake": ["cheesecake/4"], "cheese_plate": ["cheese_plate/5"]}
+    files = {"meta/classes.txt": "cheesecake\ncheese_plate\nchurros\n"}
+    for split, by_class in (("train", train), ("test", test)):
+        names = sorted(name for listed in by_class.values() for name in listed)
+        files |= {f"meta/{split}.json": by_class, f"meta/{split}.txt": "\n".join(names)}
+        files |= {f"images/{name}.jpg": ... for name in names}
+    write(root / "food-101", files)
+    return root
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_aircraft_agree_with_torchvision(tmp_path, level):
+    aircraft(tmp_path)
+    data = load(tmp_path if level == "variant" else FGVCAircraft(tmp_path, level=level))
+    final = load(FGVCAircraft(tmp_path, level=level, train="trainval"))
+    sets = {"train": data.train_set, "val": data.val_sets[0], "test": data.test_sets[0], "trainval": final.train_set}
+    for split, ours in sets.items():
+        theirs = torchvision.datasets.FGVCAircraft(tmp_path, split, level)
+        assert (data.classes, samples_of(ours)) == (theirs.classes, samples_in_torchvision(theirs))
+    assert final.val_sets == [], "trainval holds the validation images"
+
+
+def test_aircraft_boxes_count_from_one(tmp_path):
+    image = load(FGVCAircraft(aircraft(tmp_path), crop_to_box=True)).train_set.read(0)["image"]
+    assert image.shape == (3, 10, 24)
+    assert image.min() > 200
+
+
+def test_an_unknown_aircraft_names_its_list(tmp_path):
+    write(aircraft(tmp_path), {"fgvc-aircraft-2013b/data/images_variant_train.txt": "0034309 DC-88"})
+    with pytest.raises(DatasetError, match=r"images_variant_train\.txt: has the unknown class 'DC-88'.*'DC-8'"):
+        load(tmp_path).setup()
+
+
+def test_flowers_agree_with_torchvision(tmp_path, monkeypatch):
+    monkeypatch.setattr(torchvision.datasets.Flowers102, "_check_integrity", lambda self: True)
+    data = load(flowers(tmp_path))
+    for split, ours in {"train": data.train_set, "val": data.val_sets[0], "test": data.test_sets[0]}.items():
+        assert samples_of(ours) == samples_in_torchvision(torchvision.datasets.Flowers102(tmp_path, split))
+    assert [label for _, label in samples_of(data.train_set)] == [0, 76, 101]
+
+
+def test_flower_labels_from_zero_are_refused(tmp_path):
+    with pytest.raises(DatasetError, match=r"imagelabels\.mat: has labels outside 1 to 102"):
+        load(flowers(tmp_path, numbers=(76, 0, 101, 0, 49))).setup()
+
+
+def test_food_agrees_with_torchvision(tmp_path):
+    data = load(food(tmp_path))
+    for split, ours in {"train": data.train_set, "test": data.test_sets[0]}.items():
+        theirs = torchvision.datasets.Food101(tmp_path, split)
+        assert (data.classes, samples_of(ours)) == (theirs.classes, samples_in_torchvision(theirs))
+    assert "test images were trained on" in next(iter(recognize(tmp_path, SOURCES)._corrections()))
+
+
+@pytest.mark.parametrize("missing", ["json", "txt"])
+def test_food_needs_only_one_kind_of_list(tmp_path, missing):
+    for path in food(tmp_path).glob(f"food-101/meta/t*.{missing}"):
+        path.unlink()
+    assert labels(load(tmp_path).test_sets[0]) == {"3": "churros", "4": "cheesecake", "5": "cheese_plate"}
+
+
+def test_food_lists_that_disagree_are_refused(tmp_path):
+    write(food(tmp_path), {"food-101/meta/train.txt": "churros/9\ncheesecake/1\ncheese_plate/2"})
+    with pytest.raises(DatasetError, match=r"train\.txt: lists other images than train\.json: churros/10"):
+        load(tmp_path).setup()
+
+
+def test_nabirds_has_only_the_classes_with_images(tmp_path):
+    files = {
+        "images.txt": "0000139e-21dc 1010/a.png\n9f-00 0295/b.png\nc3-11 0295/c.png",
+        "image_class_labels.txt": "c3-11 295\n9f-00 295\n0000139e-21dc 1010",
+        "train_test_split.txt": "9f-00 1\nc3-11 0\n0000139e-21dc 1",
+        "classes.txt": "0 Birds\n1010 Pine Siskin\n81 Common Eider\n295 Common Eider (Adult male)",
+        "hierarchy.txt": "81 0\n295 81\n1010 0",
+        "bounding_boxes.txt": "9f-00 0 0 5 5\nc3-11 0 0 5 5\n0000139e-21dc 6 10 24 10",
+    }
+    write(tmp_path / "nabirds", files | {f"images/{name}.png": marked() for name in ("1010/a", "0295/b", "0295/c")})
+    data = load(tmp_path)
+    assert data.classes == ["Common Eider (Adult male)", "Pine Siskin"]
+    assert labels(data.train_set) == {"a": "Pine Siskin", "b": "Common Eider (Adult male)"}
+    assert ids(data.test_sets[0]) == ["c3-11"]
+    assert load(NABirds(tmp_path, crop_to_box=True)).train_set.read(0)["image"].shape == (3, 10, 24)
+
+
+def test_pets_with_only_the_whole_list(tmp_path):
+    photos = {f"images/{name}.jpg": ... for name in ("pug_1", "pug_2", "Bengal_1")}
+    listed = "#Image CLASS-ID\npug_1 1 2 1\npug_2 1 2 1\nBengal_1 2 1 1\n"
+    data = load(write(tmp_path, photos | {"annotations/list.txt": listed, "annotations/trimaps/pug_1.png": ...}))
+    assert (data.classes, ids(data.train_set)) == (["pug", "Bengal"], ["pug_1", "pug_2", "Bengal_1"])
+    data = load(write(tmp_path, {"annotations/test.txt": "pug_2 1 2 1"}))
+    assert (ids(data.train_set), ids(data.test_sets[0])) == (["pug_1", "Bengal_1"], ["pug_2"])
+
+
+@pytest.mark.parametrize("make", [aircraft, flowers, food])
+def test_splits_that_a_user_made_beside_the_download_keep_their_source(tmp_path, make):
+    by_folders = write(make(tmp_path / "folders"), {"train/a/1.jpg": ..., "train/b/2.jpg": ..., "test/a/3.jpg": ...})
+    assert type(recognize(by_folders, SOURCES)) is ClassFolders
+    image = next(make(tmp_path / "lists").rglob("*.jpg")).relative_to(tmp_path / "lists")
+    assert type(recognize(write(tmp_path / "lists", {"train_list.txt": f"{image} 0\n"}), SOURCES)) is ImageList
+
+
+@pytest.mark.parametrize(
+    ("source_type", "make", "packed", "count"),
+    [
+        (FGVCAircraft, aircraft, "fgvc-aircraft-2013b", 3),
+        (Flowers102, flowers, "flowers-102/jpg", 3),
+        (Food101, food, "food-101", 4),
+    ],
+)
+def test_a_download_unpacks_to_what_the_source_reads(tmp_path, monkeypatch, source_type, make, packed, count):
+    made, mirror = make(tmp_path / "made"), tmp_path / "mirror"
+    mirror.mkdir()
+    parts = []
+    for part in source_type(tmp_path).downloads():
+        file = mirror / part.url.rpartition("/")[2]
+        if file.suffix == ".mat":
+            file.write_bytes(next(made.rglob(file.name)).read_bytes())
+        else:
+            with tarfile.open(file, "w:gz") as tar:
+                tar.add(made / packed, (made / packed).name)
+        parts.append(part._replace(md5=hashlib.md5(file.read_bytes()).hexdigest()))
+    monkeypatch.setattr(source_type, "downloads", lambda self: parts)
+    source = source_type(tmp_path / "root")
+    assert download(source, str(mirror)) == parts
+    assert download(source, str(mirror)) == []
+    assert len(load(tmp_path / "root").train_set) == count
+
+
+def test_addresses_and_checksums_are_torchvisions(tmp_path):
+    theirs = torchvision.datasets
+    assert [part[:2] for part in Food101(tmp_path).downloads()] == [(theirs.Food101._URL, theirs.Food101._MD5)]
+    assert [part.url for part in FGVCAircraft(tmp_path).downloads()] == [theirs.FGVCAircraft._URL]
+    prefix, files = theirs.Flowers102._download_url_prefix, theirs.Flowers102._file_dict.values()
+    assert {part[:2] for part in Flowers102(tmp_path).downloads()} == {(prefix + name, md5) for name, md5 in files}
