@@ -1,0 +1,75 @@
+"""What a source has read under its root, for comparing with what lies there."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from visionfeed.core.listing.source import Record, Source
+from visionfeed.errors import DatasetError, Problem
+from visionfeed.formats.inventory import take_inventory
+from visionfeed.formats.stages import STAGE_NAMES
+
+
+class Reading:
+    """A source, the records of the splits that have been listed, and the files under its root."""
+
+    def __init__(self, source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> None:
+        self.source = source
+        self.root = source.folder
+        self.task = task_of(type(source))
+        self.inventory = take_inventory(self.root)
+        self.splits = {stage: source.splits(stage) for stage in STAGE_NAMES}
+        self._records_by_split = records_by_split
+
+    def lacks(self, stage: str) -> bool:
+        """Whether no split was found for a stage. One that the user has ruled out is not lacking."""
+        is_in_training = stage == "val" and any("trainval" in split for split in self.splits["train"])
+        return not self.splits[stage] and getattr(self.source, stage) is None and not is_in_training
+
+    @cached_property
+    def trained(self) -> dict[str, Record]:
+        """The training records by their image."""
+        records = (record for split in self.splits["train"] for record in self._records_by_split.get(split, ()))
+        return {os.fspath(record.files[0]): record for record in records if record.labelled}
+
+    @cached_property
+    def left_out(self) -> dict[str, list[str]]:
+        """The images that are in no record, by their folder."""
+        given = self._records_by_split
+        used = {file for records in given.values() for record in records for file in record.files}
+        left_out = _without(self.inventory.images, used)
+        for split in {split for splits in self.splits.values() for split in splits} - set(given):
+            if left_out:
+                left_out = self._without_split(left_out, split)
+        return left_out
+
+    def _without_split(self, images: dict[str, list[str]], split: str) -> dict[str, list[str]]:
+        """For a split that no stage has needed yet. If it cannot be listed, any of the images may be in it."""
+        try:
+            records = [record for record in self.source.records(split) if not isinstance(record, Problem)]
+        except DatasetError:
+            return {}
+        return _without(images, {file for record in records for file in record.files})
+
+
+def task_of(source_type: type) -> str | None:
+    """The task of a built-in source; None for a user's own."""
+    package, _, module = source_type.__module__.partition(".")
+    return module.partition(".")[0] if package == "visionfeed" else None
+
+
+def source_line(name: str, root: str | Path, **arguments: object) -> str:
+    """The Python that makes a source, for a remedy."""
+    written = [repr(str(root)), *(f"{key}={value!r}".replace("Ellipsis", "...") for key, value in arguments.items())]
+    return f"{name}({', '.join(written)})"
+
+
+def below(root: Path, path: str | Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def _without(images: dict[str, list[str]], used: set[str]) -> dict[str, list[str]]:
+    remaining = {folder: [image for image in paths if image not in used] for folder, paths in images.items()}
+    return {folder: paths for folder, paths in remaining.items() if paths}

@@ -1,0 +1,43 @@
+"""A guess at a layout accounts for what it leaves unused.
+
+No source keeps a list of the files that it has read. A file counts as unused if it says something about the images that
+the records do not: another split, another class, or labels for images that were left out.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from visionfeed.core.listing.reading import Reading, task_of
+from visionfeed.core.listing.source import LayoutMatch, Record, Source
+from visionfeed.core.listing.table_advice import with_table_advice
+from visionfeed.core.listing.unused_images import unread_pictures, unused_folders
+from visionfeed.core.listing.unused_tables import unused_tables
+from visionfeed.errors import DatasetError, Problem
+
+
+def review_guess(source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> Iterator[Problem]:
+    """Errors where the result cannot be right, and warnings about unused files that have splits or labels.
+
+    Args:
+        source: A source that is trained on. A user's own is not reviewed.
+        records_by_split: The splits that have been listed so far, with the training splits among them.
+    """
+    if task_of(type(source)) is None:
+        return
+    doubts = list(source._doubts())
+    errors = [doubt for doubt in doubts if isinstance(doubt, DatasetError)]
+    if errors:
+        yield from (with_table_advice(error, type(source)) for error in errors)
+        return
+    yield from doubts
+    if not source.folder.is_dir() or (source.official_counts and _is_published(source)):
+        return
+    reading = Reading(source, records_by_split)
+    problems = [*unused_tables(reading), *unused_folders(reading), *unread_pictures(reading)]
+    if problems and not _is_published(source):
+        yield from problems
+
+
+def _is_published(source: Source[Any]) -> bool:
+    """A published dataset is no guess, and comes with many files for other tasks."""
+    return source._match(source.folder) == LayoutMatch.NAMED

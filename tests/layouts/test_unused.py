@@ -1,0 +1,188 @@
+"""A guess at a layout names what it leaves unused, and its remedy leads to the right dataset."""
+
+import re
+
+import pytest
+
+import visionfeed
+from tests.formats.files import coco, halves, write, xml
+from visionfeed import DatasetError, DatasetWarning
+from visionfeed.core.listing.recognition import recognize
+from visionfeed.core.listing.unused import review_guess
+from visionfeed.errors import Problem
+from visionfeed.formats.folders import stem
+
+ROW = "0 0.5 0.5 0.25 0.25\n"
+
+
+def photos(*names):
+    return dict.fromkeys(names, ...)
+
+
+def guess(task, root):
+    return recognize(root, getattr(visionfeed, task).sources.SOURCES)
+
+
+def records(source, stage):
+    listed = [item for split in source.splits(stage) for item in source.records(split)]
+    assert not any(isinstance(item, DatasetError) for item in listed), listed
+    return [item for item in listed if not isinstance(item, Problem)]
+
+
+def stems(source, stage):
+    return sorted(stem(record.files[0]) for record in records(source, stage))
+
+
+def review(source):
+    """As when fitting starts, with only the training splits listed."""
+    listed = {split: list(source.records(split)) for split in source.splits("train")}
+    trained = {split: [item for item in items if not isinstance(item, Problem)] for split, items in listed.items()}
+    return list(review_guess(source, trained))
+
+
+def follow(problem, task):
+    """The first source that the remedy spells out."""
+    line = re.search(r"\b[A-Z]\w+\('.*?\)", problem.remedy)[0]
+    return eval(line, vars(getattr(visionfeed, task)))
+
+
+FOLDERS = photos("images/cat/a.jpg", "images/cat/b.jpg", "images/dog/c.jpg", "images/dog/d.jpg")
+SPLIT_FOLDERS = photos("train/cat/a.jpg", "train/dog/c.jpg", "val/cat/b.jpg")
+MASKS = {f"{folder}/{name}.png": halves(0, 1) for folder in ("Images", "Masks") for name in "abcd"}
+MASKS["classes.txt"] = "sky\nroad"
+XMLS = photos(*(f"{name}.jpg" for name in "abcd")) | {f"{name}.xml": xml(("cat", 2, 2, 9, 9)) for name in "abcd"}
+YOLO = photos("train/images/a.jpg", "valid/images/b.jpg") | {"train/labels/a.txt": ROW, "valid/labels/b.txt": ROW}
+BOX = [("cat", {"bbox": [1, 1, 8, 8]})]
+
+
+@pytest.mark.parametrize(
+    ("task", "files", "culprit"),
+    [
+        ("classification", FOLDERS | {"lists/train.txt": "cat/a\ndog/c", "lists/val.txt": "cat/b\ndog/d"}, "val.txt"),
+        (
+            "classification",
+            FOLDERS | {"train.json": ["a.jpg", "c.jpg"], "valid.json": ["b.jpg", "d.jpg"]},
+            "valid.json",
+        ),
+        ("classification", FOLDERS | {"info.csv": "id,part\na,train\nb,val\nc,train\nd,val"}, "info.csv"),
+        ("classification", FOLDERS | {"split.json": {"train": ["a", "c"], "val": ["b", "d"]}}, "split.json"),
+        ("classification", photos("train/cat/a.jpg", "train/dog/c.jpg", "dev/cat/b.jpg", "dev/dog/d.jpg"), "dev"),
+        ("segmentation", MASKS | {"train.txt": "a\nc", "val.txt": "b\nd"}, "val.txt"),
+        ("detection", XMLS | {"sets/train.txt": "a\nc", "sets/val.txt": "b\nd"}, "val.txt"),
+    ],
+)
+def test_splits_that_the_result_lacks_are_named_with_the_line_to_write(tmp_path, task, files, culprit):
+    (warning,) = review(guess(task, write(tmp_path, files)))
+    assert isinstance(warning, DatasetWarning)
+    assert warning.path.endswith(culprit)
+    source = follow(warning, task)
+    assert (stems(source, "train"), stems(source, "val")) == (["a", "c"], ["b", "d"])
+    assert review(source) == []
+
+
+def test_a_second_training_folder_is_named(tmp_path):
+    (warning,) = review(guess("classification", write(tmp_path, SPLIT_FOLDERS | photos("extra/dog/e.jpg"))))
+    assert stems(follow(warning, "classification"), "train") == ["a", "c", "e"]
+
+
+def test_a_class_of_trains_with_folders_of_its_own_is_not_silently_the_only_split(tmp_path):
+    write(tmp_path, photos("bus/a.jpg", "car/b.jpg", "train/diesel/c.jpg", "train/steam/d.jpg"))
+    (warning,) = review(guess("classification", tmp_path))
+    source = follow(warning, "classification")
+    assert [record.label for record in records(source, "train")] == ["bus", "car", "train", "train"]
+
+
+def test_a_coco_file_for_other_images_is_named(tmp_path):
+    files = photos("a.jpg", "b.jpg") | {"train.json": coco({"a.jpg": BOX}), "night.json": coco({"b.jpg": BOX})}
+    (warning,) = review(guess("detection", write(tmp_path, files)))
+    assert warning.path.endswith("night.json")
+    assert stems(follow(warning, "detection"), "train") == ["b"]
+
+
+def test_photos_in_an_unread_format_are_named(tmp_path):
+    files = FOLDERS | {"images/cat/e.HEIC": b"", "images/cat/a.heic": b""}
+    (warning,) = review(guess("classification", write(tmp_path, files)))
+    assert "e.HEIC: is a HEIC picture" in str(warning)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (photos("jpg/a.jpg", "jpg/b.jpg"), "only the class 'jpg'"),
+        (photos("train/a.jpg", "test/b.jpg", "spare/c.jpg"), "the splits test, train as classes"),
+    ],
+)
+def test_classes_that_cannot_be_right_are_an_error(tmp_path, files, cause):
+    (error,) = review(guess("classification", write(tmp_path, files)))
+    assert isinstance(error, DatasetError)
+    assert cause in error.cause
+    assert review(follow(error, "classification")) == []
+
+
+@pytest.mark.parametrize(
+    ("task", "files"),
+    [
+        ("classification", FOLDERS | {"README.txt": "a.jpg\nb.jpg", "LICENSE.txt": "MIT", "notes.csv": b"\xff\xfe"}),
+        ("classification", FOLDERS | {"sample_submission.csv": "id,label\na,0\nb,0\nc,0\nd,0"}),
+        ("classification", FOLDERS | {"index.csv": "file,label\na.jpg,cat\nb.jpg,Cat\nc.jpg,dog"}),
+        ("classification", FOLDERS | {"index.csv": "id,target\na,7\nb,7\nc,3\nd,3"}),
+        ("classification", FOLDERS | {"sizes.csv": "file,width\na.jpg,60\nb.jpg,50\nc.jpg,60"}),
+        ("classification", FOLDERS | {"scores.txt": "a.jpg 0.5\nb.jpg 0.7\nc.jpg 0.1", "config.json": {"lr": 0.1}}),
+        ("classification", SPLIT_FOLDERS | {"train.txt": "a.jpg\nc.jpg", "val.txt": "b.jpg"}),
+        ("classification", SPLIT_FOLDERS | photos("all/cat/a.jpg", "all/cat/b.jpg", "seg_pred/seg_pred/z.jpg")),
+        ("classification", SPLIT_FOLDERS | photos("test/z.jpg") | {"test.csv": "id\nz"}),
+        ("classification", photos("bus/a.jpg", "train/b.jpg", "car/c.jpg")),
+        ("detection", XMLS | {"boxes.csv": "filename,xmin,ymin,xmax,ymax,class\na.jpg,2,2,9,9,cat"}),
+        ("detection", XMLS | {f"ImageSets/Main/{n}.txt": text for n, text in [("trainval", "a\nb"), ("val", "b")]}),
+        ("detection", YOLO | {"data.yaml": "train: train/images\nval: valid/images\nnames: [a]", "docs/x.png": ...}),
+        ("segmentation", MASKS | {"all.json": ["a.png", "b.png"], "train.txt": "a\nb\nc\nd"}),
+        ("stereo", photos("left/a.png", "right/a.png", "preview/a.png") | {"times.txt": "a 0.1"}),
+    ],
+)
+def test_what_only_repeats_the_result_or_says_nothing_about_it_passes_in_silence(tmp_path, task, files):
+    assert review(guess(task, write(tmp_path, files))) == []
+
+
+def voc2007(**more):
+    files = {"JPEGImages/000001.jpg": ..., "SegmentationClass/000001.png": halves(0, 1)}
+    files["ImageSets/Segmentation/train.txt"] = "000001"
+    return {f"VOC2007/{name}": content for name, content in (files | more).items()}
+
+
+VOC_NAMES = "background\n" + "\n".join(visionfeed.formats.voc.VOC_CLASSES).replace("tvmonitor", "tv/monitor")
+
+
+@pytest.mark.parametrize(
+    ("files", "warns"),
+    [
+        (voc2007(), True),
+        (voc2007(**{"Annotations/000001.xml": xml(("crack", 1, 1, 5, 5))}), True),
+        (voc2007(**{"classes.txt": "background\ndrone\naeroplane"}), True),
+        (voc2007(**{"Annotations/000001.xml": xml(("sofa", 1, 1, 5, 5))}), False),
+        (voc2007(**{"classes.txt": VOC_NAMES}), False),
+    ],
+)
+def test_masks_in_vocs_folders_get_its_class_names_only_on_evidence(tmp_path, files, warns):
+    problems = review(guess("segmentation", write(tmp_path, files)))
+    assert ["MaskFolders(" in problem.remedy for problem in problems] == [True] * warns
+
+
+def test_own_classes_in_the_layout_of_cityscapes_are_named(tmp_path):
+    files = {"leftImg8bit/train/x/a_leftImg8bit.png": ..., "gtFine/train/x/a_gtFine_labelIds.png": halves(7, 8)}
+    assert review(guess("segmentation", write(tmp_path, files))) == []
+    (warning,) = review(guess("segmentation", write(tmp_path, {"label_colors.txt": "0 0 0 rock\n9 9 9 sand"})))
+    assert "label_colors.txt: names other classes" in str(warning)
+
+
+def test_a_split_folder_that_data_yaml_omits_is_named(tmp_path):
+    (warning,) = review(guess("detection", write(tmp_path, YOLO | {"data.yaml": "train: train/images\nnames: [a]"})))
+    assert "Add valid/images to `val`" in warning.remedy
+    source = guess("detection", write(tmp_path, {"data.yaml": "train: train/images\nval: valid/images\nnames: [a]"}))
+    assert (stems(source, "val"), review(source)) == (["b"], [])
+
+
+def test_a_folder_in_another_format_is_named(tmp_path):
+    files = photos("train/a.jpg", "valid/b.jpg") | {"train/x.json": coco({"a.jpg": BOX}), "valid/b.xml": XMLS["b.xml"]}
+    (warning,) = review(visionfeed.detection.COCODetection(write(tmp_path, files)))
+    assert f"val_dataset={str(tmp_path / 'valid')!r}" in warning.remedy
+    assert stems(guess("detection", tmp_path / "valid"), "train") == ["b"]
