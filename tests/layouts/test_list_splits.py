@@ -202,3 +202,10 @@ def test_a_validation_list_within_the_default_training_split_is_a_leak(tmp_path)
     assert ids(ClassificationDataModule(CUB(tmp_path / "cub", val=str(tmp_path / "outside.txt"))).val_sets[0]) == [5]
     with pytest.warns(DatasetWarning, match=r"inside\.txt: lists 1 images of the split that trains by default"):
         ClassificationDataModule(CUB(tmp_path / "cub", val=str(tmp_path / "inside.txt"))).setup("fit")
+
+
+def test_an_id_comes_before_a_file_of_that_name(tmp_path):
+    cub(tmp_path)
+    write(tmp_path, {"images.txt": "7 x/3.png\n3 x/7.png\n5 y/c.png"})
+    assert [record.id for record in listed(CUB, tmp_path, "3\n5")] == [3, 5]
+    assert [record.id for record in listed(CUB, tmp_path, "x/3\n7.png")] == [7, 3]

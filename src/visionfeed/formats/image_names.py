@@ -31,11 +31,13 @@ class ImageNames:
         self._by_id: dict[int, Positions] = {}
 
     def find(self, entry: str) -> list[int]:
-        """The positions of the images that an entry may mean."""
+        """The positions of the images that an entry may mean. An id comes before a file name without its suffix."""
         entry = normal_path(entry)
         found = self._ending_with(without_suffix(entry))
         if self._ids and not is_image(entry):
-            found = sorted({*found, *self._with_id(entry)})
+            with_id = self._with_id(entry)
+            if with_id and not (found and "/" in entry):
+                found = with_id
         if not found and not os.path.isfile(os.path.join(self._root, entry)):
             found = self._from_elsewhere(without_suffix(entry))
         if len(found) > 1 and is_image(entry):

@@ -16,7 +16,7 @@ from visionfeed.formats.split_lists import read_entries
 from visionfeed.formats.text import peek
 
 _NAME = re.compile(r"[^/.]+/[^/.]+")  # a class and an image, without its suffix
-_LIST_START = re.compile(r'\s*(\{\s*"[^"]+"\s*:\s*\[\s*")?[\w-]+[/\\]+[\w-]+("|[ \t]*(\r|\n|$))')
+_FIRST_NAME = re.compile(r'\s*(\{\s*"[^"]+"\s*:\s*\[\s*")?(?P<name>[\w-]+[/\\]+[\w-]+)("|[ \t]*(\r|\n|$))')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,10 +72,16 @@ def _lists(base: Path, split: str) -> list[Path]:
 
 
 def _is_download(base: Path) -> bool:
-    training_lists = _lists(base, "train")
-    if not (training_lists and _lists(base, "test")):
+    """Both splits are listed, and some list starts with the name of a JPEG image."""
+    training_lists, test_lists = _lists(base, "train"), _lists(base, "test")
+    if not (training_lists and test_lists):
         return False
-    return any(_LIST_START.match(peek(path, 4096)) for path in training_lists)
+    images = folders.undouble(base / "images")
+    for path in training_lists + test_lists:
+        first = _FIRST_NAME.match(peek(path, 4096))
+        if first and (images / f"{folders.posix(first['name'])}.jpg").exists():
+            return True
+    return False
 
 
 def _read_split(path: Path, twin: Path | None = None) -> list[str]:
