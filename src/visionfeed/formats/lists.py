@@ -1,49 +1,57 @@
-"""Text files that list the images of a split."""
+"""Finding the lists and tables that name the images of each split."""
 
-import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
+from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
-from visionfeed.formats.text import Line, peek, read_lines
+from visionfeed.formats.tables import TABLE_SUFFIXES
+from visionfeed.formats.text import peek
 
 _SEPARATORS = ' \t,;"'
 _PATH_END = re.compile(rf"(?:{'|'.join(map(re.escape, folders.IMAGE_SUFFIXES))})(?![^{_SEPARATORS}])", re.IGNORECASE)
+_GROUND_TRUTH = re.compile(r"label|annot|train|truth|box", re.IGNORECASE)
+_NO_GROUND_TRUTH = re.compile(r"submission|predict|result|(^|[^a-z])(test|val)", re.IGNORECASE)
 
 
 def split_files(root: Path) -> dict[str, Path]:
     """The nearest lists that are named after a stage, such as `train.txt` or `val_list.txt`."""
 
     def named(folder: Path) -> list[Path]:
-        return [Path(path) for path in folders.files(folder, (".txt", ".csv")) if stages.stage_of(folders.stem(path))]
+        return [Path(path) for path in folders.files(folder, TABLE_SUFFIXES) if stages.stage_of(folders.stem(path))]
 
-    return {path.stem: path for folder in folders.find(root, lambda it: bool(named(it)))[:1] for path in named(folder)}
-
-
-def default_splits(root: Path, stage: str) -> list[str]:
-    if not (known := split_files(root)) and stage == "train":
-        raise folders.not_found(root, "a list such as train.txt")
-    return stages.splits_for(stage, known)
+    places = folders.find(root, lambda folder: bool(named(folder)))
+    return {path.stem: path for path in named(places[0])} if places else {}
 
 
-def split_file(root: Path, split: str) -> Path:
-    known = split_files(root)
-    return known[stages.choose(root, split, known)]
+def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = True) -> dict[str, Path]:
+    """A dataset's tables by the name of their split.
+
+    They are named after a stage, or lie in a folder that is. Failing that, one table holds the whole dataset.
+    `fits` tells a table of the task from any other.
+    """
+    named = split_files(root)
+    fitting = {stages.stage_of(name) for name, path in named.items() if fits(path)}
+    # Of train_labels.csv and train_metadata.csv, only one may be of use.
+    tables = {name: path for name, path in named.items() if stages.stage_of(name) not in fitting or fits(path)}
+    for folder in _split_folders(root):
+        stage = stages.folder_stage(folder.name)
+        if stage not in fitting and (path := _only_table(folder, fits)):
+            tables = {name: other for name, other in tables.items() if stages.stage_of(name) != stage}
+            tables[folder.name] = path
+            fitting.add(stage)
+    if wants_whole and "train" not in fitting:
+        for folder in folders.find(root, lambda folder: bool(_whole_tables(folder, fits)))[:1]:
+            tables[stages.WHOLE] = _best(_whole_tables(folder, fits))
+    return tables
 
 
 def cut_path(text: str) -> tuple[str, str]:
     """The image path that a line starts with, or "", and the rest. A path may hold spaces, so its suffix ends it."""
-    end = match.end() if (match := _PATH_END.search(text)) else 0
+    match = _PATH_END.search(text)
+    end = match.end() if match else 0
     return text[:end].lstrip('"'), text[end:].strip(_SEPARATORS)
-
-
-def read_rows(path: Path) -> Iterator[tuple[Line, str, str]]:
-    """Each line with its two parts, but for a CSV file's header and empty rows."""
-    for place, line in enumerate(read_lines(path)):
-        is_header = place == 0 and path.suffix.lower() == ".csv" and "." not in line.text
-        if not is_header and line.text.strip(_SEPARATORS):
-            yield line, *cut_path(line.text)
 
 
 def first_labels(root: Path) -> list[str]:
@@ -52,22 +60,32 @@ def first_labels(root: Path) -> list[str]:
     return [rest for image, rest in rows if image and rest]
 
 
-class PathFinder:
-    """Resolves a listed path against the folders that it may be relative to. Each listed folder is looked for once."""
+def _split_folders(root: Path) -> list[Path]:
+    def named(folder: Path) -> list[Path]:
+        return [inner for inner in folders.subfolders(folder) if stages.folder_stage(inner.name)]
 
-    def __init__(self, root: Path, list_file: Path) -> None:
-        bases = [root, list_file.parent]
-        if root in list_file.parent.parents:
-            bases.append(list_file.parent.parent)
-        self._bases = [str(base / inner) for inner in ("", list_file.stem, "images") for base in bases]
-        self._folders: dict[str, str] = {}
+    places = folders.find(root, lambda folder: bool(named(folder)))
+    return named(places[0]) if places else []
 
-    def __call__(self, listed: str) -> str:
-        folder, name = os.path.split(folders.posix(listed))
-        if folder not in self._folders:
-            options = [os.path.join(base, path) for path in (folder, folder.lstrip("/")) for base in self._bases]
-            found = next((option for option in options if os.path.isfile(os.path.join(option, name))), None)
-            if found is None:
-                return os.path.normpath(os.path.join(options[0], name))
-            self._folders[folder] = os.path.normpath(found)
-        return os.path.join(self._folders[folder], name)
+
+def _only_table(folder: Path, fits: Callable[[Path], bool]) -> Path | None:
+    """Text files count only if named after a stage, since each image may have one of its own."""
+    paths = [Path(path) for path in folders.files(folder, TABLE_SUFFIXES)]
+    tables = [path for path in paths if path.suffix != ".txt" or path.stem == folder.name]
+    fitting = [path for path in tables if fits(path)]
+    return _best(fitting) if fitting else None
+
+
+def _whole_tables(folder: Path, fits: Callable[[Path], bool]) -> list[Path]:
+    if stages.folder_stage(folder.name) in ("val", "test"):
+        return []
+    paths = [Path(path) for path in folders.files(folder, (".csv", ".tsv"))]
+    return [path for path in paths if not _NO_GROUND_TRUTH.search(path.stem) and fits(path)]
+
+
+def _best(tables: list[Path]) -> Path:
+    telling = [path for path in tables if _GROUND_TRUTH.search(path.stem)] or tables
+    if len(telling) > 1:
+        cause = f"has several tables: {examples(path.name for path in telling)}"
+        raise DatasetError(telling[0].parent, cause, f"Name one, as in train={telling[0].name!r}", "layout")
+    return telling[0]

@@ -35,6 +35,30 @@ class DataFrame(Protocol):
     def to_csv(self, *, header: bool, index: bool, quoting: int) -> str: ...
 
 
+class TableText:
+    """A table that is not read from a file. Unlike a DataFrame, it can be compared, hashed and printed."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.text = name, text
+
+    @classmethod
+    def of(cls, frame: DataFrame) -> "TableText":
+        """The numbers that pandas gives to rows and columns without a name are no data."""
+        has_header = not all(str(name).isdigit() for name in frame.columns)
+        has_index = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+        text = frame.to_csv(header=has_header, index=has_index, quoting=csv.QUOTE_ALL)
+        return cls(f"<DataFrame of {len(frame.index):,} rows>", text)
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, TableText) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+
 class Row(NamedTuple):
     """A row that is not empty. Its cells and its text are without the white space around them."""
 
@@ -64,22 +88,20 @@ class Table:
     """Iterating gives the rows below the header, without comments and empty rows. They are parsed on demand.
 
     Args:
-        source: A file or a DataFrame.
+        source: A file, or the text of a DataFrame.
         is_header: Tells the header by its cells. Rows above it are titles. If no row fits, `header` is empty.
-        name: What errors call a DataFrame.
         most: The limit on lines.
     """
 
     def __init__(
         self,
-        source: StrPath | DataFrame,
+        source: StrPath | TableText,
         is_header: Callable[[list[str]], bool] | None = None,
         *,
-        name: str = "DataFrame",
         most: int = MAX_LINES,
     ) -> None:
-        if isinstance(source, DataFrame):
-            self.path, self.text = name, _as_csv(source)
+        if isinstance(source, TableText):
+            self.path, self.text = source.name, source.text
         else:
             self.path, self.text = os.fspath(source), read_text(source)
         require_few_lines(self.path, self.text, most)
@@ -89,9 +111,9 @@ class Table:
             self.delimiter: str | None = declared[1]
             self._lines_above = declared[0].replace("\r\n", "\n").replace("\r", "\n").count("\n")
         else:
-            self.delimiter = "," if isinstance(source, DataFrame) else self._find_delimiter()
+            self.delimiter = self._find_delimiter()
         if is_header:
-            self._find_header(is_header)
+            self.find_header(self.sample(), is_header)
 
     def __iter__(self) -> Iterator[Row]:
         for row in self._parse(self.delimiter):
@@ -105,6 +127,18 @@ class Table:
         """The position of the first of these names that the header has."""
         return find_column(self.header, names)
 
+    def find_header(self, rows: Iterable[Row], is_header: Callable[[list[str]], bool]) -> None:
+        """The first of these rows that fits. Without a delimiter, its words show that spaces divide the columns."""
+        for row in rows:
+            words = row.text.split()
+            if is_header(row.cells):
+                self.header = row.cells
+            elif self.delimiter is None and len(words) > 1 and is_header(words):
+                self.header, self.delimiter = words, " "
+            if self.header:
+                self._lines_above = row.number + row.text.count("\n")
+                return
+
     def _find_delimiter(self) -> str | None:
         """The one that cuts most rows into equally many cells. None for a list of whole lines."""
         lines = [text for _, text in islice(self._lines(), SAMPLE_ROWS) if not is_comment(text)]
@@ -114,18 +148,6 @@ class Table:
             agreeing[delimiter] = max((count for width, count in widths.items() if width > 1), default=0)
         best = max(agreeing, key=agreeing.__getitem__)
         return best if agreeing[best] and 2 * agreeing[best] >= len(lines) else None
-
-    def _find_header(self, is_header: Callable[[list[str]], bool]) -> None:
-        """Without a delimiter, a header of several words shows that spaces divide the columns."""
-        for row in self.sample():
-            words = row.text.split()
-            if is_header(row.cells):
-                self.header = row.cells
-            elif self.delimiter is None and len(words) > 1 and is_header(words):
-                self.header, self.delimiter = words, " "
-            if self.header:
-                self._lines_above = row.number + row.text.count("\n")
-                return
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(io.StringIO(self.text, newline=None), 1):
@@ -184,6 +206,10 @@ def whole_number(cell: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def has_image_suffix(cell: str) -> bool:
+    return cell.lower().endswith(IMAGE_SUFFIXES)
+
+
 def is_comment(line: str) -> bool:
     line = line.lstrip()
     return line.startswith("#") and not _NO_COMMENT.match(line)
@@ -196,10 +222,3 @@ def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 def _unquoted(text: str) -> str:
     is_quoted = len(text) > 2 and text[0] == text[-1] == '"'
     return text[1:-1].replace('""', '"').strip() if is_quoted else text
-
-
-def _as_csv(frame: DataFrame) -> str:
-    """The numbers that pandas gives to rows and columns without a name are no data."""
-    has_header = not all(str(name).isdigit() for name in frame.columns)
-    has_index = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-    return frame.to_csv(header=has_header, index=has_index, quoting=csv.QUOTE_ALL)

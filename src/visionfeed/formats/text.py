@@ -74,13 +74,13 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
     raise over_limit(path, f"{limit >> 20} MB")
 
 
-def peek(path: StrPath, size: int = 1 << 16) -> str:
-    """The ASCII at both ends of a file. Enough to tell a layout; reading the file reports what is wrong with it."""
+def peek(path: StrPath, size: int = 1 << 16, encoding: str = "ascii") -> str:
+    """The text at both ends of a file. Enough to tell a layout; reading the file reports what is wrong with it."""
     try:
         with open(path, "rb") as file:
             data = file.read(size)
             file.seek(max(len(data), os.path.getsize(path) - size))
-            return (data + file.read(size)).replace(b"\0", b"").decode("ascii", "ignore")
+            return (data + file.read(size)).replace(b"\0", b"").decode(encoding, "ignore")
     except OSError:
         return ""
 

@@ -1,38 +1,123 @@
-"""TorchSeg's lists of images and masks."""
+"""Lists and tables of images and their masks, such as TorchSeg's."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import Problem
+from visionfeed.core.listing.table_source import TableSource
+from visionfeed.core.listing.table_splits import Part
+from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders, lists
+from visionfeed.formats.disk import Disk
+from visionfeed.formats.image_table import MASK_WORDS, ImageTable
+from visionfeed.formats.tables import Row, has_image_suffix
 from visionfeed.segmentation.record import SegmentationRecord
+from visionfeed.segmentation.sources.coco import COCOSegmentation
+from visionfeed.segmentation.sources.mask_folders import MaskFolders
 from visionfeed.segmentation.sources.own_masks import OwnMasks
+
+_MASK_COLUMNS = "mask", "masks", "maskid", "maskname", "maskpath", "maskfile"
 
 
 @dataclass(frozen=True, kw_only=True)
-class MaskList(OwnMasks):
-    """`train.txt`, `val.txt` and `test.txt`, with an image, a tab and a mask on each line."""
+class MaskList(TableSource[SegmentationRecord], OwnMasks):
+    """A list or table with an image and its mask on each row, such as `train.txt`.
+
+    `columns` takes `image`, `mask`, `split` and `group`.
+
+    Args:
+        masks: The folder that the masks are in. With it, a table needs no mask column: masks have their images' names.
+    """
+
+    masks: str | None = None
+
+    _roles = ("mask",)
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if any(map(_is_mask, lists.first_labels(root))) else LayoutMatch.NONE
+        """Any other table gives way to COCO's files, and to folders whose names pair the same files."""
+        if any(lists.cut_path(rest)[0] == rest for rest in lists.first_labels(root)):
+            return LayoutMatch.GENERAL
+        tables = cls._tables_under(root)
+        if not tables or COCOSegmentation._match(root):
+            return LayoutMatch.NONE
+        if not MaskFolders._match(root):
+            return LayoutMatch.FALLBACK
+        return LayoutMatch.NONE if all(map(_pairs_by_name, tables)) else LayoutMatch.GENERAL
 
-    def default_splits(self, stage: str) -> Sequence[str]:
-        return lists.default_splits(self.folder, stage)
+    @classmethod
+    def _fits(cls, table: ImageTable) -> bool:
+        column = _mask_column(table)
+        return column is not None and (table.holds_paths(column) or table.named("mask") is not None)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
-        path = self.list_file(split) or lists.split_file(self.folder, split)
-        find_image, find_mask = (lists.PathFinder(self.folder, path) for _ in range(2))
-        for line, image, mask in lists.read_rows(path):
-            if not image or (mask and not _is_mask(mask)):
-                yield line.error("an image, a tab and a mask")
+        part = self._splits.part(split)
+        table, column, root = part.table, _mask_column(part.table), self.folder
+        images = self._image_files(part, part.rows())
+        masks = self._mask_files(part, column, images)
+        needs_suffix = column is not None and any(map(has_image_suffix, table.values(column)))
+        yield from self._splits.left_out(part)
+        for row in part.rows():
+            image, mask = images.get(row.cell(table.image)), self._listed_mask(row, table, column)
+            if isinstance(image, DatasetError):
+                yield image
+            elif image is None or table.has_surplus(row) or (mask and needs_suffix and not has_image_suffix(mask)):
+                yield row.error("an image, a tab and a mask" if table.is_plain_list else "an image and its mask")
+            elif masks.get(mask) == image:
+                yield DatasetError(image, "is listed as its own mask", "Name the masks' folder with masks=...")
             else:
-                image = find_image(image)
-                name = folders.relative_id(image, self.folder)
-                yield SegmentationRecord(name, image, find_mask(mask) if mask else None, self._labels)
+                name, group = folders.relative_id(image, root), row.cell(table.group) or None
+                yield SegmentationRecord(name, image, masks.get(mask), self._labels, group=group)
+
+    def _listed_mask(self, row: Row, table: ImageTable, column: int | None) -> str:
+        if column not in (None, table.image):
+            return row.cell(column)
+        if self.masks is None and column is None:
+            return ""
+        image = row.cell(table.image)
+        return os.path.splitext(image)[0] if has_image_suffix(image) else image
+
+    def _mask_files(self, part: Part, column: int | None, images: dict[str, str | DatasetError]) -> dict[str, str]:
+        listed = dict.fromkeys(self._listed_mask(row, part.table, column) for row in part.rows())
+        listed.pop("", None)
+        finder = self._finder(part, Disk(self.folder), "masks", self.masks)
+        taken = {image for image in images.values() if isinstance(image, str)}
+        located = finder._replace(taken=taken, may_drop_all=column is None).locate(listed)
+        if part.stage == "test" and column is None and not located.any_found:
+            return {}
+        self._require_any(part, located, "masks")
+        first_texts: dict[str, str] = {}
+        for text, path in located.paths.items():
+            other = first_texts.setdefault(path, text)
+            if other != text and located.shortened & {text, other}:
+                cause = f"the masks {other!r} and {text!r} would both be {path}"
+                raise DatasetError(part.table.path, cause, "Restore the missing one, or correct its path")
+        return located.paths
 
 
-def _is_mask(text: str) -> bool:
-    return lists.cut_path(text)[0] == text
+def _mask_column(table: ImageTable) -> int | None:
+    if (named := table.named("mask")) is not None:
+        return next(iter(named), None)
+    spare = [column for column in table.spare() if table.values(column)]
+    paths = [column for column in spare if table.holds_paths(column)]
+    if table.header and len(paths) > 1:
+        paths = [column for column in paths if MASK_WORDS.search(table.header[column])] or paths
+    if len(paths) > 1:
+        example = table.header[paths[0]] if table.header else paths[0]
+        remedy = f"Name it, as in columns={{'mask': {example!r}}}"
+        raise table.error("has several columns that may hold the mask", remedy)
+    if paths:
+        return paths[0]
+    return next(iter(spare), None) if table.is_plain_list and not table.header else table.usual(_MASK_COLUMNS)
+
+
+def _pairs_by_name(table: ImageTable) -> bool:
+    column = _mask_column(table)
+    pairs = [(row.cell(table.image), row.cell(column)) for row in table.sample if row.cell(column)]
+    return all(_stem(mask).startswith(_stem(image)) for image, mask in pairs)
+
+
+def _stem(listed: str) -> str:
+    return folders.stem(folders.posix(listed))

@@ -1,0 +1,193 @@
+"""Tables with one box on each row, as Kaggle, Roboflow, TensorFlow and RetinaNet have them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.core.listing.classes import fold, union
+from visionfeed.core.listing.source import LayoutMatch
+from visionfeed.core.listing.table_source import TableSource
+from visionfeed.core.listing.table_splits import Part
+from visionfeed.detection.record import DetectionRecord, DetectionSource
+from visionfeed.detection.sources.yolo import YOLODetection
+from visionfeed.errors import DatasetError, Problem, examples, require
+from visionfeed.formats import folders
+from visionfeed.formats.box_columns import FORMS, Box, BoxColumns, find_boxes, has_boxes
+from visionfeed.formats.class_files import read_class_names
+from visionfeed.formats.disk import Disk
+from visionfeed.formats.image_table import ImageTable
+from visionfeed.formats.label_columns import MISSING
+from visionfeed.formats.tables import Row, whole_number
+
+_ONLY_CLASS = "object"
+_LARGEST_FRACTION = 1.5  # a box in fractions of the image may reach a little past its edge
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoxList(TableSource[DetectionRecord], DetectionSource):
+    """A table with an image, a box and its class on each row. A row with an empty box is an image without objects.
+
+    `columns` takes `image`, `label`, `split`, `group`, and one of `corners`, `xywh` and `cxcywh`: four columns, or one
+    with four numbers. Boxes are in pixels from 0, or all in fractions of their images.
+
+    Args:
+        classes: All class names, in the order wanted. Default: those of classes.csv or classes.txt, else the labels.
+    """
+
+    classes: list[str] | None = None
+
+    _roles = ("label", *FORMS)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        boxes = [names for role, names in (self.columns or {}).items() if role in FORMS]
+        is_one_box = len(boxes) <= 1 and all(not isinstance(names, list) or len(names) in (1, 4) for names in boxes)
+        require(is_one_box, "columns", self.columns, f"given one of {', '.join(FORMS)}, with one column or four")
+
+    @classmethod
+    def _match(cls, root: Path) -> LayoutMatch:
+        """A table is often made from annotation files that lie beside it, and those come first."""
+        return LayoutMatch.FALLBACK if cls._tables_under(root) and not YOLODetection._match(root) else LayoutMatch.NONE
+
+    @classmethod
+    def _fits(cls, table: ImageTable) -> bool:
+        return has_boxes(table)
+
+    def class_names(self) -> Sequence[str]:
+        return self.classes or list(self._listed_names.values()) or self._labels
+
+    def category_ids(self) -> Mapping[str, int | str]:
+        return {name: number for number, name in self._by_number.items()} or super().category_ids()
+
+    def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        part = self._splits.part(split)
+        columns, root = self._box_columns(part), self.folder
+        files = self._image_files(part, part.rows())
+        rows_by_image = defaultdict(list)
+        yield from self._splits.left_out(part)
+        for row in part.rows():
+            image = files.get(row.cell(part.table.image)) or row.error("an image and a box")
+            if isinstance(image, DatasetError):
+                yield image
+            else:
+                rows_by_image[image].append(row)
+        self._require_whole_images(part, files)
+        relative = columns is not None and _is_relative(part, columns)
+        for image, rows in rows_by_image.items():
+            group = rows[0].cell(part.table.group) or None
+            record = DetectionRecord(folders.relative_id(image, root), image, group=group)
+            try:
+                yield self._with_objects(record, rows, part.table, columns, relative) if columns else record
+            except DatasetError as error:
+                yield error
+
+    def _require_whole_images(self, part: Part, files: Mapping[str, str | DatasetError]) -> None:
+        """A split column that was drawn row by row leaves each side with only some of an image's boxes."""
+        if part.value is None or part.folder_stage() is None:
+            return
+        for other in self._used_parts():
+            if other.table is part.table and other != part:
+                theirs = self._locate_images(other, other.rows(), Disk(self.folder)).paths.values()
+                if shared := sorted(set(theirs).intersection(files.values())):
+                    cause = f"has boxes of one image in both {part.value!r} and {other.value!r}: {examples(shared, 3)}"
+                    raise DatasetError(part.table.path, cause, "Give all rows of an image the same split")
+
+    def _with_objects(
+        self, record: DetectionRecord, rows: list[Row], table: ImageTable, columns: BoxColumns, relative: bool
+    ) -> DetectionRecord:
+        boxes, labels, difficult = [], [], []
+        for row in rows:
+            if box := _box(row, table, columns):
+                boxes.append(box)
+                labels.append(self._class_of(row, columns))
+                difficult.append(columns.is_difficult(row))
+        size = columns.image_size(rows[0])
+        return record._replace(boxes=boxes, labels=labels, difficult=difficult, size=size, relative=relative)
+
+    def _class_of(self, row: Row, columns: BoxColumns) -> str:
+        if columns.label is None:
+            names = self.class_names()
+            if len(names) > 1:
+                cause = f"has no column of classes, and there are several: {examples(names)}"
+                raise DatasetError(row.path, cause, "Name it with columns={'label': ...}, or give one class")
+            return names[0]
+        label = row.cell(columns.label)
+        if not label or (label in MISSING and label not in self.class_names()):
+            raise row.error("a box with its class")
+        number = whole_number(label)
+        return label if number is None else self._by_number.get(number, _name(label))
+
+    def _box_columns(self, part: Part) -> BoxColumns | None:
+        """None for a test table that lists only images."""
+        return None if part.stage == "test" and not has_boxes(part.table) else find_boxes(part.table)
+
+    @cached_property
+    def _by_number(self) -> dict[int, str]:
+        """The classes that numbers stand for. Given `classes` may put the listed ones in another order."""
+        names = self.classes or list(self._listed_names.values())
+        if not names or any(whole_number(name) is not None for name in names):
+            return {}
+        is_as_listed = sorted(map(fold, names)) == sorted(map(fold, self._listed_names.values()))
+        return self._listed_names if is_as_listed else dict(enumerate(names))
+
+    @cached_property
+    def _listed_names(self) -> dict[int, str]:
+        def highest_id() -> int:
+            """Labels that are names need the first line if they hold it."""
+            numbers = [whole_number(label) for label in self._labels]
+            return len(self._labels) - 1 if None in numbers else max((number or 0 for number in numbers), default=0)
+
+        path = folders.nearest(self.folder, "classes.csv") or folders.nearest(self.folder, "classes.txt")
+        return read_class_names(path, highest_id) if path else {}
+
+    @cached_property
+    def _labels(self) -> list[str]:
+        """The labels of all splits, sorted; numbers by their value."""
+        found = []
+        for part in self._used_parts():
+            if columns := self._box_columns(part):
+                rows = _boxed(part, columns)
+                labels = {_ONLY_CLASS} if columns.label is None else {row.cell(columns.label) for row in rows}
+                found.append(sorted(map(_name, labels - MISSING - {""})))
+        names = sorted(union(found))
+        return sorted(names, key=int) if all(whole_number(name) is not None for name in names) else names
+
+
+def _name(label: str) -> str:
+    """`3` for `3.0`."""
+    number = whole_number(label)
+    return label if number is None else label.partition(".")[0]
+
+
+def _boxed(part: Part, columns: BoxColumns) -> Iterator[Row]:
+    """A row without a box may have a label such as "No finding", which is no class."""
+    return (row for row in part.rows() if row.cell(columns.numbers[0]).strip("[] ") not in ("", *MISSING))
+
+
+def _box(row: Row, table: ImageTable, columns: BoxColumns) -> Box | None:
+    try:
+        if not table.has_surplus(row):
+            return columns.box(row)
+    except ValueError:
+        pass
+    raise row.error("a row like the others, whose box is four numbers with decimal points and no thousands separator")
+
+
+def _is_relative(part: Part, columns: BoxColumns) -> bool:
+    """Whether all boxes are fractions of their images."""
+    has_box = False
+    for row in part.table:
+        try:
+            box = columns.box(row)
+        except ValueError:
+            continue
+        if box and max(box) > _LARGEST_FRACTION:
+            return False
+        has_box = has_box or box is not None
+    if has_box and columns.is_corner_assumed:
+        names = [part.table.header[column] for column in columns.numbers]
+        remedy = f"Write columns={{'cxcywh': {names}}} for the centre, or columns={{'xywh': {names}}} for the corner"
+        raise part.table.error("has boxes in fractions, whose x and y may be the centre or a corner", remedy)
+    return has_box
