@@ -79,6 +79,22 @@ def make_birds(root: Path, scale: float) -> None:
             touch(root / split / f"BIRD {bird}", (f"{n:03}.jpg" for n in range(count)))
 
 
+def make_label_table(root: Path, scale: float) -> None:
+    """As Kaggle's tables: 100,000 ids without a suffix, in a folder that the table does not name."""
+    names = [f"{n:08x}" for n in range(round(100_000 * scale))]
+    touch(root / "train_images", (f"{name}.jpg" for name in names))
+    rows = [f"{name},breed {n % 120},{n % 15}\n" for n, name in enumerate(names)]
+    (root / "train.csv").write_text("id,breed,age\n" + "".join(rows))
+
+
+def make_box_table(root: Path, scale: float) -> None:
+    """As a TensorFlow CSV: 100,000 images with three boxes each."""
+    names = [f"{n:08}.jpg" for n in range(round(100_000 * scale))]
+    touch(root / "train", names)
+    rows = [f"{name},500,375,{VOC_CLASSES[n % 20]},48,24,195,371\n" for n, name in enumerate(names * 3)]
+    (root / "train/_annotations.csv").write_text("filename,width,height,class,xmin,ymin,xmax,ymax\n" + "".join(rows))
+
+
 def touch(folder: Path, names) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
@@ -117,6 +133,8 @@ CASES = {
     ),
     "voc": (make_voc, {"detection": (set_up, DetectionDataModule)}),
     "birds": (make_birds, {"classification": (set_up, ClassificationDataModule)}),
+    "label-table": (make_label_table, {"classification": (set_up, ClassificationDataModule)}),
+    "box-table": (make_box_table, {"detection": (set_up, DetectionDataModule)}),
 }
 
 

@@ -59,6 +59,8 @@ CAT_DOG = {"a": "cat", "b": "dog"}
         "image label\nx/a.jpg cat\nx/b.jpg dog\n",
         "\tid\tbreed\tage\n0\ta\tcat\t3\n1\tb\tdog\t4\n",
         "a,cat\nb,dog\n",
+        "```csv\nimage,label,\n-,-,\nx/a.jpg,cat,\nx/b.jpg,dog,\n```\n",
+        "id,cat,dog\na,1.000e+00,0.000e+00\nb,0.0,1.0\n",
         "filename, cat, dog\na.jpg, 1, 0\nb.jpg, 0, 1\n",
         "id,cat,dog,note\na,True,False,x\nb,False,True,y\n",
         "x/a.jpg cat 0\nx/b.jpg dog 1\n",
@@ -269,6 +271,11 @@ def test_an_absent_image_is_not_replaced_by_another_of_its_name(tmp_path, files)
         classify(ImageList(write(tmp_path, files))).setup()
 
 
+def test_a_label_in_two_spellings_is_told(tmp_path):
+    with pytest.warns(DatasetWarning, match="has both 'Cat.' and 'cat' as labels"):
+        classify(write(tmp_path, AB | {"train.txt": "x/a.jpg cat\nx/b.jpg Cat.\n"})).setup()
+
+
 def test_splits_that_number_their_images_alike(tmp_path):
     files = {"train_images/1.png": photo(10), "val_images/1.png": photo(200)}
     data = classify(write(tmp_path, files | {"labels.csv": "id,label,split\n1,cat,train\n1,dog,val\n"}))
@@ -312,6 +319,7 @@ TENSORFLOW = "filename,width,height,class,xmin,ymin,xmax,ymax\n"
     [
         (TENSORFLOW + "a.jpg,60,40,cat,6,10,30,20\nb.jpg,60,40,,,,,\na.jpg,60,40,dog,0,0,15,40\n", None),
         ("x/a.jpg,6,10,30,20,cat\nx/a.jpg,0,0,15,40,dog\nx/b.jpg,,,,,\n", None),
+        ("x/a.jpg,6,10,30,20,cat,\nx/a.jpg,0,0,15,40,dog,\nx/b.jpg,,,,,,\n", None),
         ("image_id,class_name,x,y,w,h\na,cat,6,10,24,10\na,dog,0,0,15,40\nb,No finding,NaN,NaN,NaN,NaN\n", None),
         ("id;label;cx;cy;w;h\na;cat;18;15;24;10\na;dog;7,5;20;15;40\nb;;;;;\n", None),
         ("ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,0.1,0.5,0.25,0.5\na,dog,0,0.25,0,1\nb,,,,,\n", None),
@@ -353,6 +361,7 @@ def test_a_table_without_classes_has_one(tmp_path):
         ("id,label,x,y,w,h\na,cat,0.3,0.3,0.2,0.2\n", "may be the centre or a corner.*'cxcywh'"),
         ("id,label,x1,y1,x2,y2\na,cat,6,10,,20\n", "line 2 .* four numbers"),
         ("id;label;x1;y1;x2;y2\na;cat;6;10;1,234;20\n", "line 2 .* thousands"),
+        ("id;label;x1;y1;x2;y2\na;cat;0,5;10;1.234;20\n", "line 2 .* thousands"),
         ("id,label,x1,y1,x2,y2\na,cat,6,10,30,20\nb,,6,10,30,20\n", "line 3 .* a box with its class"),
         ("id,label,xmin,ymin,xmx,ymax\na,cat,6,10,30,20\n", "no columns that are known to hold boxes; .*'xmx'"),
         ("id,label,x,y,w,h,split\na,cat,6,9,9,9,train\na,cat,1,2,9,9,val\n", "one image in both 'train' and 'val'"),

@@ -8,7 +8,7 @@ import numpy as np
 from tests.formats.files import coco, halves, xml
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
 from visionfeed.classification import CUB, FineGrained, ImageList, OxfordPets
-from visionfeed.detection import COCODetection, VOCDetection, YOLODetection
+from visionfeed.detection import BoxList, COCODetection, VOCDetection, YOLODetection
 from visionfeed.segmentation import ADE20K, DFN, COCOSegmentation, MaskFolders, MaskList
 from visionfeed.stereo import KITTIRaw, Monodepth
 
@@ -120,6 +120,19 @@ DATASETS = {
     ),
     "csv": Dataset(
         ClassificationDataModule, ImageList, {"train.csv": "path,label\nimages/a.jpg,dog\nimages/b.jpg,cat\n"}, _PHOTOS
+    ),
+    "one-hot": Dataset(
+        ClassificationDataModule, ImageList, {"labels.csv": "id,dog,café,split\na,1,0,train\nb,0,1,val\n"}, _PHOTOS
+    ),
+    "box table": Dataset(
+        DetectionDataModule,
+        BoxList,
+        {
+            "train.csv": "filename,width,height,class,xmin,ymin,xmax,ymax\n"
+            "a.jpg,60,40,café,6.5,10,30,20\na.jpg,60,40,dog,1,1,29,29\nb.jpg,60,40,dog,1,2,9,8\n",
+            "classes.csv": "dog,0\ncafé,1\n",
+        },
+        _PHOTOS,
     ),
     "cub": Dataset(
         ClassificationDataModule,

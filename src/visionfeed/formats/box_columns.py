@@ -5,9 +5,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from visionfeed.formats.image_table import FLAGS, LABEL_COLUMNS, ImageTable
+from visionfeed.formats.image_table import LABEL_COLUMNS, ImageTable
 from visionfeed.formats.label_columns import MISSING
-from visionfeed.formats.tables import Row, heading, whole_number
+from visionfeed.formats.tables import Row, flag, heading, whole_number
 from visionfeed.imaging.arrays import Size
 
 Box = tuple[float, float, float, float]
@@ -42,9 +42,12 @@ class BoxColumns(NamedTuple):
     size: tuple[int, int] | None = None  # the image's width and height
     difficult: int | None = None
     is_corner_assumed: bool = False  # headed x and y, which YOLO's users write for the centre
+    has_decimal_commas: bool = False
 
     def box(self, row: Row) -> Box | None:
         """As corners. None if the cells are empty; ValueError if they are not four numbers."""
+        if self.has_decimal_commas and any("." in row.cell(column) for column in self.numbers):
+            raise ValueError("a point may divide thousands")
         values = _numbers(row, self.numbers)
         if not values:
             return None
@@ -62,7 +65,7 @@ class BoxColumns(NamedTuple):
         return (height, width) if width and height else None
 
     def is_difficult(self, row: Row) -> bool:
-        return FLAGS.get(row.cell(self.difficult).lower(), False)
+        return bool(flag(row.cell(self.difficult)))
 
 
 def has_boxes(table: ImageTable) -> bool:
@@ -74,6 +77,12 @@ def has_boxes(table: ImageTable) -> bool:
 
 
 def find_boxes(table: ImageTable) -> BoxColumns:
+    columns = _find_columns(table)
+    cells = [cell for column in columns.numbers for cell in table.values(column)]
+    return columns._replace(has_decimal_commas=len(columns.numbers) == 4 and any("," in cell for cell in cells))
+
+
+def _find_columns(table: ImageTable) -> BoxColumns:
     if not has_boxes(table):
         remedy = "Name four columns, or one with four numbers, as in columns={'corners': [...]} or {'xywh': [...]}"
         raise table.error("has no columns that are known to hold boxes", remedy)

@@ -70,7 +70,7 @@ def read_class_names(path: Path, highest_id: Callable[[], int] | None = None) ->
 def read_entries(path: Path, highest_id: Callable[[], int] | None = None, *, of_masks: bool = False) -> list[Entry]:
     """The classes in the file's order. For masks, `10 sky` is a value and a name; elsewhere `10 km` may be a name."""
     table = Table(path, _is_header, most=MAX_CLASS_LINES)
-    rows = list(table)
+    rows = [row for row in table if len(row.cells) == 1 or "".join(row.cells).strip("-")]
     if rows and rows[-1].is_total and _is_footer(rows):
         rows.pop()
     if table.header:
@@ -119,7 +119,7 @@ def _by_header(table: Table, row: Row, rows: list[Row]) -> Entry:
         is_swapped = whole_number(rows[0].cell(name_column)) is not None  # `class` holds the id, and `label` the name
         name_column, id_column = (id_column, name_column) if is_swapped else (name_column, None)
     channels = [row.cell(table.column(names)) for names in _CHANNEL_COLUMNS]
-    color = " ".join(channels).strip() or row.cell(table.column(_COLOR_COLUMNS))
+    color = " ".join(map(_tidy, channels)).strip() or row.cell(table.column(_COLOR_COLUMNS))
     is_last = name_column == len(table.header) - 1 and table.delimiter == " "
     name = " ".join(row.cells[name_column:]).strip() if is_last else row.cell(name_column)
     entry = Entry(row, name, whole_number(row.cell(id_column)), _color(color))
@@ -132,7 +132,7 @@ def _by_header(table: Table, row: Row, rows: list[Row]) -> Entry:
 
 def _by_form(rows: list[Row], of_masks: bool) -> list[Entry]:
     """The entries, if most rows have one of the forms that give an id or a colour."""
-    texts = ["\t".join(" ".join(cell.split()) for cell in row.filled)[:_LONGEST_ENTRY] for row in rows]
+    texts = ["\t".join(map(_tidy, row.filled))[:_LONGEST_ENTRY] for row in rows]
     for form in (*_FORMS, _ID_THEN_NAME, _NAME_THEN_ID):
         matches = [form.fullmatch(text) for text in texts]
         entries = [_entry(row, match) for row, match in zip(rows, matches, strict=True) if match]
@@ -142,16 +142,23 @@ def _by_form(rows: list[Row], of_masks: bool) -> list[Entry]:
         if may_be_names and not (len(entries) == len(rows) and _are_numbered(entries)):
             continue
         for row, match in zip(rows, matches, strict=True):
-            is_title = row.number < entries[0].row.number and not re.search(r"\d", row.text) and _starts_anew(entries)
-            if not match and not is_title:
+            if not match and not _is_title(row, entries):
                 raise row.error("a class with its value or colour, like the other lines")
         return entries
     return []
 
 
-def _starts_anew(entries: list[Entry]) -> bool:
-    """Whether the ids start at 0. If not, a line above them may be a class that has lost its id or colour."""
-    return any(entry.id == 0 for entry in entries)
+def _is_title(row: Row, entries: list[Entry]) -> bool:
+    """A line right above the classes may be one that has lost its id or colour, unless their ids start at 0."""
+    distance = entries[0].row.number - row.number
+    if distance < 0 or re.search(r"\d", row.text):
+        return False
+    return distance > 1 or any(entry.id == 0 for entry in entries)
+
+
+def _tidy(cell: str) -> str:
+    number = None if cell.isdigit() else whole_number(cell)
+    return " ".join(cell.split()) if number is None else str(number)
 
 
 def _are_numbered(entries: list[Entry]) -> bool:

@@ -9,7 +9,7 @@ from itertools import takewhile
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.lists import cut_path
-from visionfeed.formats.tables import Row, Table, has_image_suffix, heading, whole_number
+from visionfeed.formats.tables import Row, Table, flag, has_image_suffix, heading, whole_number
 
 Columns = Mapping[str, str | int | list[str] | list[int]]  # from a role, such as "image", to names or positions
 
@@ -28,7 +28,6 @@ _FLAG_COLUMNS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrai
 _GROUP_COLUMNS = "group", "groupid"
 _INDEX_COLUMN = re.compile(r"|unnamed\d*|index|idx|row|no")
 MASK_WORDS = re.compile(r"mask|annot|label|seg|trimap|(^|[^a-z])gt($|[^a-z])", re.IGNORECASE)
-FLAGS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
 _STAGES = {name: stage for stage, names in stages.STAGE_NAMES.items() for name in names if name != "trainval"}
 _MOST_TITLES = 10
 
@@ -49,16 +48,18 @@ class ImageTable:
         self.header = table.header
         rows = table.sample()
         self._titles = 0 if self.header else _count_titles(rows)
-        self.sample = [row for row in rows[self._titles :] if not row.is_total] or rows[self._titles :]
+        rows = [row for row in rows[self._titles :] if re.search(r"\w", row.text)]
+        self.sample = [row for row in rows if not row.is_total] or rows
         self.width = len(self.header) or _usual_width(self.sample)
         self.is_plain_list = self._is_plain_list()
         if self.is_plain_list:
-            self.sample, self.width = [self._path_and_rest(row) for row in self.sample], 2
+            self.sample = [self._path_and_rest(row) for row in self.sample]
+            self.width = len(self.header) or 2
         self.image = self._image_column()
 
     def __iter__(self) -> Iterator[Row]:
         for place, row in enumerate(self.table):
-            if place >= self._titles and not self._is_footer(row):
+            if place >= self._titles and not self._is_decoration(row):
                 yield self._path_and_rest(row) if self.is_plain_list else row
 
     def has_surplus(self, row: Row) -> bool:
@@ -96,8 +97,8 @@ class ImageTable:
         value = row.cell(self._split_column)
         if self._split_column is None:
             return value
-        if self.header and value.lower() in FLAGS and heading(self.header[self._split_column]) in _FLAG_COLUMNS:
-            return _FLAG_COLUMNS[heading(self.header[self._split_column])][FLAGS[value.lower()]]
+        if self._flag_stages and flag(value) is not None:
+            return self._flag_stages[bool(flag(value))]
         return _STAGES.get(value.lower(), value)
 
     @cached_property
@@ -130,6 +131,13 @@ class ImageTable:
                 return column
         return self._unclaimed(self.usual(_FLAG_COLUMNS))
 
+    @cached_property
+    def _flag_stages(self) -> tuple[str, str] | None:
+        """What false and true mean in a split column such as `is_valid`."""
+        if not self.header or self._split_column is None:
+            return None
+        return _FLAG_COLUMNS.get(heading(self.header[self._split_column]))
+
     def _unclaimed(self, column: int | None) -> int | None:
         names = [name for given in self._columns.values() for name in _each(given)]
         return None if column in map(self._position, names) else column
@@ -158,7 +166,7 @@ class ImageTable:
         """Whether each line is a path and at most one thing more. Then neither needs quotes."""
         if self.header:
             return self.width <= 2 and self.holds_paths(0)
-        if self.table.delimiter is None:
+        if self.table.delimiter is None or self.width == 1:
             return True
         if self.width == 2:
             return self.holds_paths(0) or not self.holds_paths(1)
@@ -204,11 +212,14 @@ class ImageTable:
         is_before_image = column == 0 < self.image and self.width > 2
         return is_before_image and None not in numbers and len(set(numbers)) == len(numbers)
 
-    def _is_footer(self, row: Row) -> bool:
+    def _is_decoration(self, row: Row) -> bool:
+        """A sum, or a row of dashes."""
         image = row.cell(self.image)
-        if has_image_suffix(image) or not row.is_total:
+        if has_image_suffix(image):
             return False
-        return image in ("", row.filled[0]) or self.holds_paths(self.image)
+        if row.is_total:
+            return image in ("", row.filled[0]) or self.holds_paths(self.image)
+        return not image.strip("-") and not "".join(row.cells).strip("-")
 
 
 def _each(names: str | int | Sequence[str | int]) -> Sequence[str | int]:
@@ -220,8 +231,12 @@ def _has_any(headings: set[str], cells: list[str]) -> bool:
 
 
 def _usual_width(rows: list[Row]) -> int:
+    """Without the columns at the end that no row fills."""
     widths = Counter(len(row.cells) for row in rows)
-    return max(widths, key=lambda width: (widths[width], width), default=1)
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    while width > 1 and not any(row.cell(width - 1) for row in rows):
+        width -= 1
+    return width
 
 
 def _looks_like_data(cells: list[str]) -> bool:

@@ -1,12 +1,13 @@
 """The labels of a table: which columns hold them, and which class each one stands for."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
-from visionfeed.formats.image_table import FLAGS, LABEL_COLUMNS, ImageTable
-from visionfeed.formats.tables import Row, whole_number
+from visionfeed.formats.image_table import LABEL_COLUMNS, ImageTable
+from visionfeed.formats.tables import Row, flag, whole_number
 
 MISSING = frozenset({"NaN", "nan", "NAN", "NA", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"})
 
@@ -34,8 +35,8 @@ class LabelColumns(NamedTuple):
         cells = [row.cell(column) for column in self.columns]
         if not self.is_one_hot:
             return "\t".join(filter(None, cells))
-        marked = [place for place, cell in enumerate(cells) if cell != "0" and FLAGS.get(cell.lower() or "0", True)]
-        if any(cells[place].lower() not in FLAGS for place in marked):
+        marked = [place for place, cell in enumerate(cells) if cell and flag(cell) is not False]
+        if not all(flag(cells[place]) for place in marked):
             return "\t".join(cells)
         header = self.table.header
         return "\t".join(header[self.columns[place]] if header else str(place) for place in marked)
@@ -108,6 +109,16 @@ def names_with_ids(labels: Collection[str], path: str) -> Mapping[str, str]:
     return {}
 
 
+def warn_of_misspellings(names: Sequence[str], path: str) -> None:
+    """Of classes that differ only in case or a full stop. Single letters, such as chess pieces, are meant to."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        other = spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if other != name and len(name) > 2:
+            remedy = "Spell them alike. If they are two classes, give all names as classes=[...]"
+            warn([DatasetWarning(path, f"has both {other!r} and {name!r} as labels", remedy, "similar classes")])
+
+
 def without_id(label: str) -> str:
     """`cat` for `cat 1`."""
     match = len(label) < 256 and (_NAME_AND_NUMBER.fullmatch(label) or _NUMBER_AND_NAME.fullmatch(label))
@@ -117,6 +128,6 @@ def without_id(label: str) -> str:
 def _holds_flags(table: ImageTable, column: int) -> bool:
     """One faulty cell must not make a class vanish; it is reported with its row."""
     values = table.values(column)
-    faulty = [value for value in values if value.lower() not in FLAGS]
+    faulty = [value for value in values if flag(value) is None]
     is_counter = len(set(values)) == len(values) > 2
     return not is_counter and (len(faulty) * 10 <= len(values) or set(faulty) <= MISSING)

@@ -48,15 +48,17 @@ class Finder(NamedTuple):
         moved = [folder for folder, place in places.items() if place is None and not self._exists(folder)]
         places |= self._shortened({folder: groups[folder] for folder in moved})
         is_lost = not any(places.values())
-        paths, borrowed, any_found = {}, set(), False
+        paths, any_found = {}, False
+        by_place = defaultdict(list)  # the bare names that were found
         for folder, names in groups.items():
             place = places[folder]
             for text, name in names.items():
                 path = self._file(place, name) if place else self._search(folder, name, is_lost)
                 paths[text] = path or os.path.normpath(os.path.join(place or self.bases[0] / folder, name))
                 any_found = any_found or bool(path)
-                if path and self._is_borrowed(os.path.dirname(path), folder):
-                    borrowed.add(text)
+                if path and not folder:
+                    by_place[os.path.dirname(path)].append(text)
+        borrowed = {text for place, texts in by_place.items() if self._is_borrowed(place) for text in texts}
         shortened = {text for folder in moved for text in groups[folder]}
         return Located(paths, shortened, borrowed, any_found)
 
@@ -132,8 +134,14 @@ class Finder(NamedTuple):
     def _endings(self) -> tuple[str, ...]:
         return _MASK_ENDINGS if self.argument == "masks" else ("",)
 
-    def _is_borrowed(self, place: str, listed_folder: str) -> bool:
-        return self.stage not in (None, "train") and not listed_folder and self.disk.stage_of(place) != self.stage
+    def _is_borrowed(self, place: str) -> bool:
+        """Whether an evaluation split's bare names were found among the training images."""
+        if self.stage in (None, "train") or not self.searches:
+            return False
+        if self.disk.stage_of(place) == self.stage or Path(place) in self.bases[:2]:
+            return False
+        own = [base for base in self.bases if stages.folder_stage(base.name) == self.stage]
+        return self.disk.stage_of(place) == "train" or any(map(os.path.isdir, own))
 
 
 def _is_absolute(folder: str) -> bool:

@@ -33,8 +33,10 @@ def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = T
     """
     named = split_files(root)
     fitting = {stages.stage_of(name) for name, path in named.items() if fits(path)}
-    # Of train_labels.csv and train_metadata.csv, only one may be of use.
-    tables = {name: path for name, path in named.items() if stages.stage_of(name) not in fitting or fits(path)}
+    tables = dict(named)
+    for name, path in named.items():
+        if "train" in fitting and stages.stage_of(name) == "train" and path.suffix != ".txt" and not fits(path):
+            del tables[name]  # such as train_metadata.csv beside train_labels.csv
     for folder in _split_folders(root):
         stage = stages.folder_stage(folder.name)
         if stage not in fitting and (path := _only_table(folder, fits)):

@@ -6,6 +6,8 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -22,6 +24,7 @@ _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,; \t]*(\r\n?|\n)', re.IGNORECASE)  # Ex
 _NO_COMMENT = re.compile(  # a column called #, a number, a colour or a file name
     rf"#([,;\t|\d]|[0-9a-f]{{6}}\b|\S.*({'|'.join(map(re.escape, IMAGE_SUFFIXES))}))", re.IGNORECASE
 )
+_NUMBER = re.compile(r"\d{1,18}(\.\d{1,30})?([eE]\+0\d)?")
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum)(:?|[: ]+\d+( \w+)?)", re.IGNORECASE)
 
 
@@ -78,7 +81,7 @@ class Row(NamedTuple):
     @property
     def is_total(self) -> bool:
         """Whether it starts as a spreadsheet's sum does. It may still be a class or an image of that name."""
-        return bool(_TOTAL.fullmatch(self.filled[0]))
+        return bool(_TOTAL.fullmatch(next(filter(None, self.cells), "")))
 
     def error(self, expected: str) -> DatasetError:
         return DatasetError(self.path, f"line {self.number} is {self.text[:80]!r}", f"Make it {expected}")
@@ -201,9 +204,20 @@ def find_column(header: Sequence[str], names: Iterable[str]) -> int | None:
 
 
 def whole_number(cell: str) -> int | None:
-    """Also of `3.0`, as pandas writes the integers of a column that has a gap."""
-    match = re.fullmatch(r"([0-9]{1,18})(\.0+)?", cell)
-    return int(match[1]) if match else None
+    """Also of `3.0` and `3.000e+00`, as pandas and NumPy write integers."""
+    if not _NUMBER.fullmatch(cell):
+        return None
+    number = Decimal(cell)
+    return int(number) if number == int(number) else None
+
+
+@lru_cache(256)
+def flag(cell: str) -> bool | None:
+    """None unless it is 0, 1, true or false."""
+    number = whole_number(cell)
+    if number is None:
+        return {"false": False, "true": True}.get(cell.lower())
+    return bool(number) if number <= 1 else None
 
 
 def has_image_suffix(cell: str) -> bool:
@@ -211,8 +225,9 @@ def has_image_suffix(cell: str) -> bool:
 
 
 def is_comment(line: str) -> bool:
+    """Or the fence of a code block, which comes along when a table is copied."""
     line = line.lstrip()
-    return line.startswith("#") and not _NO_COMMENT.match(line)
+    return line.startswith(("#", "```")) and not _NO_COMMENT.match(line)
 
 
 def _reader(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:

@@ -18,7 +18,6 @@ from visionfeed.formats.class_files import read_class_names
 from visionfeed.formats.image_table import IMAGE_COLUMNS, LABEL_COLUMNS, ImageTable
 from visionfeed.formats.label_columns import MISSING, LabelColumns, find_labels, is_name
 from visionfeed.formats.tables import Row, whole_number
-from visionfeed.formats.text import read_lines
 
 _STORAGE_FOLDER = re.compile(r"(^|[\W_])(images|imgs|jpe?g|png|data|part|batch)($|[\W_\d])", re.IGNORECASE)
 
@@ -57,7 +56,7 @@ class ImageList(TableSource[ClassificationRecord], ClassificationSource):
     def records(self, split: str) -> Iterator[ClassificationRecord | Problem]:
         part = self._splits.part(split)
         table, columns, root = part.table, self._label_columns(part), self.folder
-        files = self._image_files(part, part.rows())
+        files = self._image_files(part)
         classes = self._classes_of(part)
         seen: dict[str, str] = {}
         yield from self._splits.left_out(part)
@@ -75,9 +74,7 @@ class ImageList(TableSource[ClassificationRecord], ClassificationSource):
                 yield ClassificationRecord(folders.relative_id(image, root), image, name, group=group)
 
     def _corrections(self) -> Iterator[str]:
-        path = folders.nearest(self.folder, "classes.txt")
-        if path and not self.classes and [line.text for line in read_lines(path)] != self.class_names():
-            yield "headers, comments and ids in classes.txt are no longer class names"
+        yield from super()._corrections()
         if self.classes and list(self._by_number.values()) != self.classes:
             yield "classes are matched to those of classes.txt by name"
 
@@ -175,6 +172,7 @@ class ImageList(TableSource[ClassificationRecord], ClassificationSource):
         words = union([label for label in self._labels(part) if is_name(label)] for part in parts)
         if numbers and not words:
             return label_columns.numbered_classes(numbers, parts[0].table.path)
+        label_columns.warn_of_misspellings(words, parts[0].table.path if parts else "")
         return sorted({*words, *(label for label in self._all_labels() if whole_number(label) is not None)})
 
     def _all_labels(self) -> list[str]:

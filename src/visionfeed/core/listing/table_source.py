@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,6 +20,8 @@ from visionfeed.formats.image_table import Columns, ImageTable
 from visionfeed.formats.listed_paths import Finder, Located
 from visionfeed.formats.tables import DataFrame, Row, Table, TableText
 from visionfeed.formats.text import peek
+
+_FIRST_ROWS = 1000  # if none of their images is found, the others are not looked for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,13 @@ class TableSource(Source[R]):
 
     def splits(self, stage: str) -> list[str]:
         return list(self.default_splits(stage)) if getattr(self, stage) is None else self._splits.chosen(stage)
+
+    def _corrections(self) -> Iterator[str]:
+        yield from super()._corrections()
+        beside_training = lists.split_files(self.folder).values()
+        files = [part.file for part in self._used_parts() if not part.is_named and part.stage == "val"]
+        if any(file not in beside_training for file in files):
+            yield "a validation list in a folder of its own now takes the place of the hold-out"
 
     @classmethod
     @abstractmethod
@@ -97,11 +107,11 @@ class TableSource(Source[R]):
         parts = [self._splits.part(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
         return list(dict.fromkeys(parts))
 
-    def _image_files(self, part: Part, rows: Iterable[Row]) -> dict[str, str | DatasetError]:
-        """The file of each image that these rows list."""
+    def _image_files(self, part: Part) -> dict[str, str | DatasetError]:
+        """The file of each image that a part lists."""
         disk = Disk(self.folder)
-        located = self._locate_images(part, rows, disk)
-        self._require_any(part, located, "images")
+        self._require_any(part, self._locate_images(part, islice(part.rows(), _FIRST_ROWS), disk), "images")
+        located = self._locate_images(part, part.rows(), disk)
         files: dict[str, str | DatasetError] = dict(located.paths)
         for text, rival in self._contested(part, located, disk):
             cause = f"lists {text!r}, which is missing: {located.paths[text]} belongs to {rival}"
@@ -144,8 +154,9 @@ class TableSource(Source[R]):
 
     def _require_any(self, part: Part, located: Located, argument: str) -> None:
         """If not even one file's folder is there, the cause is not a missing file."""
-        places = {os.path.dirname(path) for path in located.paths.values()}
-        if located.paths and not located.any_found and not any(map(folders.files, places)):
+        if located.any_found or not located.paths:
+            return
+        if not any(map(folders.files, {os.path.dirname(path) for path in located.paths.values()})):
             cause = f"none of its {argument} is found ({examples(located.paths, 3)})"
             there = f"{self.folder} holds {folders.describe(self.folder)}"
             remedy = f"Name their folder with {argument}=..., or their column with columns={{{argument[:-1]!r}: ...}}"

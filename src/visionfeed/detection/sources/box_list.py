@@ -18,7 +18,7 @@ from visionfeed.formats.box_columns import FORMS, Box, BoxColumns, find_boxes, h
 from visionfeed.formats.class_files import read_class_names
 from visionfeed.formats.disk import Disk
 from visionfeed.formats.image_table import ImageTable
-from visionfeed.formats.label_columns import MISSING
+from visionfeed.formats.label_columns import MISSING, warn_of_misspellings
 from visionfeed.formats.tables import Row, whole_number
 
 _ONLY_CLASS = "object"
@@ -64,7 +64,7 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         part = self._splits.part(split)
         columns, root = self._box_columns(part), self.folder
-        files = self._image_files(part, part.rows())
+        files = self._image_files(part)
         rows_by_image = defaultdict(list)
         yield from self._splits.left_out(part)
         for row in part.rows():
@@ -152,13 +152,14 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
                 labels = {_ONLY_CLASS} if columns.label is None else {row.cell(columns.label) for row in rows}
                 found.append(sorted(map(_name, labels - MISSING - {""})))
         names = sorted(union(found))
+        warn_of_misspellings(names, str(self.folder))
         return sorted(names, key=int) if all(whole_number(name) is not None for name in names) else names
 
 
 def _name(label: str) -> str:
     """`3` for `3.0`."""
     number = whole_number(label)
-    return label if number is None else label.partition(".")[0]
+    return label if number is None or label.isdigit() else str(number)
 
 
 def _boxed(part: Part, columns: BoxColumns) -> Iterator[Row]:

@@ -55,7 +55,7 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         part = self._splits.part(split)
         table, column, root = part.table, _mask_column(part.table), self.folder
-        images = self._image_files(part, part.rows())
+        images = self._image_files(part)
         masks = self._mask_files(part, column, images)
         needs_suffix = column is not None and any(map(has_image_suffix, table.values(column)))
         yield from self._splits.left_out(part)
