@@ -271,9 +271,17 @@ def test_an_absent_image_is_not_replaced_by_another_of_its_name(tmp_path, files)
         classify(ImageList(write(tmp_path, files))).setup()
 
 
-def test_a_label_in_two_spellings_is_told(tmp_path):
-    with pytest.warns(DatasetWarning, match="has both 'Cat.' and 'cat' as labels"):
-        classify(write(tmp_path, AB | {"train.txt": "x/a.jpg cat\nx/b.jpg Cat.\n"})).setup()
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x/a.jpg cat\nx/b.jpg Cat.\n", "has both 'Cat.' and 'cat' as labels"),
+        ("x/a.jpg 2\nx/b.jpg 10\nx/c.jpg unsure\n", "'unsure' among numbers"),
+        ("x/a.jpg Boeing 737\nx/b.jpg Airbus 320\n", "may be a column of its own"),
+    ],
+)
+def test_doubtful_labels_are_told(tmp_path, text, message):
+    with pytest.warns(DatasetWarning, match=message):
+        classify(write(tmp_path, ABC | {"train.txt": text})).setup()
 
 
 def test_splits_that_number_their_images_alike(tmp_path):

@@ -9,7 +9,10 @@ from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
 from visionfeed.formats.image_table import LABEL_COLUMNS, ImageTable
 from visionfeed.formats.tables import Row, flag, whole_number
 
-MISSING = frozenset({"NaN", "nan", "NAN", "NA", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"})
+MISSING = frozenset({
+    "NaN", "nan", "NAN", "inf", "NA", "<NA>", "N/A", "n/a", "NULL", "null", "#N/A", "#DIV/0!", "#NAME?", "#REF!",
+    "#VALUE!",
+})  # fmt: skip
 
 _SUBJECT_COLUMNS = "species", "breed", "diagnosis", "dx", "disease", "level", "emotion"  # labels, if alone
 _NUMBERS = re.compile(r"[-+.,\d\s]+")
@@ -71,7 +74,8 @@ def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelCo
 
 def is_name(label: str) -> bool:
     """Not a number, a missing value or several columns."""
-    return "\t" not in label and label not in MISSING and not _NUMBERS.fullmatch(label)
+    is_number = _NUMBERS.fullmatch(label) or whole_number(label) is not None
+    return not is_number and "\t" not in label and label not in MISSING
 
 
 def numbered_classes(numbers: Collection[int], path: str) -> list[str]:
@@ -107,6 +111,14 @@ def names_with_ids(labels: Collection[str], path: str) -> Mapping[str, str]:
                 raise DatasetError(path, cause, remedy)
             warn([DatasetWarning(path, cause, remedy)])
     return {}
+
+
+def warn_of_stray_word(words: Sequence[str], numbers: Collection[int], path: str) -> None:
+    """One word among numbers turns them into names, whose labels are no longer the numbers."""
+    if len(words) == 1 and len(numbers) > 1:
+        cause = f"has the label {words[0]!r} among numbers, so each number is read as a name"
+        remedy = "Correct it. If it is a class, give all names as classes=[...]"
+        warn([DatasetWarning(path, cause, remedy, "similar classes")])
 
 
 def warn_of_misspellings(names: Sequence[str], path: str) -> None:

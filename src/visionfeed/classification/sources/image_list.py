@@ -170,9 +170,12 @@ class ImageList(TableSource[ClassificationRecord], ClassificationSource):
             return union([self._names_with_ids.values()])
         numbers = {number for number in map(whole_number, self._all_labels()) if number is not None}
         words = union([label for label in self._labels(part) if is_name(label)] for part in parts)
-        if numbers and not words:
+        if not numbers and not words:
+            return []
+        if not words:
             return label_columns.numbered_classes(numbers, parts[0].table.path)
-        label_columns.warn_of_misspellings(words, parts[0].table.path if parts else "")
+        label_columns.warn_of_misspellings(words, parts[0].table.path)
+        label_columns.warn_of_stray_word(words, numbers, parts[0].table.path)
         return sorted({*words, *(label for label in self._all_labels() if whole_number(label) is not None)})
 
     def _all_labels(self) -> list[str]:

@@ -45,7 +45,7 @@ class TableSource(Source[R]):
         require(is_known, "columns", self.columns, f"a dict whose keys are among {', '.join(roles)}")
         for stage in stages.STAGE_NAMES:
             given = getattr(self, stage)
-            kept = [_kept(item) for item in given] if isinstance(given, list) else _kept(given)
+            kept = [_kept(item) for item in given] if isinstance(given, list | tuple) else _kept(given)
             object.__setattr__(self, stage, kept)
 
     def default_splits(self, stage: str) -> Sequence[str]:

@@ -1,7 +1,8 @@
 """Lists and tables of images and their masks, such as TorchSeg's."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,7 +57,7 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         part = self._splits.part(split)
         table, column, root = part.table, _mask_column(part.table), self.folder
         images = self._image_files(part)
-        masks = self._mask_files(part, column, images)
+        masks = self._locate_masks(part, column, images)
         needs_suffix = column is not None and any(map(has_image_suffix, table.values(column)))
         yield from self._splits.left_out(part)
         for row in part.rows():
@@ -71,6 +72,13 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
                 name, group = folders.relative_id(image, root), row.cell(table.group) or None
                 yield SegmentationRecord(name, image, masks.get(mask), self._labels, group=group)
 
+    def _mask_files(self) -> Sequence[str]:
+        masks: list[str] = []
+        for part in self._used_parts():
+            with suppress(DatasetError):  # a split's faults are reported when a stage needs it
+                masks += self._locate_masks(part, _mask_column(part.table), self._image_files(part)).values()
+        return masks
+
     def _listed_mask(self, row: Row, table: ImageTable, column: int | None) -> str:
         if column not in (None, table.image):
             return row.cell(column)
@@ -79,7 +87,7 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         image = row.cell(table.image)
         return os.path.splitext(image)[0] if has_image_suffix(image) else image
 
-    def _mask_files(self, part: Part, column: int | None, images: dict[str, str | DatasetError]) -> dict[str, str]:
+    def _locate_masks(self, part: Part, column: int | None, images: dict[str, str | DatasetError]) -> dict[str, str]:
         listed = dict.fromkeys(self._listed_mask(row, part.table, column) for row in part.rows())
         listed.pop("", None)
         finder = self._finder(part, Disk(self.folder), "masks", self.masks)
