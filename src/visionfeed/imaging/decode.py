@@ -104,9 +104,10 @@ def _decode_rgb(file: ImageFile, header: Image.Image, reduction: int = 1) -> Arr
         return _decode_png(file, header, "rgb")
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
         return _decode_jpeg(file, header, reduction)
-    if "transparency" in header.info:  # Pillow would warn that RGB has no place for it
-        header = header.copy()
-        header.info.pop("transparency", None)
+    if header.mode == "RGBA" and file.is_png and file.bits == 8:
+        return cv2.cvtColor(_decode_png(file, header, "rgba"), cv2.COLOR_RGBA2RGB)
+    if header.mode == "P" and header.has_transparency_data:  # Pillow warns of converting that straight to RGB
+        return cv2.cvtColor(np.asarray(header.convert("RGBA")), cv2.COLOR_RGBA2RGB)
     return np.array(header.convert("RGB"))
 
 
