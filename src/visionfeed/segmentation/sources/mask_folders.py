@@ -1,54 +1,86 @@
-"""Images and masks that are paired by name."""
+"""Images and masks that are paired by name, or by patterns."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import cast
 
+from visionfeed.core.listing.list_splits import listed_records, names_list
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import Problem
-from visionfeed.formats import folders, pairing, stages, voc
+from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.formats import folders, pairing, patterns, stages, voc
+from visionfeed.formats.patterns import Match, Pattern
 from visionfeed.segmentation.record import SegmentationRecord
+from visionfeed.segmentation.sources import mask_roles
 from visionfeed.segmentation.sources.own_masks import OwnMasks
 
-_MASK_SUFFIX = re.compile(r"([_.-](?i:mask|label|labels|gt|seg|segmentation)|_L)$")
-_MASK_FOLDER = re.compile(
-    r"(?<!un)(mask|label|annot)|trimap|^segmentation(class(png)?)?s?$|^segs?$|(^|_)(gt|ann)($|_)|ground.?truth", re.I
-)
-_IMAGE_FOLDER = re.compile(r"^(jpeg)?(images?|imgs?|stills|frames|rgb)$", re.I)
-_NEITHER = re.compile(r"visuali[sz]ation|SegmentationObject|SegmentationClassNpy", re.I)
+_SAY_WHICH = "Say which files are meant with images=... and masks=..., as folder names or patterns with {id}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class MaskFolders(OwnMasks):
     """Masks in a folder such as `masks/` or `labels/`, or beside the images as `x_mask.png`; with or without splits.
 
+    A pattern is a path from the root with `{id}` for the part that an image and its mask share, and perhaps `{split}`
+    and `*`, such as `annotations/{split}/{id}_annotation.png`.
+
     Args:
-        images: The name of the image folders, if there are other images under the root.
-        masks: The name of the mask folders, if it is not a usual one.
+        images: The name of the image folders, if there are other images under the root; or a pattern.
+        masks: The name of the mask folders, if it is not a usual one; or a pattern.
     """
 
     images: str | None = None
     masks: str | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(not self.masks or self.masks != self.images, "masks", self.masks, "different from `images`")
+        self._patterns()  # refuses a malformed one
+
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.FALLBACK if all(cls(root)._sorted_files()) else LayoutMatch.NONE
+        files = cls(root)._files_by_role
+        return LayoutMatch.FALLBACK if files.images and files.masks else LayoutMatch.NONE
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._lists or self._pairs)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
-        for item in pairing.select(self.folder, self._pairs, split, self.list_file(split), self._lists):
+        root = self.folder
+        for item in self._select(split):
             if isinstance(item, Problem):
                 yield item
             else:
-                yield SegmentationRecord(folders.relative_id(item[0], self.folder), *item, self._labels)
+                image, mask = item
+                yield SegmentationRecord(folders.relative_id(image, root), image, mask, self._labels)
+
+    def _select(self, split: str) -> Iterator[pairing.Pair | Problem]:
+        list_file = self.list_file(split)
+        is_vocs = list_file is not None and "ImageSets" in list_file.parts  # which have a form of their own
+        if names_list(self, split) and not is_vocs:
+            return self._listed(split)
+        if self._patterns() and (list_file or self._lists):
+            return self._listed(str(list_file or self._lists[stages.choose(self.folder, split, self._lists)]))
+        return pairing.select(self.folder, self._pairs, split, list_file, self._lists)
+
+    def _listed(self, split: str) -> Iterator[pairing.Pair | Problem]:
+        """A list may name an image by its path, its name or its pattern's `{id}`."""
+        ids = {image.path: image.id for image in self._matches.get("images", ())}
+        items: list[SegmentationRecord | Problem] = []
+        for item in pairing.listable(self._pairs):
+            if isinstance(item, Problem):
+                items.append(item)
+            else:
+                image, mask = item
+                items.append(SegmentationRecord(ids.get(image) or folders.stem(image), image, mask))
+        for listed in listed_records(self, split, items):
+            yield listed if isinstance(listed, Problem) else (listed.image, cast(str | None, listed.mask))
 
     def _mask_files(self) -> Sequence[str]:
-        return self._sorted_files()[1]
+        pairs = (item for items in self._pairs.values() for item in items if isinstance(item, tuple))
+        return [mask for _, mask in pairs if mask]
 
     @cached_property
     def _lists(self) -> dict[str, Path]:
@@ -56,40 +88,54 @@ class MaskFolders(OwnMasks):
 
     @cached_property
     def _pairs(self) -> pairing.Splits:
-        images, masks = self._sorted_files()
-        if not images or not masks:
-            expected = "images and masks (name unusual folders with images=... and masks=...)"
-            raise folders.not_found(self.folder, expected)
-        stems = set(map(folders.stem, images))
+        if self._patterns():
+            return self._pair_by_patterns()
+        images, masks = self._found("images"), self._found("masks")
+        mask_id = partial(mask_roles.mask_id, image_ids=set(map(folders.stem, images)))
+        return pairing.pair_by_split(self.folder, images, masks, mask_id, _SAY_WHICH)
 
-        def image_name(mask: str) -> str:
-            return name if (name := folders.stem(mask)) in stems else _MASK_SUFFIX.sub("", name)
+    def _patterns(self) -> dict[str, Pattern]:
+        given = {"images": self.images, "masks": self.masks}
+        return {name: Pattern(name, text) for name, text in given.items() if text and patterns.is_pattern(text)}
 
-        return pairing.pair_by_split(self.folder, images, masks, image_name)
+    @cached_property
+    def _matches(self) -> dict[str, list[Match]]:
+        return patterns.find_each(self.folder, self._patterns(), {})
 
-    def _sorted_files(self) -> tuple[list[str], list[str]]:
-        images: list[str] = []
-        masks: list[str] = []
-        root = folders.unwrap(self.folder)
-        roles: dict[str, str | None] = {}
-        for path in folders.walk(root):
-            if (folder := os.path.dirname(path)) not in roles:
-                roles[folder] = self._role(Path(folder).relative_to(root).as_posix())
-            if role := roles[folder]:
-                named_as_mask = not self.masks and _MASK_SUFFIX.search(folders.stem(path))
-                (masks if role == "mask" or named_as_mask else images).append(path)
-        return images, masks
+    def _pair_by_patterns(self) -> pairing.Splits:
+        """One of the two arguments may still be a folder's name, or left out."""
+        found = self._matches
+        split_of = cache(partial(stages.split_of, self.folder))
 
-    def _role(self, folder: str) -> str | None:
-        if self.masks and f"/{self.masks}/" in f"/{folder}/":
-            return "mask"
-        if self.images and f"/{self.images}/" in f"/{folder}/":
-            return "image"
-        for part in reversed(folder.split("/")):
-            if _NEITHER.search(part):
-                return None
-            if _IMAGE_FOLDER.match(part):
-                break
-            if _MASK_FOLDER.search(part):
-                return None if self.masks else "mask"
-        return None if self.images else "image"
+        def as_match(path: str, name: str) -> Match:
+            return Match(path, name, split_of(os.path.dirname(path)))
+
+        images = found.get("images")
+        if images is None:
+            images = [as_match(path, folders.stem(path)) for path in self._found("images")]
+        masks = found.get("masks")
+        if masks is None:
+            image_ids = {image.id for image in images}
+            masks = [as_match(path, mask_roles.mask_id(path, image_ids)) for path in self._found("masks")]
+        mask_paths = {mask.path for mask in masks}
+        images = [image for image in images if image.path not in mask_paths]
+        if {image.id for image in images}.isdisjoint(mask.id for mask in masks):
+            raise patterns.no_pairs(self.folder, "masks", images, masks)
+        return pairing.pair_matches(images, masks, _SAY_WHICH)
+
+    def _found(self, argument: str) -> list[str]:
+        """The files of `images` or `masks`, where that is no pattern."""
+        files: list[str] = getattr(self._files_by_role, argument)
+        if files:
+            return files
+        shown = patterns.show_files(self.folder, self.folder)
+        if name := getattr(self, argument):
+            cause = f"has no {argument} in a folder {name!r}; it has {shown}"
+            remedy = f"Name one of those folders as {argument}=..., or give a pattern with {{id}}"
+            raise folders.explained(DatasetError(self.folder, cause, remedy, "layout"))
+        cause = f"has no files that are known as {argument} by their names or folders; it has {shown}"
+        raise folders.explained(DatasetError(self.folder, cause, _SAY_WHICH, "layout"))
+
+    @cached_property
+    def _files_by_role(self) -> mask_roles.Files:
+        return mask_roles.sort_files(self.folder, self.images, self.masks)

@@ -1,0 +1,172 @@
+"""Patterns such as `masks/{split}/{id}_mask.png`, which say where files are and which of them belong together."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from itertools import islice, takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from visionfeed.errors import DatasetError, examples, require
+from visionfeed.formats import folders, stages
+
+_TOKEN = re.compile(r"(\{[^{}/]*\}|\*)")
+_SUFFIX = re.compile(r"\.[\w*]+$")
+_PLACEHOLDERS = {"{id}": "(?P<id>[^/]+)", "{split}": "(?P<split>[^/]+?)"}
+
+
+class Match(NamedTuple):
+    """A file, and what its path says about it."""
+
+    path: str
+    id: str
+    split: str  # stages.WHOLE if it is in none
+    place: tuple[str, ...] = ()  # the folders that tell it from other files of its id, such as its sequence's
+
+
+def is_pattern(text: str | None) -> bool:
+    return text is not None and any(character in str(text) for character in "{}*")
+
+
+class Pattern:
+    """A path from the root with `{id}`, and perhaps `{split}` and `*`. None of the three spans folders.
+
+    Args:
+        argument: The name of the source's argument that it was given as.
+        text: The pattern. Without a suffix, it fits any.
+    """
+
+    def __init__(self, argument: str, text: str) -> None:
+        self._shown = f"{argument}={text!r}"
+        path = folders.posix(os.path.expanduser(text))
+        literal = _TOKEN.sub("", path)
+        tokens = set(_TOKEN.findall(path))
+        is_valid = "{id}" in tokens and tokens <= {*_PLACEHOLDERS, "*"} and not is_pattern(literal)
+        require(is_valid, argument, text, "a folder's name, or a pattern with {id} and perhaps {split} and *")
+        self.specificity = len(literal)
+
+        suffix = _SUFFIX.search(path)
+        self._suffix = suffix[0].lower() if suffix else ".*"
+        parts = _SUFFIX.sub("", path).split("/")
+        fixed = list(takewhile(lambda part: not is_pattern(part), parts))
+        self._start = "".join(f"{part}/" for part in fixed)
+        self._expression = _compile("/".join(parts[len(fixed) :]))
+
+    def find(self, root: Path, suffixes: tuple[str, ...] = folders.IMAGE_SUFFIXES) -> list[Match]:
+        """The files that fit, from the root or else from the one folder that it wraps."""
+        matches_in = cache(lambda base: list(self._matches(root, base, suffixes)))
+        bases = folders.find(root, lambda base: bool(matches_in(base)))
+        if not bases:
+            raise self._fits_nothing(root, suffixes)
+        if len(bases) > 1:
+            cause = f"has files that fit {self._shown} only below {examples(bases)}"
+            raise DatasetError(root, cause, "Start the pattern with {split}/ or */, or with one of those", "layout")
+        return matches_in(bases[0])
+
+    def _matches(self, root: Path, base: Path, suffixes: tuple[str, ...]) -> Iterator[Match]:
+        start = os.path.join(os.path.normpath(base / self._start), "")
+        split_of = cache(partial(stages.split_of, root))
+        for path in folders.walk(start, suffixes):
+            name, suffix = os.path.splitext(folders.posix(path[len(start) :]))
+            match = self._expression.fullmatch(name)
+            if match and fnmatchcase(suffix.lower(), self._suffix):
+                fields = match.groupdict()
+                split = fields.get("split") or split_of(os.path.dirname(path))
+                place = tuple(value for field, value in fields.items() if field != "id")
+                yield Match(path, fields["id"], split, place)
+
+    def _fits_nothing(self, root: Path, suffixes: tuple[str, ...]) -> DatasetError:
+        start = Path(os.path.normpath(root / self._start))
+        existing = next(folder for folder in (start, *start.parents) if folder.is_dir())
+        cause = f"has no file that fits {self._shown}; it has {show_files(root, existing)}"
+        if not any(fnmatchcase(suffix, self._suffix) for suffix in suffixes):
+            cause += f"; only {', '.join(suffixes)} files are read"
+        remedy = "Write one of those paths with {id} for the part that paired files share, and * for a folder"
+        return DatasetError(root, cause, remedy, "layout")
+
+
+def show_files(root: Path, folder: Path) -> str:
+    """A few paths from the root, from as many different folders as there are."""
+    by_folder: dict[str, list[str]] = defaultdict(list)
+    for path in islice(folders.walk(folder, ("",)), 100_000):
+        by_folder[os.path.dirname(path)].append(path)
+    each = 1 if len(by_folder) > 3 else 2
+    shown = [path for paths in islice(by_folder.values(), 8) for path in paths[:each]]
+    names = [folders.posix(os.path.relpath(path, root)) for path in shown]
+    return f"files such as {', '.join(names)}" if names else "no files"
+
+
+def find_each(root: Path, patterns: dict[str, Pattern], suffixes: dict[str, tuple[str, ...]]) -> dict[str, list[Match]]:
+    """The files of each argument's pattern. `a_mask.png` fits `{id}.png` too, and goes to the longer pattern."""
+    found = {}
+    taken: set[str] = set()
+    for argument, pattern in sorted(patterns.items(), key=lambda item: -item[1].specificity):
+        matches = pattern.find(root, suffixes.get(argument, folders.IMAGE_SUFFIXES))
+        found[argument] = [match for match in matches if match.path not in taken]
+        if not found[argument]:
+            cause = f"has files that fit `{argument}`, such as {matches[0].path}, and another pattern fits them all too"
+            raise DatasetError(root, cause, "Give each argument a pattern of its own", "layout")
+        taken.update(match.path for match in matches)
+    return found
+
+
+def partners(images: Sequence[Match], others: Sequence[Match]) -> Iterator[tuple[Match, list[Match]]]:
+    """Each of the other files, with the images that it may belong to."""
+    key = _pairing_key(images, others)
+    by_key = defaultdict(list)
+    for image in images:
+        by_key[key(image)].append(image)
+    for other in others:
+        yield other, by_key.get(key(other), [])
+
+
+def no_pairs(root: Path, argument: str, images: Sequence[Match], others: Sequence[Match]) -> DatasetError:
+    image_ids, other_ids = (examples(map(_shown_id, matches), 3) for matches in (images, others))
+    cause = f"has no file of `{argument}` that belongs to an image: the images are {image_ids}, and those {other_ids}"
+    remedy = f"Put the rest of each name into a pattern, as in {argument}='folder/{{id}}_suffix.png'"
+    return DatasetError(root, cause, remedy, "layout")
+
+
+def _shown_id(match: Match) -> str:
+    return f"{match.id!r} in {'/'.join(match.place)}" if match.place else repr(match.id)
+
+
+def _pairing_key(images: Sequence[Match], others: Sequence[Match]) -> Callable[[Match], tuple[object, ...]]:
+    """Files pair by id; also by split if both kinds have splits, and by their folders if ids repeat."""
+    sides = images, others
+    by_split = all(any(match.split != stages.WHOLE for match in side) for side in sides)
+    stage_of = cache(lambda split: stages.folder_stage(split) or split)
+
+    def short_key(match: Match) -> tuple[object, ...]:
+        return match.id, stage_of(match.split) if by_split else None
+
+    if all(len(set(map(short_key, side))) == len(side) for side in sides):
+        return short_key
+    # One kind may lie below further folders, such as `frames/`, so only the innermost ones are compared.
+    depth = min(max((len(match.place) for match in side), default=0) for side in sides)
+
+    def long_key(match: Match) -> tuple[object, ...]:
+        innermost = match.place[::-1][:depth]
+        return *short_key(match), *map(stage_of, innermost)
+
+    return long_key
+
+
+def _compile(pattern: str) -> re.Pattern[str]:
+    """Each `*` in a folder's name becomes a group. A placeholder that repeats must stand for the same text."""
+    pieces = _TOKEN.split(pattern)
+    expression = ""
+    for position, piece in enumerate(pieces):
+        if piece == "*":
+            is_in_folder = "/" in "".join(pieces[position:])
+            expression += f"(?P<folder{position}>[^/]*?)" if is_in_folder else "[^/]*?"
+        elif piece not in _PLACEHOLDERS:
+            expression += re.escape(piece)
+        elif piece in pieces[:position]:
+            expression += f"(?P={piece.strip('{}')})"
+        else:
+            expression += _PLACEHOLDERS[piece]
+    return re.compile(expression)
