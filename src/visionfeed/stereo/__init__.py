@@ -6,15 +6,18 @@ from visionfeed.stereo.dataset import StereoBatch
 from visionfeed.stereo.monodepth import Monodepth
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord, StereoSource
-from visionfeed.stereo.sources import KITTI2012, KITTI2015, KITTIRaw, StereoFolders
+from visionfeed.stereo.sources import ETH3D, KITTI2012, KITTI2015, KITTIRaw, Middlebury, SceneFlow, StereoFolders
 from visionfeed.stereo.truth import Truth
 
 __all__ = [
+    "ETH3D",
     "KITTI2012",
     "KITTI2015",
     "Camera",
     "KITTIRaw",
+    "Middlebury",
     "Monodepth",
+    "SceneFlow",
     "StereoBatch",
     "StereoDataModule",
     "StereoFolders",

@@ -1,15 +1,18 @@
-"""True depth and disparity for evaluation. In both, 0 is unknown."""
+"""True depth and disparity. In both, 0 is unknown."""
 
+import os
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats import pfm
 from visionfeed.formats.text import read_bytes
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.decode import read_values
 
 _MAX_SCAN_BYTES = 256 << 20
+_MAX_MAP_BYTES = 1 << 30
 
 
 class Lidar(NamedTuple):
@@ -18,9 +21,13 @@ class Lidar(NamedTuple):
 
 
 class Truth(NamedTuple):
+    """Where the left view's ground truth is."""
+
     kind: Literal["depth", "disparity"]
-    path: str | None  # a 16-bit PNG of 256ths, or a lidar scan; None where this frame has none
+    path: str | None  # a 16-bit image of 256ths, floats as PFM, .npy or TIFF, or a lidar scan; None if there is none
     lidar: Lidar | None = None
+    visible: str | None = None  # an image that is 255 where both cameras see a pixel; the rest becomes unknown
+    right: "Truth | None" = None  # the right view's, where the dataset has it. Its disparity is positive too.
 
 
 def read_truth(truth: Truth, size: Size) -> Array:
@@ -30,14 +37,63 @@ def read_truth(truth: Truth, size: Size) -> Array:
     if truth.lidar:
         scale = np.array([[size[1] / truth.lidar.size[1]], [size[0] / truth.lidar.size[0]], [1]])
         return project(read_scan(truth.path), scale * np.reshape(truth.lidar.projection, (3, 4)), size)
-    values = read_values(truth.path)
-    if values.ndim != 2 or values.dtype.itemsize != 2:
-        remedy = f"Store {truth.kind} times 256, as KITTI does"
-        raise DatasetError(truth.path, "is not a 16-bit greyscale image", remedy)
+    values = read_map(truth.path, truth.kind)
+    _check_size(truth.path, values, size)
+    if truth.visible:
+        visibility = _one_channel(read_values(truth.visible), truth.visible)
+        _check_size(truth.visible, visibility, size)
+        values[visibility != 255] = 0
+    return values
+
+
+def read_map(path: str, kind: str = "disparity") -> Array:
+    """float32 [H, W] from a file of depth or disparity. Infinite, NaN and negative values are unknown."""
+    stored = _read_stored(path)
+    if stored.ndim == 2 and stored.dtype.kind == "u" and stored.dtype.itemsize == 2 and not _is_numpy_file(path):
+        return stored.astype(np.float32) / 256
+    if stored.dtype.kind != "f":
+        cause = f"is not a 16-bit greyscale image, and its {stored.dtype.name} values have no agreed unit"
+        remedy = f"Store {kind} as floats in PFM, .npy or TIFF, or times 256 in a 16-bit PNG, as KITTI does"
+        raise DatasetError(path, cause, remedy)
+    values = _one_channel(stored, path).astype(np.float32)
+    np.nan_to_num(values, copy=False, nan=0, posinf=0, neginf=0)
+    if values.min() < 0 and values.max() <= 0:
+        raise DatasetError(path, f"has only negative {kind}", "Store it with the sign reversed")
+    return np.maximum(values, 0, out=values)
+
+
+def _read_stored(path: str) -> Array:
+    data = read_bytes(path, _MAX_MAP_BYTES)
+    if data.startswith(pfm.SIGNATURES):
+        return pfm.parse_pfm(data, path)
+    if not _is_numpy_file(path):
+        return read_values(path)
+    try:
+        stored: Array = np.lib.format.open_memmap(path, "r")  # unpickles nothing, and checks the file's length
+    except (ValueError, EOFError) as error:
+        raise DatasetError(path, f"is not a NumPy array of numbers ({error})", "Save it again with np.save") from None
+    return np.array(stored[0] if stored.ndim == 3 and len(stored) == 1 else stored)
+
+
+def _is_numpy_file(path: str) -> bool:
+    return os.fspath(path).lower().endswith(".npy")
+
+
+def _one_channel(values: Array, path: str) -> Array:
+    """[H, W] from a map that may repeat its values in several channels."""
+    if values.ndim == 3 and values.size:
+        first = values[..., :1]
+        if np.array_equal(values, np.broadcast_to(first, values.shape), equal_nan=True):
+            values = first[..., 0]
+    if values.ndim != 2 or not values.size:
+        raise DatasetError(path, f"has the shape {values.shape}", "Store one value for each pixel")
+    return values
+
+
+def _check_size(path: str, values: Array, size: Size) -> None:
     if values.shape != size:
         cause = f"is {values.shape[1]}x{values.shape[0]} and its image is {size[1]}x{size[0]}"
-        raise DatasetError(truth.path, cause, "Use the images at their original size", "size mismatch")
-    return values.astype(np.float32) / 256
+        raise DatasetError(path, cause, "Use the images at their original size", "size mismatch")
 
 
 def read_scan(path: str) -> Array:

@@ -1,18 +1,20 @@
 """A user's own rectified pairs."""
 
 import os
-import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.list_splits import names_list, split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import Problem, require
-from visionfeed.formats import folders, stages
+from visionfeed.errors import DatasetWarning, Problem, require
+from visionfeed.formats import folders, patterns, stages
 from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.record import StereoRecord, StereoSource
-from visionfeed.stereo.sources.views import no_left_view
+from visionfeed.stereo.sources.own_pairs import OwnPairs
+from visionfeed.stereo.sources.scene_flow import SceneFlow
 from visionfeed.stereo.truth import Truth
 
 
@@ -20,17 +22,21 @@ from visionfeed.stereo.truth import Truth
 class StereoFolders(StereoSource):
     """`left/` and `right/` folders whose files have the same names, with or without split or sequence folders.
 
+    A pattern is a path from the root with `{id}` for the part that a frame's files share, and perhaps `{split}` and
+    `*`, such as `{split}/*/{id}_left.png`.
+
     Args:
-        left: The name of the folders of left views.
-        right: The name of the folders of right views.
-        disparity: The name of the folders of true disparity, as 16-bit PNG in 256ths of a pixel.
+        left: The name of the folders of left views, or a pattern. Without `left/`, KITTI's `image_2/` is taken.
+        right: The same for the right views.
+        disparity: The same for true disparity: floats as PFM, .npy or TIFF, or 16-bit PNG in 256ths of a pixel.
+            None reads none.
         intrinsics: fx, fy, cx and cy, in pixels of the images on disk.
         baseline: The distance between the cameras, in metres.
     """
 
     left: str = "left"
     right: str = "right"
-    disparity: str = "disparity"
+    disparity: str | None = "disparity"
     intrinsics: tuple[float, float, float, float] | None = None
     baseline: float | None = None
 
@@ -40,36 +46,77 @@ class StereoFolders(StereoSource):
         require(given, "baseline", self.baseline, "positive, and given together with intrinsics")
         if values := self.intrinsics:
             require(len(values) == 4 and min(values[:2]) > 0, "intrinsics", values, "(fx, fy, cx, cy) in pixels")
+        require(self.right != self.left, "right", self.right, "different from `left`")
+        for argument, text in self._given.items():
+            if patterns.is_pattern(text):
+                patterns.Pattern(argument, text)  # refuses a malformed one
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if cls(root)._views(cls.left) else LayoutMatch.NONE
+        fits = not SceneFlow._match(root) and cls(root)._pairs.has_lefts()
+        return LayoutMatch.GENERAL if fits else LayoutMatch.NONE
+
+    def _corrections(self) -> Iterator[str]:
+        if self._pairs.has_maps_by_view():
+            yield "maps in folders such as disparity/left are no longer taken for photos"
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._splits)
 
     def records(self, split: str) -> Iterator[StereoRecord | Problem]:
-        lefts, rights, truths = (self._views(role) for role in (self.left, self.right, self.disparity))
+        if split in self._splits or not names_list(self, split):
+            own = stages.choose(self.folder, split, self._splits)
+            yield from self._read_split(own)
+            yield from self._left_out(own)
+        elif patterns.is_pattern(self.left):
+            yield from self._listed_by_pattern_ids(split)
+        else:
+            yield from split_records(self, split, self._splits, self._read_split)
+
+    def _listed_by_pattern_ids(self, split: str) -> Iterator[StereoRecord | Problem]:
+        """A list may name frames by their `{id}`. A record's id is its path, because an `{id}` need not be unique."""
+        lefts, root = self._pairs.lefts.files, self.folder
+
+        def read_with_pattern_ids(own: str) -> Iterator[StereoRecord]:
+            return (record._replace(id=lefts[str(record.id)].id) for record in self._read_split(own))
+
+        for item in split_records(self, split, self._splits, read_with_pattern_ids):
+            yield item if isinstance(item, Problem) else item._replace(id=folders.relative_id(item.left, root))
+
+    def _read_split(self, split: str) -> Iterator[StereoRecord]:
         camera = Camera(*self.intrinsics, self.baseline) if self.intrinsics and self.baseline else None
-        chosen = set(self._splits[stages.choose(self.folder, split, self._splits)])
-        for key in sorted(lefts | rights):
-            if key not in lefts and rights[key] in chosen:
-                yield no_left_view(rights[key])
-            elif lefts.get(key) in chosen:
-                truth = Truth("disparity", truths[key]) if key in truths else None
-                yield StereoRecord(key, lefts[key], rights.get(key), camera, truth, os.path.dirname(key) or ".")
+        for name in self._splits[split]:
+            left, right = self._pairs.lefts.files[name], self._pairs.rights.files.get(name)
+            sequence = os.path.dirname(name) or "."
+            yield StereoRecord(name, left.path, right.path if right else None, camera, self._truth(name), sequence)
+
+    def _truth(self, name: str) -> Truth | None:
+        left, right = self._pairs.disparities.files.get(name), self._pairs.right_disparities.get(name)
+        if left is None:
+            return None
+        return Truth("disparity", left.path, right=Truth("disparity", right.path) if right else None)
+
+    def _left_out(self, split: str) -> Iterator[Problem]:
+        yield from self._pairs.left_out(split)
+        if split == "train" and self.train is None:
+            remedy = "Move it into one, or write train=['train', 'all']"
+            for name in self._splits.get(stages.WHOLE, ()):
+                path = self._pairs.lefts.files[name].path
+                yield DatasetWarning(path, "is in no split folder and is left out", remedy, "unused file")
+
+    @property
+    def _given(self) -> dict[str, str]:
+        given = {"left": self.left, "right": self.right}
+        return given | {"disparity": self.disparity} if self.disparity else given
+
+    @cached_property
+    def _pairs(self) -> OwnPairs:
+        return OwnPairs(self.folder, self._given)
 
     @cached_property
     def _splits(self) -> dict[str, list[str]]:
-        if not (lefts := self._views(self.left)):
-            raise folders.not_found(self.folder, f"images in a folder {self.left!r} (name another with left=...)")
-        return stages.group_by_split(self.folder, [*lefts.values(), *self._views(self.right).values()])
-
-    def _views(self, role: str) -> dict[str, str]:
-        """The images in folders of this name, by their path without it: `left/left_1.png` is `1`."""
-        views, word = {}, re.compile(rf"^{re.escape(role)}[_-]?(?=\d)|[_-]{re.escape(role)}$", re.IGNORECASE)
-        for path in folders.walk(self.folder):
-            *parts, name = folders.relative_id(path, self.folder).split("/")
-            if len(others := [part for part in parts if part.lower() != role.lower()]) < len(parts):
-                views["/".join([*others, word.sub("", name)])] = path
-        return views
+        """The ids of each split's left views, sorted."""
+        splits = defaultdict(list)
+        for name, left in sorted(self._pairs.lefts.files.items()):
+            splits[left.split].append(name)
+        return dict(splits)
