@@ -94,9 +94,9 @@ def test_a_list_file_is_a_split(tmp_path, listed):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"left": "lft"}, "no left files in a folder 'lft'; it has files such as .*train/ride/left/1.png"),
-        ({"right": "rigth"}, "no right files in a folder 'rigth'.* train/ride/right/1.png"),
-        ({"disparity": "truth"}, "no disparity files in a folder 'truth'.* val/walk/gt/1_d.pfm"),
+        ({"left": "lft"}, "no files for `left` in a folder 'lft'; it has files such as .*train/ride/left/1.png"),
+        ({"right": "rigth"}, "no files for `right` in a folder 'rigth'.* train/ride/right/1.png"),
+        ({"disparity": "truth"}, "no files for `disparity` in a folder 'truth'.* val/walk/gt/1_d.pfm"),
         ({"disparity": "gt"}, "no file of `disparity` that belongs to an image.*'a_2' in train/ride.*'1_d'"),
         ({"disparity": "*/*/gt/{id}.exr"}, r"no file that fits disparity=.*gt/1_d\.pfm.*only .*\.npy files are read"),
         ({"left": "*/*/left/{id}.jpg"}, r"no file that fits left='\*/\*/left/\{id\}.jpg'.* train/ride/left/1.png"),

@@ -175,7 +175,7 @@ class OwnPairs:
 
     def _names_nothing(self, argument: str) -> DatasetError:
         shown = patterns.show_files(self._root, self._root)
-        cause = f"has no {argument} files in a folder {self._given[argument]!r}; it has {shown}"
+        cause = f"has no files for `{argument}` in a folder {self._given[argument]!r}; it has {shown}"
         remedy = f"Name one of those folders as {argument}=..., or give a pattern with {{id}}"
         return folders.explained(DatasetError(self._root, cause, remedy, "layout"))
 
