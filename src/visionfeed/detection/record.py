@@ -1,5 +1,6 @@
 """What a detection source lists."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -30,6 +31,13 @@ class DetectionRecord(NamedTuple):
 class DetectionSource(Source[DetectionRecord]):
     """Base of the detection layouts. `class_names` leaves out the background."""
 
-    def category_ids(self) -> Mapping[str, int | str]:
-        """The dataset's own id of each class, for writing predictions."""
+    def category_ids(self, split: str | None = None) -> Mapping[str, int | str]:
+        """The dataset's own id of each class, for writing predictions. With `split`, as that split numbers them."""
         return {name: number for number, name in enumerate(self.class_names(), 1)}
+
+
+def category_ids_of(source: DetectionSource, split: str | None) -> Mapping[str, int | str]:
+    """A user's source may define `category_ids` without `split`."""
+    if "split" in inspect.signature(source.category_ids).parameters:
+        return source.category_ids(split=split)
+    return source.category_ids()

@@ -1,29 +1,37 @@
-"""Where a COCO dataset keeps its annotation files and its images."""
+"""The annotation files of a COCO dataset, by split."""
 
-import os
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 from visionfeed.errors import DatasetError, examples
-from visionfeed.formats import folders, stages
-from visionfeed.formats.coco import COCOFile, read_coco
+from visionfeed.formats import coco_official, folders, stages
+from visionfeed.formats.coco import COCOFile, COCOImage, read_coco
+from visionfeed.formats.coco_official import MINIVAL, REST_OF_VAL
+from visionfeed.formats.image_places import Listing, find_images
+from visionfeed.formats.locations import Location, uncontested
 from visionfeed.formats.text import peek
 
-_SITE = "http://images.cocodataset.org"
-DOWNLOADS = (
-    folders.Download(
-        f"{_SITE}/annotations/annotations_trainval2017.zip",
-        "f4bbac642086de4f52a3fdda2de5fa2c",
-        "annotations/instances_val2017.json",
-    ),
-    folders.Download(f"{_SITE}/zips/val2017.zip", "442b8da7639aecaf257c1dceb8ba8c80", "val2017"),
-    folders.Download(f"{_SITE}/zips/train2017.zip", "cced6f7f71b7629ddf16f17bbcfab6b2", "train2017"),
-)
-
-_OTHER_TASKS = re.compile("captions|person_keypoints|panoptic|stuff|image_info_test-dev")
+_OTHER_TASKS = re.compile("captions|person_keypoints|panoptic|stuff")
 _TELLTALE = re.compile(r'"images"\s*:\s*\[|"category_id"\s*:')
 _MOST_FILES = 50  # a folder with more has one for each image
+
+
+class COCOSource(Protocol):
+    """What the files need to know of the source that reads them."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    @property
+    def images(self) -> str | None: ...
+
+    def splits(self, stage: str) -> list[str]: ...
+
+    def list_file(self, split: str) -> Path | None: ...
 
 
 def annotation_files(root: Path) -> dict[str, Path]:
@@ -37,70 +45,104 @@ def annotation_files(root: Path) -> dict[str, Path]:
 
 
 class COCOFiles:
-    """The annotation files under a root, each parsed at most once."""
+    """The annotation files under a source's root, each parsed at most once. Outlines are kept only if `shapes`."""
 
-    def __init__(self, root: Path, shapes: bool) -> None:
-        self.root, self.shapes = root, shapes
-        self.paths = annotation_files(root)
+    def __init__(self, source: COCOSource, shapes: bool) -> None:
+        self._source = source
+        self._root = source.folder
+        self._shapes = shapes
+        self._paths = annotation_files(self._root)
         self._parsed: dict[Path, COCOFile] = {}
 
     def default_splits(self, stage: str) -> list[str]:
-        if not self.paths:
-            raise folders.not_found(self.root, "a COCO JSON file, such as annotations/instances_train2017.json")
-        names = stages.splits_for(stage, self.paths)
-        names = [name for name in names if name.endswith("2017")] or names  # the 2014 files hold the same images
+        if not self._paths:
+            raise folders.not_found(self._root, "a COCO JSON file, such as annotations/instances_train2017.json")
+        if stage == "val" and self._trains_on_rest_of_val():  # val2014 would hold training images
+            return [MINIVAL] if MINIVAL in self._paths else []
+        known = [name for name in self._paths if name != MINIVAL or len(self._paths) == 1]
+        names = coco_official.without_repeats(stages.splits_for(stage, known))
         if len(names) > 1:
             cause = f"has several COCO files that could be for {stage}: {examples(names)}"
-            raise DatasetError(self.root, cause, f"Name the ones to use, as in {stage}={names[0]!r}", "layout")
+            raise DatasetError(self._root, cause, f"Name the ones to use, as in {stage}={names[0]!r}", "layout")
         return names
 
-    def read(self, split: str, named_file: Path | None) -> COCOFile:
-        path = named_file or self.paths[stages.choose(self.root, split, self.paths)]
+    def is_list(self, split: str) -> bool:
+        """Whether a split is a list of images, which chooses among those of the COCO files."""
+        named = self._source.list_file(split)
+        if named is None:
+            return ":" in split and self._source.list_file(split.rpartition(":")[0]) is not None
+        return ".json" not in named.name.lower() or peek(named).lstrip().startswith("[")
+
+    def parts(self, split: str) -> list[str]:
+        """The splits whose files a split is read from: itself or, for a list, all of them."""
+        if not self.is_list(split):
+            return [split]
+        return coco_official.without_repeats(self._paths)
+
+    def in_use(self) -> list[str]:
+        """The splits whose files some stage reads."""
+        splits = (split for stage in stages.STAGE_NAMES for split in self._source.splits(stage))
+        return list(dict.fromkeys(part for split in splits for part in self.parts(split)))
+
+    def read(self, split: str) -> COCOFile:
+        path = self._path(split)
         if path not in self._parsed:
-            self._parsed[path] = read_coco(path, _ImageFinder(path, self.root), self.shapes)
+            self._parsed[path] = read_coco(path, self._shapes)
         return self._parsed[path]
 
+    def images(self, split: str) -> Iterator[tuple[COCOImage, str] | DatasetError]:
+        """Each image of a split, with its path on disk."""
 
-class _ImageFinder:
-    """Turns a `file_name` into a path. The format leaves open what it is relative to, so usual places are tried."""
+        def of_other_splits() -> Iterator[Location]:
+            for other in self._others(split):
+                with suppress(DatasetError):  # reported when that split is listed
+                    yield from self._locations(other)
 
-    def __init__(self, path: Path, root: Path) -> None:
-        split = _split_name(path, root)
-        bases = [path.parent] if path.parent == root else [path.parent, path.parent.parent, root]
-        forms = "{0}", "{0}/{0}", "images/{0}", "{0}/images"
-        own = [
-            form.format(name)
-            for name in (split, *stages.STAGE_NAMES.get(stages.stage_of(split) or "", ()))
-            for form in forms
-        ]
-        inner = [*own, "images", "JPEGImages", "data", ""]
-        places = dict.fromkeys(str(base / name) for base in bases for name in inner)
-        self.places = [place for place in places if os.path.isdir(place)]
-        self.found: dict[str, tuple[str, bool]] = {}
+        paths = uncontested(self._locations(split), self._path(split), of_other_splits)
+        for image, path in zip(self.read(split).images, paths, strict=True):
+            yield path if isinstance(path, DatasetError) else (image, path)
 
-    def __call__(self, name: str) -> str:
-        folder, _, base = name.rpartition("/")
-        if folder not in self.found:
-            options = [(place, whole) for whole in (True, False) for place in self.places]
-            existing = (it for it in options if os.path.isfile(os.path.join(it[0], name if it[1] else base)))
-            if (option := next(existing, None)) is None:
-                return os.path.join(self.places[0], name)
-            self.found[folder] = option
-        place, whole = self.found[folder]
-        return os.path.join(place, name if whole else base)
+    def _trains_on_rest_of_val(self) -> bool:
+        return REST_OF_VAL in self._paths and any("valminusminival" in it for it in self._source.splits("train"))
+
+    def _path(self, split: str) -> Path:
+        if named := self._source.list_file(split):
+            return named
+        if split not in self._paths:
+            split = coco_official.FULL_NAMES.get(split, split)
+        return self._paths[stages.choose(self._root, split, self._paths)]
+
+    def _locations(self, split: str) -> list[Location]:
+        def other_listings() -> list[Listing]:
+            return [self._listing(other) for other in self._others(split)]
+
+        return find_images(self._listing(split), self._root, self._source.images, other_listings)
+
+    def _listing(self, split: str) -> Listing:
+        path = self._path(split)
+        return Listing(path, _split_name(path, self._root), [image.file_name for image in self.read(split).images])
+
+    def _others(self, split: str) -> list[str]:
+        try:
+            return [other for other in self.in_use() if self._path(other) != self._path(split)]
+        except DatasetError:  # reported when that stage is needed
+            return []
 
 
 def _split_name(path: Path, root: Path) -> str:
     """From the file's name or, if that tells no stage, from a folder that it is in."""
     name = re.sub("^(instances|image_info)_", "", path.stem)
+    if name in (MINIVAL, REST_OF_VAL):
+        return name
     above = path.parent.relative_to(root).parts if root in path.parents else ()
     return next(filter(stages.stage_of, [name, *reversed(above)]), name)
 
 
 def _coco_files(folder: Path) -> list[Path]:
-    if len(paths := folders.files(folder, (".json",))) > _MOST_FILES:
+    paths = [Path(path) for path in folders.files(folder, (".json",))]
+    if len(paths) > _MOST_FILES:
         return []
-    return [path for path in map(Path, paths) if not _OTHER_TASKS.match(path.name) and _looks_like_coco(path)]
+    return [path for path in paths if not _OTHER_TASKS.match(path.name) and _looks_like_coco(path)]
 
 
 def _looks_like_coco(path: Path) -> bool:

@@ -1,66 +1,51 @@
-"""Drawing COCO's polygons and run lengths. pycocotools trusts the numbers that it is given, so we check them."""
+"""Drawing a mask from the outlines of its objects."""
 
-import re
-import warnings
-from typing import Any
+from collections.abc import Iterator
 
+import cv2
 import numpy as np
 
 from visionfeed.errors import DatasetError
-from visionfeed.formats import coco
 from visionfeed.formats.text import MAX_OBJECTS, over_limit
 from visionfeed.imaging.arrays import IGNORE, Array, Size
 from visionfeed.segmentation.record import Outlines
-
-_LONGEST_OUTLINE = 2_000_000  # pixels; memory is allocated for each
-_PACKED_COUNTS = re.compile("(?:[P-o]{0,5}[0-O])++")
+from visionfeed.segmentation.regions import Region, column_runs, from_column_runs, region_of
 
 
 def draw(outlines: Outlines, size: Size, path: str) -> Array:
-    """Where objects overlap, the label is ignored."""
+    """The labels [H, W] of the image at `path`. What no shape covers is 0."""
     if len(outlines.shapes) > MAX_OBJECTS:
         raise over_limit(path, f"{MAX_OBJECTS:,} objects")
-    mask = np.zeros(size, np.uint8)
-    for label, shape in outlines.shapes:
-        try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                inside = _from_runs(shape, size) if isinstance(shape, dict) else _from_polygons(shape, size)
-        except (ValueError, TypeError, KeyError, OverflowError) as error:
-            cause = f"has an outline that cannot be drawn ({error})"
-            raise DatasetError(path, cause, "Correct its annotation") from None
-        mask[inside] = np.where(mask[inside], IGNORE, label)
-    return mask
+    mask = np.zeros(size, np.uint8, order="F")  # polygons and COCO's RLE come as runs down the columns
+    try:
+        for label, region in _bottom_to_top(outlines, size):
+            _paint(mask[region.window], region.inside, label, ignore_overlap=outlines.overlap == "ignore")
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise DatasetError(path, f"has an outline that cannot be drawn ({error})", "Correct its annotation") from None
+    return cv2.transpose(mask.T)  # the same mask, stored row by row
 
 
-def _from_runs(shape: dict[str, Any], size: Size) -> Array:
-    """Runs of outside and inside take turns down the columns."""
-    counts = _unpack(shape["counts"]) if isinstance(shape["counts"], str) else list(map(int, shape["counts"]))
-    if tuple(map(int, shape["size"])) != size or sum(counts) != size[0] * size[1] or min(counts) < 0:
-        raise ValueError("its run lengths do not fit the image")
-    return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size, order="F")
+def _bottom_to_top(outlines: Outlines, size: Size) -> Iterator[tuple[int, Region]]:
+    """One region at a time, since each may be as large as the image."""
+    if outlines.overlap != "smaller":
+        for label, shape in outlines.shapes:
+            yield label, region_of(shape, size)
+        return
+    runs = [(label, column_runs(shape, size)) for label, shape in outlines.shapes]
+    for label, counts in sorted(runs, key=lambda item: _area(item[1]), reverse=True):
+        yield label, from_column_runs(counts, size)
 
 
-def _unpack(text: str) -> list[int]:
-    """A number has 5 bits to a character, lowest first. From the fourth, it is the step from the last but one."""
-    if not _PACKED_COUNTS.fullmatch(text):
-        raise ValueError("its run lengths are damaged")
-    counts: list[int] = []
-    for word in re.findall(b"[P-o]*[0-O]", text.encode()):
-        number = sum((byte - 48 & 31) << 5 * place for place, byte in enumerate(word))
-        number -= (word[-1] - 48 & 16) << 5 * len(word) - 4  # the sign
-        counts.append(number + (counts[-2] if len(counts) > 2 else 0))
-    return counts
+def _area(counts: Array) -> int:
+    return int(counts[1::2].sum())
 
 
-def _from_polygons(shape: coco.Shape, size: Size) -> Array:
-    from pycocotools import mask as rle  # only COCO needs it
-
-    polygons = [polygon for polygon in coco.polygons(shape) if len(polygon) >= 6]
-    if any(len(polygon) % 2 for polygon in polygons):
-        raise ValueError("it has an odd number of coordinates")
-    for points in (np.reshape(polygon, (-1, 2)) for polygon in polygons):
-        if not np.abs(points).max() < 10 * max(size) or np.abs(np.diff(points, axis=0)).sum() > _LONGEST_OUTLINE:
-            raise ValueError(f"it leads far outside the image, or is over {_LONGEST_OUTLINE:,} pixels long")
-    if not polygons:
-        return np.zeros(size, bool)
-    return np.asarray(rle.decode(rle.merge(rle.frPyObjects(polygons, *size))), bool)
+def _paint(window: Array, inside: Array, label: int, ignore_overlap: bool) -> None:
+    """By multiplying with 0 and 1, which is several times as fast as assigning to the pixels inside."""
+    is_inside = np.asfortranarray(inside).view(np.uint8)
+    labels = is_inside * np.uint8(label)
+    if ignore_overlap:
+        is_taken = (window != 0).view(np.uint8)
+        labels |= (is_inside & is_taken) * np.uint8(IGNORE)
+    window *= is_inside ^ 1
+    window += labels

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from visionfeed.core.listing.source import Source
-from visionfeed.formats.coco import Shape
+from visionfeed.formats.shapes import Shape
 from visionfeed.imaging.arrays import Color, Size
 
 
 class Outlines(NamedTuple):
-    """A mask that is drawn from COCO polygons or run lengths, each with its label."""
+    """A mask that is drawn from polygons and other shapes, each with its label."""
 
-    size: Size | None
+    size: Size | None  # the height and width that the annotation declares
     shapes: Sequence[tuple[int, Shape]]
+    overlap: Literal["ignore", "smaller", "later"] = "ignore"  # overlaps become 255, or this shape is on top
 
 
 class SegmentationRecord(NamedTuple):

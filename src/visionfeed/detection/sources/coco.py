@@ -6,58 +6,72 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
-from visionfeed.formats import coco, coco_files
+from visionfeed.formats import coco_official
+from visionfeed.formats.coco import COCOImage
+from visionfeed.formats.coco_files import COCOFiles, annotation_files
 from visionfeed.formats.folders import Download
-from visionfeed.formats.stages import STAGE_NAMES
 
 
 @dataclass(frozen=True, kw_only=True)
 class COCODetection(DetectionSource):
-    """A split is a JSON file, or its short name, such as `val2017` or `valid`. Crowd boxes count as difficult.
+    """A split is a JSON file, its short name (`val2017`, `valid`) or a list of images. Crowd boxes are difficult.
 
     Args:
         classes: All class names, in the order wanted. Default: the files' own categories.
+        images: The folder of the images, or of a folder for each split. Default: the one that has them.
     """
 
     classes: list[str] | None = None
+    images: str | None = None
 
-    official_counts = {"train2017": 118287, "val2017": 5000}
+    official_counts = coco_official.COUNTS
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if coco_files.annotation_files(root) else LayoutMatch.NONE
+        return LayoutMatch.GENERAL if annotation_files(root) else LayoutMatch.NONE
+
+    def _corrections(self) -> Iterator[str]:
+        if any(self._files.read(split).relative for split in self._files.in_use()):
+            yield "COCO boxes in 0..1 are now read as fractions of the image"
 
     def downloads(self) -> Sequence[Download]:
-        return coco_files.DOWNLOADS
+        return coco_official.downloads(self.train, self.val, self.test)
 
     def class_names(self) -> Sequence[str]:
-        return self.classes or union(file.categories.values() for file in self._used_files())
+        return self.classes or union(self._files.read(split).categories.values() for split in self._files.in_use())
 
-    def category_ids(self) -> Mapping[str, int | str]:
-        return {name: own for file in self._used_files() for own, name in file.categories.items()}
+    def category_ids(self, split: str | None = None) -> Mapping[str, int | str]:
+        own = [] if split is None else self._files.parts(split)
+        files = map(self._files.read, [*self._files.in_use(), *own])  # the later file wins
+        return {name: number for file in files for number, name in file.categories.items()}
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return self._files.default_splits(stage)
 
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
-        for entry in self._read(split).entries:
-            if isinstance(entry, Problem):
-                yield entry
-            elif entry.objects is None:
-                yield DetectionRecord(entry.id, entry.image, size=entry.size)
-            else:
-                boxes, crowds = [item.box for item in entry.objects], [item.crowd for item in entry.objects]
-                yield DetectionRecord(entry.id, entry.image, boxes, entry.names, crowds, entry.size)
+        parts = self._files.parts(split)
+        for part in parts:
+            yield from self._files.read(part).errors
+        yield from split_records(self, split, parts, self._file_records)
 
-    def _used_files(self) -> list[coco.COCOFile]:
-        return [self._read(split) for stage in STAGE_NAMES for split in self.splits(stage)]
-
-    def _read(self, split: str) -> coco.COCOFile:
-        return self._files.read(split, self.list_file(split))
+    def _file_records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        relative = self._files.read(split).relative
+        for item in self._files.images(split):
+            yield item if isinstance(item, Problem) else _record(*item, relative)
 
     @cached_property
-    def _files(self) -> coco_files.COCOFiles:
-        return coco_files.COCOFiles(self.folder, shapes=False)
+    def _files(self) -> COCOFiles:
+        return COCOFiles(self, shapes=False)
+
+
+def _record(image: COCOImage, path: str, relative: bool) -> DetectionRecord:
+    if image.objects is None:
+        return DetectionRecord(image.id, path, size=image.size)
+    boxes = [item.box for item in image.objects]
+    crowds = [item.crowd for item in image.objects]
+    areas = [] if relative else [item.area for item in image.objects]
+    return DetectionRecord(image.id, path, boxes, image.names, crowds, image.size, relative, areas)

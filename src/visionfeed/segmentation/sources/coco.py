@@ -2,72 +2,129 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import combinations
 from pathlib import Path
+from typing import Literal
 
 from visionfeed.core.listing.classes import ClassNumbers, union
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import coco, coco_files, folders, stages
+from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.formats import coco_official
+from visionfeed.formats.coco import COCOImage
+from visionfeed.formats.coco_files import COCOFiles, annotation_files
+from visionfeed.formats.folders import Download
+from visionfeed.formats.shapes import Box, Polygons
 from visionfeed.formats.voc import VOC_CLASSES
 from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource
 
-_COCO_NAMES = {"aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle"}
-_COCO_NAMES |= {"pottedplant": "potted plant", "sofa": "couch", "tvmonitor": "tv"}
-_VOC_LABELS = {alias: n for n, name in enumerate(VOC_CLASSES, 1) for alias in (name, _COCO_NAMES.get(name, name))}
+_COCO_NAMES = {
+    "aeroplane": "airplane", "diningtable": "dining table", "motorbike": "motorcycle",
+    "pottedplant": "potted plant", "sofa": "couch", "tvmonitor": "tv",
+}  # fmt: skip
+_VOC_LABELS = {name: label for label, name in enumerate(VOC_CLASSES, 1)}
+_VOC_LABELS |= {coco_name: _VOC_LABELS[name] for name, coco_name in _COCO_NAMES.items()}
 _LEAST_AREA = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class COCOSegmentation(SegmentationSource):
-    """Background and the file's own categories. Where objects overlap, the label is 255.
+    """Background and the file's own categories. A split is a JSON file, its short name or a list of images.
 
     Args:
         voc_classes: Use VOC's 21 classes, and train only on images where their objects cover over 1000 pixels.
+        overlap: Where objects overlap, the `smaller` one is on top, or the pixels are 255 (`ignore`). Default:
+            `ignore` with `voc_classes`, as that protocol has it, and otherwise `smaller`.
+        images: The folder of the images, or of a folder for each split. Default: the one that has them.
     """
 
     voc_classes: bool = False
+    overlap: Literal["smaller", "ignore"] | None = None
+    images: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.overlap in ("smaller", "ignore", None), "overlap", self.overlap, "'smaller' or 'ignore'")
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if coco_files.annotation_files(root) else LayoutMatch.NONE
+        return LayoutMatch.GENERAL if annotation_files(root) else LayoutMatch.NONE
 
-    def downloads(self) -> Sequence[folders.Download]:
-        return coco_files.DOWNLOADS
+    def _corrections(self) -> Iterator[str]:
+        images = [image for split in self._files.in_use() for image in self._files.read(split).images]
+        if self._overlap == "smaller" and any(map(_has_overlapping_boxes, images)):
+            yield "where COCO objects overlap, the smaller one is now on top (overlap='ignore' gives 255, as before)"
+        if any(isinstance(item.shape, Polygons) for image in images for item in image.objects or ()):
+            yield "COCO polygons in 0..1 are now read as fractions of the image"
+
+    def downloads(self) -> Sequence[Download]:
+        return coco_official.downloads(self.train, self.val, self.test)
 
     def class_names(self) -> Sequence[str]:
         if self.voc_classes:
             return ["background", *VOC_CLASSES]
-        files = [self._read(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
-        return union([["background"], *(file.categories.values() for file in files)])
+        categories = [self._files.read(split).categories.values() for split in self._files.in_use()]
+        return union([["background"], *categories])
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return self._files.default_splits(stage)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
-        numbers = ClassNumbers(self.class_names())
-        label = _voc_label if self.voc_classes else partial(numbers.of, path=self.folder)
-        filtered = self.voc_classes and split in self.splits("train")
-        for entry in self._read(split).entries:
-            if isinstance(entry, Problem):
-                yield entry
-            elif entry.objects is None:
-                yield SegmentationRecord(entry.id, entry.image)
-            elif any(item.shape is None for item in entry.objects):
-                yield DatasetError(entry.image, "has an object with a box and no outline", "Export polygons or masks")
-            else:
-                kept = [pair for pair in zip(map(label, entry.names), entry.objects, strict=True) if pair[0]]
-                if not filtered or sum(item.area for _, item in kept) > _LEAST_AREA:
-                    shapes = [(number, item.shape or []) for number, item in kept]
-                    yield SegmentationRecord(entry.id, entry.image, Outlines(entry.size, shapes))
+        parts = self._files.parts(split)
+        for part in parts:
+            yield from self._files.read(part).errors
+        left_out = self._nearly_empty(parts) if self.voc_classes and split in self.splits("train") else set()
+        for item in split_records(self, split, parts, self._file_records):
+            if isinstance(item, Problem) or item.image not in left_out:
+                yield item
 
-    def _read(self, split: str) -> coco.COCOFile:
-        return self._files.read(split, self.list_file(split))
+    def _file_records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        for item in self._files.images(split):
+            yield item if isinstance(item, Problem) else self._record(*item)
+
+    def _record(self, image: COCOImage, path: str) -> SegmentationRecord | Problem:
+        if image.objects is None:
+            return SegmentationRecord(image.id, path)
+        shapes = []
+        for name, item in zip(image.names, image.objects, strict=True):
+            if item.shape is None:
+                return DatasetError(path, "has an object with a box and no outline", "Export polygons or masks")
+            label = _VOC_LABELS.get(name, 0) if self.voc_classes else self._numbers.of(name, path)
+            is_hole = not self.voc_classes and self._overlap == "smaller"  # an outline of the class `background`
+            if label or is_hole:
+                shapes.append((label, item.shape))
+        return SegmentationRecord(image.id, path, Outlines(image.size, shapes, self._overlap))
+
+    def _nearly_empty(self, splits: list[str]) -> set[str]:
+        """The paths of the images that the VOC protocol does not train on."""
+        located = (item for split in splits for item in self._files.images(split) if not isinstance(item, Problem))
+        return {path for image, path in located if image.objects is not None and _voc_area(image) <= _LEAST_AREA}
+
+    @property
+    def _overlap(self) -> Literal["smaller", "ignore"]:
+        return self.overlap or ("ignore" if self.voc_classes else "smaller")
 
     @cached_property
-    def _files(self) -> coco_files.COCOFiles:
-        return coco_files.COCOFiles(self.folder, shapes=True)
+    def _numbers(self) -> ClassNumbers:
+        return ClassNumbers(self.class_names())
+
+    @cached_property
+    def _files(self) -> COCOFiles:
+        return COCOFiles(self, shapes=True)
 
 
-def _voc_label(name: str) -> int:
-    return _VOC_LABELS.get(name, 0)
+def _voc_area(image: COCOImage) -> float:
+    return sum(item.area for name, item in zip(image.names, image.objects or (), strict=True) if name in _VOC_LABELS)
+
+
+def _has_overlapping_boxes(image: COCOImage) -> bool:
+    boxes = [item.box for item in image.objects or ()]
+    return any(_meet(one, other) for one, other in combinations(boxes, 2))
+
+
+def _meet(one: Box, other: Box) -> bool:
+    """An object without a `bbox` may be anywhere."""
+    if not any(one) or not any(other):
+        return True
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]

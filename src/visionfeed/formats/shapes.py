@@ -1,0 +1,62 @@
+"""The shapes that annotation files outline objects with. They are small, and are drawn only when a sample is loaded."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, TypedDict
+
+Box = tuple[float, ...]  # x1, y1, x2, y2
+Points = Sequence[float]  # x and y in turn
+
+
+class COCORuns(TypedDict):
+    """COCO's RLE: runs of outside and inside take turns down the columns of the whole image."""
+
+    size: Sequence[int]
+    counts: str | list[int]
+
+
+class Polygons(NamedTuple):
+    """The parts of one object, filled as pycocotools fills them: a pixel is inside if its centre is."""
+
+    parts: Sequence[Points]
+    relative: bool = False  # whether the points are fractions of the image's sides
+
+
+class Figure(NamedTuple):
+    """A shape that is drawn by Pillow, as LabelMe draws it: the pixels under its outline are inside."""
+
+    kind: Literal["polygon", "rectangle", "ellipse", "line", "points"]
+    points: Points  # of a rectangle or an ellipse, its box
+    width: int = 0  # of a line, or of the dot at each point
+
+
+class RowRuns(NamedTuple):
+    """CVAT's mask: runs of outside and inside take turns along the rows of a rectangle."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+    counts: str  # between commas
+
+
+class Bitmap(NamedTuple):
+    """LabelMe's mask: a picture of a rectangle, in which what is not 0 is inside."""
+
+    left: int
+    top: int
+    png: bytes
+
+
+COCOShape = str | list[list[float]] | COCORuns  # polygons, still as JSON or parsed, or an RLE
+Shape = COCOShape | Polygons | Figure | RowRuns | Bitmap
+
+
+def bounds(points: Points) -> Box:
+    xs, ys = points[::2], points[1::2]
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def corners(box: Box) -> list[float]:
+    """A box as a polygon."""
+    x1, y1, x2, y2 = box
+    return [x1, y1, x2, y1, x2, y2, x1, y2]
