@@ -260,6 +260,36 @@ def test_own_classes_in_a_folder_called_voc2007(tmp_path, split):
     assert boxes(data.train_set) == {"a": [CAT], "b": [("helmet", 1, 1, 8, 8)]}
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda text: text.replace("<object>", "<objects><object>", 1).replace(
+            "</annotation>", "</objects></annotation>"
+        ),
+        lambda text: text.replace("</object>\n<object><name>cat</name>", ""),
+    ],
+)
+def test_voc_objects_that_are_wrapped_or_have_several_boxes_are_all_read(tmp_path, changed):
+    text = xml(("cat", 7, 11, 31, 21), ("cat", 31, 21, 61, 41))
+    assert not list(VOCDetection(write(tmp_path, {"a.jpg": ..., "a.xml": text}))._corrections())
+    assert boxes(load(write(tmp_path, {"a.xml": changed(text)})).train_set) == {"a": [CAT, ("cat", *DOG[1:])]}
+    assert list(VOCDetection(tmp_path)._corrections())
+
+
+@pytest.mark.parametrize("listed", ["# ours\nb\na\n", "filename,day\nb.jpg,1\na.jpg,2\n", '"b"\n"a"\n'])
+@pytest.mark.parametrize("labelmap", ["# pets\ndog\ncat", "cat: 1\ndog: 0", "id,name\n1,dog\n2,cat", "dog:::\ncat:::"])
+def test_voc_lists_and_labelmaps_as_people_write_them(tmp_path, listed, labelmap):
+    data = load(write(tmp_path, VOC_FILES | {"ImageSets/Main/train.txt": listed, "labelmap.txt": labelmap}))
+    assert (data.classes, stems(data.train_set)) == (["background", "dog", "cat"], ["b", "a"])
+
+
+def test_an_image_never_takes_the_annotation_of_its_namesake_in_another_year(tmp_path):
+    write(tmp_path / "VOC2007", VOC_FILES | {"ImageSets/Main/train.txt": "a"})
+    write(tmp_path, {"VOC2012/JPEGImages/a.jpg": ..., "VOC2012/ImageSets/Main/val.txt": "a", "mine.txt": "a"})
+    with pytest.raises(DatasetError, match=r"VOC2012/Annotations/a\.xml: was expected"):
+        load(VOCDetection(tmp_path, train="mine.txt", val=[])).setup()
+
+
 def test_val_does_not_validate_a_model_that_trains_on_trainval(tmp_path):
     data = load(write(tmp_path, VOC_FILES | under("ImageSets/Main", {"trainval.txt": "a\nb", "val.txt": "b"})))
     assert (stems(data.train_set), data.val_sets) == (["a", "b"], [])
@@ -359,10 +389,10 @@ def test_two_formats_in_one_folder_give_the_lines_to_write(tmp_path):
         ("ultralytics", {"labels/train/a.txt": "0 0,5 0,5 0,1 0,1"}, "decimal points"),
         ("ultralytics", {"pets.yaml": NAMES + "nc: 3"}, "has nc: 3 and 2 names"),
         ("ultralytics", {"pets.yaml": "names: {1: cat, 2: dog}"}, "numbered from 0"),
-        ("ultralytics", {"pets.yaml": NAMES + "train: images/train\nval: images/holdout"}, "holdout: was expected"),
+        ("ultralytics", {"pets.yaml": NAMES + "train: images/train\nval: images/holdout"}, "holdout, which does"),
         ("roboflow darknet", {"valid/_darknet.labels": "dog\ncat"}, "lists other classes"),
         ("roboflow voc", {"train/a.xml": xml(("cat", "7,5", 11, 31, 21))}, r"a\.xml: object 1 .* decimal points"),
-        ("roboflow voc", {"train/a.xml": "<annotations><image/></annotations>"}, "not VOC's"),
+        ("roboflow voc", {"train/a.xml": "<dataset><image/></dataset>"}, "not VOC's"),
         ("roboflow voc", {"train/a.png": ...}, "could label any of"),
         ("cvat voc", {"ImageSets/Main/Train.txt": "a\nc\n"}, r"Train\.txt: lists 'c', which fits 0 images"),
         ("cvat coco", {TRAIN_JSON: coco({"a.jpg": [("cat", {"bbox": "1234"})]})}, "bbox of four"),

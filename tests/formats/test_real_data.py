@@ -89,6 +89,36 @@ def test_mask_exports(samples, export, sizes, classes, masks):
         np.testing.assert_array_equal(sample["mask"], Image.open(next(root.rglob(masks.format(stem)))))
 
 
+@pytest.mark.filterwarnings("ignore:.*has no area")
+@pytest.mark.parametrize(
+    ("export", "images", "objects"),
+    [("labelme_boxes", 3, 9), ("labelme_polygons", 3, 16), ("labelme_primitives", 1, 5), ("cvat_xml", 2, 29)],
+)
+def test_labelme_and_cvat_exports(samples, export, images, objects):
+    root, counted = samples / "exports" / export, Counter()
+    for path in root.glob("*.xml"):
+        counted.update(re.findall(r'<(?:box|mask) label="(\w+)"', path.read_text()))
+    for shape in (shape for path in root.glob("*.json") for shape in json.loads(path.read_text())["shapes"]):
+        if shape["shape_type"] not in ("line", "linestrip", "point") and shape["label"] != "__ignore__":
+            counted[shape["label"]] += 1
+    detected = DetectionDataModule(root, val_fraction=0).train_set
+    assert (len(detected), counted.total()) == (images, objects)
+    assert Counter(name for record in detected.records for name in record.labels) == counted
+    drawn = SegmentationDataModule(root, val_fraction=0).train_set
+    labels = {
+        label for sample in read_all(drawn).values() for label in np.flatnonzero(sample["mask"].ravel().bincount())
+    }
+    assert {drawn.classes[label] for label in labels - {0, 255}} == set(counted)
+
+
+def test_labelme_masks_are_those_of_its_own_converter(samples):
+    data = SegmentationDataModule(samples / "exports/labelme_polygons", val_fraction=0)
+    theirs = samples / "exports/labelme_voc_masks"
+    assert data.classes == (theirs / "class_names.txt").read_text().splitlines()
+    for stem, sample in read_all(data.train_set).items():
+        assert np.mean(sample["mask"].numpy() == Image.open(theirs / f"SegmentationClass/{stem}.png")) > 0.99
+
+
 def test_colour_mask_export(samples):
     root = samples / "exports/colour_masks_camvid_style"
     data, rows = SegmentationDataModule(root, val_fraction=0), np.loadtxt(root / "label_colors.txt", str)
@@ -197,7 +227,11 @@ def test_pets_agree_with_torchvision(samples, tmp_path):
 def test_coco_agrees_with_pycocotools(samples, split):
     theirs = COCO(path := samples / f"coco/annotations/instances_{split}.json")
     (detected,), (drawn,) = (
-        module(path, val_dataset=path).val_sets for module in (DetectionDataModule, SegmentationDataModule)
+        module(source, val_dataset=source).val_sets
+        for module, source in (
+            (DetectionDataModule, path),
+            (SegmentationDataModule, COCOSegmentation(path, overlap="ignore")),
+        )
     )
     assert ids(detected) == ids(drawn) == theirs.getImgIds()
     assert detected.classes[1:] == drawn.classes[1:] == [it["name"] for it in theirs.loadCats(sorted(theirs.cats))]

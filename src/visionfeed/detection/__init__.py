@@ -6,18 +6,27 @@ from visionfeed.detection.matching import decode_boxes, to_targets
 from visionfeed.detection.priors import Priors
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord, DetectionSource
-from visionfeed.detection.sources import BoxList, COCODetection, VOCDetection, YOLODetection
+from visionfeed.detection.sources import (
+    BoxList,
+    COCODetection,
+    CVATDetection,
+    LabelMeDetection,
+    VOCDetection,
+    YOLODetection,
+)
 from visionfeed.detection.ssd import SSD
 
 __all__ = [
     "SSD",
     "BoxList",
     "COCODetection",
+    "CVATDetection",
     "DetectionBatch",
     "DetectionDataModule",
     "DetectionRecipe",
     "DetectionRecord",
     "DetectionSource",
+    "LabelMeDetection",
     "Priors",
     "VOCDetection",
     "YOLODetection",

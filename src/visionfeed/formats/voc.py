@@ -8,8 +8,11 @@ from xml.etree.ElementTree import Element
 
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats import folders, lists
+from visionfeed.formats.class_files import MAX_CLASS_LINES, read_class_names
 from visionfeed.formats.rotation import enclosing_box
-from visionfeed.formats.text import peek, read_lines, read_xml
+from visionfeed.formats.split_lists import IMAGE_HEADINGS, is_header
+from visionfeed.formats.tables import Table
+from visionfeed.formats.text import peek, read_text, read_xml
 from visionfeed.imaging.arrays import Size
 
 VOC_CLASSES = (
@@ -37,6 +40,8 @@ DOWNLOADS = {
 }
 
 _FLAGS = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
+_CVAT_LABEL = re.compile(r"[^:]+:[^:]*:.*|\D[^:]*:(\d+,\d+,\d+)?")  # unlike `cat: 1`
+_MARKED_ID = re.compile(r"(?P<id>\d[\d_]{5,})\s+(?P<mark>-1|0|1)")
 
 
 class Objects(NamedTuple):
@@ -49,23 +54,33 @@ class Objects(NamedTuple):
 def read_objects(path: StrPath) -> Objects:
     root = read_xml(path)
     if root.tag != "annotation":
-        remedy = "Export as PASCAL VOC, or move the file out of the dataset"
-        raise DatasetError(path, f"starts with <{root.tag}>, not VOC's <annotation>", remedy)
+        raise DatasetError(path, f"starts with <{root.tag}>, not VOC's <annotation>", "Export it as PASCAL VOC")
     objects = Objects(_declared_size(root), [], [], [])
-    for number, element in enumerate(root.findall("object"), 1):  # direct children only: a <part> is no object
-        name, box = element.findtext("name", "").strip(), element.find("bndbox")
-        if not name or box is None:
-            raise DatasetError(path, f"object {number} lacks a <name> or a <bndbox>", "Add it, or remove the object")
-        corners = [box.findtext(tag, "") for tag in ("xmin", "ymin", "xmax", "ymax")]
+    elements = root.findall("object") or root.findall("*/object")  # some scripts wrap them in <objects>
+    for number, element in enumerate(elements, 1):
+        name = element.findtext("name", "").strip()
+        boxes = element.findall("bndbox")  # direct children only: a person's <part> is no object
+        if not name or not boxes:
+            raise DatasetError(path, f"object {number} lacks a <name> or a <bndbox>", "Add it")
         difficult = element.findtext("difficult", "").strip()
-        try:
-            objects.boxes.append(enclosing_box(tuple(float(corner) - 1 for corner in corners), _rotation(element)))
-            objects.difficult.append(_FLAGS[difficult.lower()])
-        except (ValueError, KeyError):
-            cause = f"object {number} has the corners {corners} and difficult={difficult!r}"
-            raise DatasetError(path, cause, "Write four numbers with decimal points, and 0 or 1") from None
-        objects.names.append(name)
+        for box in boxes:
+            corners = [box.findtext(tag, "") for tag in ("xmin", "ymin", "xmax", "ymax")]
+            try:
+                upright = tuple(float(corner) - 1 for corner in corners)
+                objects.boxes.append(enclosing_box(upright, _rotation(element)))
+                objects.difficult.append(_FLAGS[difficult.lower()])
+            except (ValueError, KeyError):
+                cause = f"object {number} has the corners {corners} and difficult={difficult!r}"
+                raise DatasetError(path, cause, "Write four numbers with decimal points, and 0 or 1") from None
+            objects.names.append(name)
     return objects
+
+
+def has_unusual_objects(path: StrPath) -> bool:
+    """Whether objects are wrapped in another element, or one has several boxes."""
+    root = read_xml(path)
+    own = root.findall("object")
+    return len(root.findall("object/bndbox")) > len(own) if own else root.find("*/object") is not None
 
 
 def _rotation(element: Element) -> float:
@@ -120,22 +135,29 @@ def without_class_lists(files: dict[str, Path]) -> dict[str, Path]:
 
 def labelmap_names(path: Path) -> list[str]:
     """The classes in a labelmap.txt of CVAT's, or of bare names. TensorFlow's, with braces, gives none."""
-    lines = [line for line in read_lines(path) if not line.text.startswith("#")]
-    if any("{" in line.text for line in lines):
+    if "{" in read_text(path):
         return []
-    if any(":" in line.text for line in lines) and (odd := [line for line in lines if ":" not in line.text]):
-        raise odd[0].error("`name:colour:parts:actions`, like the other lines")
-    return [line.text.partition(":")[0].strip() for line in lines]
+    rows = [row for row in Table(path, most=MAX_CLASS_LINES) if not row.text.startswith("#")]
+    if not any(_CVAT_LABEL.fullmatch(row.text) for row in rows):
+        return list(read_class_names(path, lambda: MAX_CLASS_LINES).values())
+    for row in rows:
+        if ":" not in row.text:
+            raise row.error("`name:colour:parts:actions`, like the other lines")
+    return [row.text.partition(":")[0].strip('" ') for row in rows]
 
 
 def read_ids(path: StrPath) -> list[str]:
     """The images of a list. A per-class list gives those marked 1 or 0, and a list of paths gives their stems."""
+    is_csv = os.fspath(path).lower().endswith((".csv", ".tsv"))
+    table = Table(path, lambda cells: (is_csv or len(cells) > 1) and is_header(cells))  # an id may be `image`
+    column = table.column(IMAGE_HEADINGS)
     ids = []
-    for line in read_lines(path):
-        text = folders.posix(line.text).strip('"')
-        if match := re.fullmatch(r"(\d[\d_]{5,})\s+(-1|0|1)", text):
-            if match[2] != "-1":
-                ids.append(match[1])
+    for row in table:
+        whole_line = row.filled[0] if len(row.filled) == 1 else row.text  # an id may hold a comma
+        text = folders.posix(row.cell(column) or whole_line)
+        if marked := _MARKED_ID.fullmatch(text):
+            if marked["mark"] != "-1":
+                ids.append(marked["id"])
         elif image := lists.cut_path(text.partition("JPEGImages/")[2])[0]:
             ids.append(os.path.splitext(image)[0])
         else:

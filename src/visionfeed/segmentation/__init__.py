@@ -6,14 +6,26 @@ from visionfeed.segmentation.deeplab import DeepLab
 from visionfeed.segmentation.dfn import DFN
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
-from visionfeed.segmentation.sources import ADE20K, Cityscapes, COCOSegmentation, MaskFolders, MaskList, VOCSegmentation
+from visionfeed.segmentation.sources import (
+    ADE20K,
+    Cityscapes,
+    COCOSegmentation,
+    CVATSegmentation,
+    LabelMeSegmentation,
+    MaskFolders,
+    MaskList,
+    VOCSegmentation,
+    YOLOSegmentation,
+)
 
 __all__ = [
     "ADE20K",
     "DFN",
     "COCOSegmentation",
+    "CVATSegmentation",
     "Cityscapes",
     "DeepLab",
+    "LabelMeSegmentation",
     "MaskFolders",
     "MaskList",
     "SegmentationBatch",
@@ -22,4 +34,5 @@ __all__ = [
     "SegmentationRecord",
     "SegmentationSource",
     "VOCSegmentation",
+    "YOLOSegmentation",
 ]

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from visionfeed.core.listing.classes import ClassNumbers, distinct, fold, union
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, pairing, stages, voc
+from visionfeed.formats import cvat_files, folders, pairing, stages, voc
 
 _USUAL = {"train": ["2007/trainval", "2012/trainval"], "val": [], "test": ["2007/test"]}
 _FILES_TO_TELL_VOC = 200
@@ -37,7 +38,14 @@ class VOCDetection(DetectionSource):
     def _match(cls, root: Path) -> LayoutMatch:
         if voc.image_sets(root, "Main"):
             return LayoutMatch.NAMED
-        return LayoutMatch.GENERAL if any(folders.walk(root, (".xml",))) else LayoutMatch.NONE
+        return LayoutMatch.GENERAL if any(_voc_files(root)) else LayoutMatch.NONE
+
+    def _corrections(self) -> Iterator[str]:
+        for xml in self._xmls:
+            with suppress(DatasetError):  # it is in no split that is used
+                if voc.has_unusual_objects(xml):
+                    yield "VOC objects that are wrapped in another element, or have several boxes, are now all read"
+                    return
 
     def downloads(self) -> Sequence[folders.Download]:
         return list(voc.DOWNLOADS.values())
@@ -77,10 +85,15 @@ class VOCDetection(DetectionSource):
         places = [place for places in own or years.values() for place in places]
         images = folders.by_stem(path for place in places for path in folders.files(place / "JPEGImages"))
         xmls = folders.by_stem(path for place in places for path in folders.files(place / "Annotations", (".xml",)))
+        year_of = {str(place): year for year, its_places in years.items() for place in its_places}
         for name in voc.read_ids(listed):
-            # Only a test split may lack annotations. Elsewhere, reading the absent file reports it.
-            absent = None if "test" in listed.stem else f"{places[0]}/Annotations/{name}.xml"
-            yield images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg", xmls.get(name, absent)
+            image = images.get(name) or f"{places[0]}/JPEGImages/{name}.jpg"
+            xml = xmls.get(name)
+            if xml and name in images and year_of[_grandparent(xml)] != year_of[_grandparent(image)]:
+                xml = os.path.join(_grandparent(image), "Annotations", f"{name}.xml")  # never another year's namesake
+            elif not xml and "test" not in listed.stem:  # only a test split may lack annotations
+                xml = f"{places[0]}/Annotations/{name}.xml"  # reading the absent file reports it
+            yield image, xml
 
     def _loose(self, split: str) -> Iterator[pairing.Pair | Problem]:
         return pairing.select(self.folder, self._pairs, split, self.list_file(split), self._lists)
@@ -96,8 +109,10 @@ class VOCDetection(DetectionSource):
     @cached_property
     def _xmls(self) -> list[str]:
         places = [place / "Annotations" for year in voc.year_folders(self.folder).values() for place in year]
-        xmls = [xml for place in (places if self._years else [self.folder]) for xml in folders.walk(place, (".xml",))]
-        if not xmls and not self._years:
+        if self._years:
+            return [xml for place in places for xml in folders.walk(place, (".xml",))]
+        xmls = list(_voc_files(self.folder))
+        if not xmls:
             raise folders.not_found(self.folder, "VOCdevkit, or images with XML files of the same names")
         return xmls
 
@@ -120,8 +135,10 @@ class VOCDetection(DetectionSource):
 
     @cached_property
     def _found_classes(self) -> Sequence[str]:
-        if (labelmap := folders.nearest(self.folder, "labelmap.txt")) and (names := voc.labelmap_names(labelmap)):
-            return union([[name for name in names if fold(name) != "background"]])
+        labelmap = folders.nearest(self.folder, "labelmap.txt")
+        listed = voc.labelmap_names(labelmap) if labelmap else []
+        if listed:
+            return union([[name for name in listed if fold(name) != "background"]])
         # Many people keep data of their own in a folder called VOC2007.
         some = self._xmls[:: len(self._xmls) // _FILES_TO_TELL_VOC + 1]
         if self._years and set(map(fold, self._names_in(some))) <= set(voc.VOC_CLASSES):
@@ -135,6 +152,16 @@ class VOCDetection(DetectionSource):
             except DatasetError:
                 continue  # reported when its split is listed
             yield from self._parsed[xml].names
+
+
+def _voc_files(root: Path) -> Iterator[str]:
+    """The XML files under a root, without those in CVAT's own format."""
+    in_cvat_format = set(map(str, cvat_files.annotation_files(root)))
+    return (xml for xml in folders.walk(root, (".xml",)) if xml not in in_cvat_format)
+
+
+def _grandparent(path: str) -> str:
+    return os.path.dirname(os.path.dirname(path))
 
 
 def _record(
