@@ -183,6 +183,12 @@ def test_a_truncated_tiff_is_refused(tmp_path, length):
         read_image(saved(tmp_path, tiff(LEVELS.astype("u1"), RGB)[:length]))
 
 
+def test_geotiff_tags_are_passed_over_quietly(tmp_path, capfd):
+    level = cv2.utils.logging.getLogLevel()
+    read_image(saved(tmp_path, tiff(LEVELS.astype("u2"), RGB, tags={34735: [1, 1, 0, 0]})), pixel_range=(0, 255))
+    assert (capfd.readouterr().err, cv2.utils.logging.getLogLevel()) == ("", level)
+
+
 def test_real_bands(samples):
     with pytest.raises(DatasetError, match="13 bands of int16"):
         read_image(samples / "bands/sentinel2/images/Spain_7370579.tif", pixel_range=(0, 4000))

@@ -107,6 +107,13 @@ def test_two_levels_are_thresholded(tmp_path, content, options):
     np.testing.assert_array_equal(read_compressed(tmp_path, content, **options), SHAPES)
 
 
+def test_a_fine_soft_texture_is_no_third_level(tmp_path):
+    stripes = np.arange(120) % 4 // 2 * np.ones_like(SHAPES)
+    buffer = io.BytesIO()
+    Image.fromarray(np.uint8([60, 195])[stripes]).save(buffer, "JPEG", quality=95)
+    np.testing.assert_array_equal(read_compressed(tmp_path, buffer.getvalue(), values={0: 0, 255: 1}), stripes)
+
+
 def test_two_colours_are_thresholded(tmp_path):
     mask = read_compressed(tmp_path, compressed(BLACK, RED), colors=[BLACK, RED])
     assert (mask != SHAPES).mean() < 0.005  # JPEG halves the resolution of colours

@@ -176,6 +176,8 @@ def test_the_types_of_disparity_file(tmp_path, kind):
     disparity = read_map(tmp_path, *MAPS[kind])
     assert disparity.dtype == np.float32
     np.testing.assert_array_equal(disparity, RAMP)
+    was_found_by_0_1_0 = kind in ("float tiff", "16-bit png")
+    assert bool(list(StereoFolders(tmp_path)._corrections())) != was_found_by_0_1_0
 
 
 def test_what_is_not_finite_and_positive_is_unknown(tmp_path):

@@ -104,10 +104,9 @@ def _decode_rgb(file: ImageFile, header: Image.Image, reduction: int = 1) -> Arr
         return _decode_png(file, header, "rgb")
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
         return _decode_jpeg(file, header, reduction)
-    if header.mode == "RGBA" and file.is_png and file.bits == 8:
-        return cv2.cvtColor(_decode_png(file, header, "rgba"), cv2.COLOR_RGBA2RGB)
-    if header.mode == "P" and header.has_transparency_data:  # Pillow warns of converting that straight to RGB
-        return cv2.cvtColor(np.asarray(header.convert("RGBA")), cv2.COLOR_RGBA2RGB)
+    if header.mode in ("RGBA", "P") and header.has_transparency_data:  # quicker, and Pillow does not warn
+        with_alpha = header if header.mode == "RGBA" else header.convert("RGBA")
+        return cv2.cvtColor(np.asarray(with_alpha), cv2.COLOR_RGBA2RGB)
     return np.array(header.convert("RGB"))
 
 

@@ -1,5 +1,8 @@
 """Images of more than 8 bits a value: 10- to 16-bit cameras, signed and 32-bit integers, and floats."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import cv2
 import numpy as np
 
@@ -20,7 +23,8 @@ def stored_values(file: ImageFile) -> Array:
     if file.tiff and not file.tiff.suits_opencv:
         cause = f"is {file.tiff} in a layout whose full values cannot be read"
         raise DatasetError(file.path, cause, tiff.CONVERT_TO_RGB, "unreadable image")
-    decoded = cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED)
+    with _opencv_quiet():
+        decoded = cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED)
     if decoded is None:
         raise OSError(f"it is damaged, or the decoder lacks support for {file.tiff or 'its kind of pixels'}")
     values: Array = np.asarray(decoded)
@@ -63,3 +67,15 @@ def warn_if_dark(image: Array, path: str) -> None:
             "if this is a dark frame, pixel_range=(0, 65535) says so"
         )
         warn_for_folder(DatasetWarning(path, cause, remedy, "pixel range"))
+
+
+@contextmanager
+def _opencv_quiet() -> Iterator[None]:
+    """OpenCV prints a warning for each tag of each GeoTIFF."""
+    logging = cv2.utils.logging
+    level = logging.getLogLevel()
+    logging.setLogLevel(min(level, logging.LOG_LEVEL_ERROR))
+    try:
+        yield
+    finally:
+        logging.setLogLevel(level)

@@ -56,12 +56,18 @@ def _threshold(stored: Array, levels: list[Any]) -> Array | None:
     contrast = np.abs(np.subtract(*levels)).max()
     to_first, to_second = (_distance(stored, level) for level in levels)
     choice = (to_second < to_first).view(np.uint8)
-    stray = (np.minimum(to_first, to_second) > _TOLERANCE * contrast).view(np.uint8)
-    has_third_level = cv2.erode(stray, _FLAT_AREA, borderValue=(0,)).any()
+    has_third_level = _has_third_level(to_first, to_second, _TOLERANCE * contrast)
     has_faint_shapes = choice.min() == choice.max() and (stored != stored[0, 0]).any()  # such as labels 0 and 1
     if contrast < _LEAST_CONTRAST or has_third_level or has_faint_shapes:
         return None
     return choice
+
+
+def _has_third_level(to_first: Array, to_second: Array, tolerance: float) -> bool:
+    """Whether a flat area is far from both levels. Noise and soft edges are far from them too, but are not flat."""
+    is_far = cv2.erode(np.minimum(to_first, to_second), _FLAT_AREA, borderValue=(0,)) > tolerance
+    is_flat = cv2.morphologyEx(to_first, cv2.MORPH_GRADIENT, _FLAT_AREA) <= tolerance
+    return bool((is_far & is_flat).any())
 
 
 def _distance(stored: Array, level: int | tuple[int, ...]) -> Array:

@@ -1,6 +1,7 @@
 """What the values or colours in a user's own masks mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -9,6 +10,7 @@ from visionfeed.core.listing.classes import fold
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.legend import Legend, find_legend
 from visionfeed.imaging.arrays import IGNORE, Color
+from visionfeed.imaging.image_file import opened
 from visionfeed.segmentation.masks import Values
 from visionfeed.segmentation.palettes import PaletteValues, usual_palette
 from visionfeed.segmentation.record import SegmentationSource
@@ -47,6 +49,12 @@ class OwnMasks(SegmentationSource):
         line = f"{type(self).__name__}({str(self.root)!r}, classes=['background', ...])"
         remedy = f"Write {line}, or add class_names.txt"
         raise DatasetError(self.folder, "has no file that names its classes", remedy, "layout")
+
+    def _corrections(self) -> Iterator[str]:
+        for path in self._mask_files()[:1]:
+            with suppress(DatasetError), opened(path) as file:
+                if file.tiff and file.tiff.is_rgb and file.tiff.bits == 16:
+                    yield "16-bit colour TIFF masks give their whole values, not their high bytes"
 
     def _mask_files(self) -> Sequence[str]:
         """The masks of all splits, a few of which are opened to learn the dataset's palette."""

@@ -45,6 +45,11 @@ class OwnPairs:
         """Whether a folder such as `disparity/left/` holds image files that are no photos."""
         return "left" not in self._by_pattern and len(self._photos("left")) < len(self._in_folders("left"))
 
+    def has_new_truth(self) -> bool:
+        """Whether there is disparity other than images at their left views' paths, which is all that 0.1.0 read."""
+        maps = self.disparities.files.items()
+        return any(file.path.lower().endswith(_FLOAT_SUFFIXES) or key_of(file) != name for name, file in maps)
+
     @cached_property
     def lefts(self) -> Found:
         if "left" in self._by_pattern:

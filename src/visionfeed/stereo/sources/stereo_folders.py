@@ -59,6 +59,8 @@ class StereoFolders(StereoSource):
     def _corrections(self) -> Iterator[str]:
         if self._pairs.has_maps_by_view():
             yield "maps in folders such as disparity/left are no longer taken for photos"
+        if self._pairs.has_new_truth():
+            yield "true disparity that was passed over is read"
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._splits)
