@@ -52,6 +52,7 @@ MASKS = {f"{folder}/{name}.png": halves(0, 1) for folder in ("Images", "Masks") 
 MASKS["classes.txt"] = "sky\nroad"
 XMLS = photos(*(f"{name}.jpg" for name in "abcd")) | {f"{name}.xml": xml(("cat", 2, 2, 9, 9)) for name in "abcd"}
 YOLO = photos("train/images/a.jpg", "valid/images/b.jpg") | {"train/labels/a.txt": ROW, "valid/labels/b.txt": ROW}
+PAIRS = photos(*(f"{view}/{name}.png" for view in ("left", "right") for name in "abcd"))
 BOX = [("cat", {"bbox": [1, 1, 8, 8]})]
 
 
@@ -68,6 +69,8 @@ BOX = [("cat", {"bbox": [1, 1, 8, 8]})]
         ("classification", FOLDERS | {"split.json": {"train": ["a", "c"], "val": ["b", "d"]}}, "split.json"),
         ("classification", photos("train/cat/a.jpg", "train/dog/c.jpg", "dev/cat/b.jpg", "dev/dog/d.jpg"), "dev"),
         ("segmentation", MASKS | {"train.txt": "a\nc", "val.txt": "b\nd"}, "val.txt"),
+        ("segmentation", MASKS | {"train.json": ["a.png", "c.png"], "val.json": [{"image": "b"}, "d"]}, "val.json"),
+        ("stereo", PAIRS | {"train.txt": "a.png\nc.png", "val.txt": "b.png\nd.png"}, "val.txt"),
         ("detection", XMLS | {"sets/train.txt": "a\nc", "sets/val.txt": "b\nd"}, "val.txt"),
     ],
 )
@@ -131,6 +134,7 @@ def test_classes_that_cannot_be_right_are_an_error(tmp_path, files, cause):
         ("classification", SPLIT_FOLDERS | {"train.txt": "a.jpg\nc.jpg", "val.txt": "b.jpg"}),
         ("classification", SPLIT_FOLDERS | photos("all/cat/a.jpg", "all/cat/b.jpg", "seg_pred/seg_pred/z.jpg")),
         ("classification", SPLIT_FOLDERS | photos("test/z.jpg") | {"test.csv": "id\nz"}),
+        ("classification", SPLIT_FOLDERS | photos("test/y.jpg", "test/z.jpg") | {"test.csv": "id,label\ny,0\nz,0"}),
         ("classification", photos("bus/a.jpg", "train/b.jpg", "car/c.jpg")),
         ("detection", XMLS | {"boxes.csv": "filename,xmin,ymin,xmax,ymax,class\na.jpg,2,2,9,9,cat"}),
         ("detection", XMLS | {f"ImageSets/Main/{n}.txt": text for n, text in [("trainval", "a\nb"), ("val", "b")]}),
@@ -186,3 +190,50 @@ def test_a_folder_in_another_format_is_named(tmp_path):
     (warning,) = review(visionfeed.detection.COCODetection(write(tmp_path, files)))
     assert f"val_dataset={str(tmp_path / 'valid')!r}" in warning.remedy
     assert stems(guess("detection", tmp_path / "valid"), "train") == ["b"]
+
+
+def labels(source, stage="train"):
+    return {stem(record.image): record.label for record in records(source, stage)}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "id,breed\na,manx\nb,rex\nc,pug\nd,pug",
+        "width,file,label\n9,cat/a.jpg,manx\n9,cat/b.jpg,rex\n9,dog/c.jpg,pug\n9,dog/d.jpg,pug",
+        "a.jpg,manx\nb.jpg,rex\nc.jpg,pug\nd.jpg,pug",
+    ],
+)
+def test_a_table_with_other_classes_than_the_folders_is_named(tmp_path, table):
+    (warning,) = review(guess("classification", write(tmp_path, FOLDERS | {"breeds.csv": table})))
+    source = follow(warning, "classification")
+    assert labels(source) == {"a": "manx", "b": "rex", "c": "pug", "d": "pug"}
+    assert review(source) == []
+
+
+def test_a_table_that_swaps_the_folders_classes_is_named(tmp_path):
+    write(tmp_path, FOLDERS | {"fixed.csv": "id,label\na,dog\nb,dog\nc,cat\nd,cat"})
+    (warning,) = review(guess("classification", tmp_path))
+    assert labels(follow(warning, "classification"))["a"] == "dog"
+
+
+def test_labels_for_a_test_folder_without_class_folders_are_named(tmp_path):
+    write(tmp_path, SPLIT_FOLDERS | photos("test/y.jpg", "test/z.jpg") | {"test.csv": "id,label\ny,dog\nz,cat"})
+    (warning,) = review(guess("classification", tmp_path))
+    assert "as test_dataset" in warning.remedy
+    assert labels(follow(warning, "classification"), "test") == {"y": "dog", "z": "cat"}
+
+
+def test_labels_beside_one_folder_of_images_are_named_in_the_error(tmp_path):
+    write(tmp_path, photos("photos/p.jpg", "photos/q.jpg") | {"labels.json": {"p.jpg": "cat", "q.jpg": "dog"}})
+    (error,) = review(guess("classification", tmp_path))
+    assert isinstance(error, DatasetError)
+    assert "labels.json names its images and was not read" in error.cause
+    write(tmp_path, {"labels.csv": "p.jpg,cat\nq.jpg,dog"})
+    assert labels(follow(error, "classification")) == {"p": "cat", "q": "dog"}
+
+
+def test_a_table_of_boxes_for_images_without_xml_is_named(tmp_path):
+    write(tmp_path, XMLS | photos("e.jpg") | {"more.csv": "filename,xmin,ymin,xmax,ymax,class\ne.jpg,2,2,9,9,cat"})
+    (warning,) = review(guess("detection", tmp_path))
+    assert stems(follow(warning, "detection"), "train") == ["e"]

@@ -6,19 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats.image_table import IMAGE_COLUMNS, LABEL_COLUMNS
 from visionfeed.formats.inventory import IMAGE_SUFFIXES, is_image
 from visionfeed.formats.stages import folder_stage
 from visionfeed.formats.tables import Row, Table, find_column
 from visionfeed.formats.text import parse_json, read_text
 
-IMAGE_HEADINGS = (
-    "imagepath", "filepath", "filepaths", "imgpath", "path", "filename", "fname", "imagename", "imgname", "imagefile",
-    "image", "images", "img", "file", "imageid", "imgid", "idcode", "id", "name",
-)  # fmt: skip
-LABEL_HEADINGS = (
-    "label", "labels", "class", "classname", "category", "target", "breed", "species", "diagnosis", "dx", "classid",
-    "labelid", "categoryid",
-)  # fmt: skip
+IMAGE_HEADINGS = IMAGE_COLUMNS
+LABEL_HEADINGS = *LABEL_COLUMNS, "breed", "species", "diagnosis", "dx"
 SPLIT_HEADINGS = "split", "subset", "set", "dataset", "partition", "phase", "stage", "usage"
 
 # A path may hold spaces, so its suffix ends it. A line number may come first, as in CUB's images.txt.

@@ -1,8 +1,9 @@
 """What a source has read under its root, for comparing with what lies there."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +37,9 @@ class Reading:
 
     @cached_property
     def left_out(self) -> dict[str, list[str]]:
-        """The images that are in no record, by their folder."""
+        """The images that are in no labelled record, by their folder."""
         given = self._records_by_split
-        used = {file for records in given.values() for record in records for file in record.files}
-        left_out = _without(self.inventory.images, used)
+        left_out = _without(self.inventory.images, chain.from_iterable(given.values()))
         for split in {split for splits in self.splits.values() for split in splits} - set(given):
             if left_out:
                 left_out = self._without_split(left_out, split)
@@ -51,7 +51,7 @@ class Reading:
             records = [record for record in self.source.records(split) if not isinstance(record, Problem)]
         except DatasetError:
             return {}
-        return _without(images, {file for record in records for file in record.files})
+        return _without(images, records)
 
 
 def task_of(source_type: type) -> str | None:
@@ -70,6 +70,7 @@ def below(root: Path, path: str | Path) -> str:
     return Path(os.path.relpath(path, root)).as_posix()
 
 
-def _without(images: dict[str, list[str]], used: set[str]) -> dict[str, list[str]]:
+def _without(images: dict[str, list[str]], records: Iterable[Record]) -> dict[str, list[str]]:
+    used = {file for record in records if record.labelled for file in record.files}
     remaining = {folder: [image for image in paths if image not in used] for folder, paths in images.items()}
     return {folder: paths for folder, paths in remaining.items() if paths}

@@ -41,13 +41,14 @@ def with_table_advice(error: DatasetError, source_type: type) -> DatasetError:
 
 
 def reading_advice(reader: str, root: Path, file: NamingFile) -> str:
-    if reader != "ImageList":
-        return f"To read it, write {source_line(reader, root, train=below(root, file.path))}"
-    arguments = _images_argument(root, file) | _columns_argument(file)
-    if file.path.suffix.lower() == ".json":
-        line = source_line(reader, root, train=below(root, file.path.with_suffix(".csv")), **arguments)
-        return f"Save it as a table of images and labels, and write {line}"
-    return f"To read it, write {source_line(reader, root, train=below(root, file.path), **arguments)}"
+    stage = file.stage or "train"
+    arguments: dict[str, object] = {stage: below(root, file.path)}
+    if reader == "ImageList":
+        arguments |= _images_argument(root, file) | _columns_argument(file)
+    if reader == "ImageList" and file.path.suffix.lower() == ".json":
+        arguments[stage] = below(root, file.path.with_suffix(".csv"))
+        return f"Save it as a table of images and labels, and write {source_line(reader, root, **arguments)}"
+    return f"To read it, write {source_line(reader, root, **arguments)}"
 
 
 def headings(file: NamingFile) -> list[str]:

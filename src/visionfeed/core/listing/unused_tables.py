@@ -48,6 +48,8 @@ def _other_labels(reading: Reading, file: NamingFile) -> Problem | None:
 def _has_classes(file: NamingFile, labelled: list[Mention]) -> bool:
     """Without a heading, what follows each name may as well be a caption or a score. Classes recur."""
     labels = {mention.entry.label for mention in labelled}
+    if len(labels) == 1 < len(labelled):  # a placeholder, as in the list of a withheld test split
+        return False
     return len(labels) < len(labelled) or find_column(headings(file), LABEL_HEADINGS) is not None
 
 
@@ -111,14 +113,17 @@ def _other_images(reading: Reading, file: NamingFile) -> Problem | None:
     reader = READERS.get((reading.task, file.kind))
     if not (reader and file.has_labels):
         return None
+    if file.kind == "list" and not _has_classes(file, file.mentions):
+        return None
     images = file.images
     left_out = {image for folder in set(map(os.path.dirname, images)) for image in reading.left_out.get(folder, ())}
     if not images <= left_out:
         return None
     cause = f"is not read, and labels images that are left out, such as {below(reading.root, min(images))}"
-    return _warning(
-        reading, file, cause, f"{reading_advice(reader, reading.root, file)}, alone or in a list of datasets"
-    )
+    advice = reading_advice(reader, reading.root, file)
+    if file.stage in ("val", "test"):
+        return _warning(reading, file, cause, f"{advice}, as {file.stage}_dataset")
+    return _warning(reading, file, cause, f"{advice}, alone or in a list of datasets")
 
 
 def _warning(reading: Reading, file: NamingFile, cause: str, advice: str) -> DatasetWarning:
