@@ -68,6 +68,8 @@ BOX = [("cat", {"bbox": [1, 1, 8, 8]})]
         ("classification", FOLDERS | {"info.csv": "id,part\na,train\nb,val\nc,train\nd,val"}, "info.csv"),
         ("classification", FOLDERS | {"split.json": {"train": ["a", "c"], "val": ["b", "d"]}}, "split.json"),
         ("classification", photos("train/cat/a.jpg", "train/dog/c.jpg", "dev/cat/b.jpg", "dev/dog/d.jpg"), "dev"),
+        ("classification", FOLDERS | {"TrainImages.txt": "a\nc", "ValImages.txt": "b\nd"}, "ValImages.txt"),
+        ("classification", FOLDERS | {"fastai.csv": "id,is_valid\na,False\nb,True\nc,False\nd,True"}, "fastai.csv"),
         ("segmentation", MASKS | {"train.txt": "a\nc", "val.txt": "b\nd"}, "val.txt"),
         ("segmentation", MASKS | {"train.json": ["a.png", "c.png"], "val.json": [{"image": "b"}, "d"]}, "val.json"),
         ("stereo", PAIRS | {"train.txt": "a.png\nc.png", "val.txt": "b.png\nd.png"}, "val.txt"),
@@ -81,6 +83,11 @@ def test_splits_that_the_result_lacks_are_named_with_the_line_to_write(tmp_path,
     source = follow(warning, task)
     assert (stems(source, "train"), stems(source, "val")) == (["a", "c"], ["b", "d"])
     assert review(source) == []
+
+
+def test_a_lone_training_list_of_some_images_is_named(tmp_path):
+    (warning,) = review(guess("classification", write(tmp_path, FOLDERS | {"train.txt": "cat/a.jpg\ndog/c.jpg"})))
+    assert stems(follow(warning, "classification"), "train") == ["a", "c"]
 
 
 def test_a_second_training_folder_is_named(tmp_path):
@@ -135,6 +142,7 @@ def test_classes_that_cannot_be_right_are_an_error(tmp_path, files, cause):
         ("classification", SPLIT_FOLDERS | photos("all/cat/a.jpg", "all/cat/b.jpg", "seg_pred/seg_pred/z.jpg")),
         ("classification", SPLIT_FOLDERS | photos("test/z.jpg") | {"test.csv": "id\nz"}),
         ("classification", SPLIT_FOLDERS | photos("test/y.jpg", "test/z.jpg") | {"test.csv": "id,label\ny,0\nz,0"}),
+        ("classification", FOLDERS | {"images/boxes.txt": "a.jpg\t0\t1\t5\t5\nb.jpg\t3\t1\t5\t5\nc.jpg\t0\t1\t5\t5"}),
         ("classification", photos("bus/a.jpg", "train/b.jpg", "car/c.jpg")),
         ("detection", XMLS | {"boxes.csv": "filename,xmin,ymin,xmax,ymax,class\na.jpg,2,2,9,9,cat"}),
         ("detection", XMLS | {f"ImageSets/Main/{n}.txt": text for n, text in [("trainval", "a\nb"), ("val", "b")]}),

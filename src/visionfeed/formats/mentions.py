@@ -46,8 +46,18 @@ class NamingFile(NamedTuple):
     mentions: list[Mention]
 
     @property
+    def split_name(self) -> str:
+        """`TrainImages.txt` is `Train_Images`, so that its words show."""
+        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.path.stem)
+
+    @property
+    def is_read_whole(self) -> bool:
+        """At least half of a file's entries are mentions."""
+        return 2 * len(self.mentions) < _MOST_ENTRIES and self.path.stat().st_size <= _MOST_JSON_BYTES
+
+    @property
     def stage(self) -> str | None:
-        return stages.stage_of(self.path.stem)
+        return stages.stage_of(self.split_name)
 
     @property
     def has_labels(self) -> bool:

@@ -9,12 +9,13 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.image_table import IMAGE_COLUMNS, LABEL_COLUMNS
 from visionfeed.formats.inventory import IMAGE_SUFFIXES, is_image
 from visionfeed.formats.stages import folder_stage
-from visionfeed.formats.tables import Row, Table, find_column
+from visionfeed.formats.tables import Row, Table, find_column, flag, heading
 from visionfeed.formats.text import parse_json, read_text
 
 IMAGE_HEADINGS = IMAGE_COLUMNS
 LABEL_HEADINGS = *LABEL_COLUMNS, "breed", "species", "diagnosis", "dx"
 SPLIT_HEADINGS = "split", "subset", "set", "dataset", "partition", "phase", "stage", "usage"
+_FLAG_HEADINGS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrain": ("test", "train")}
 
 # A path may hold spaces, so its suffix ends it. A line number may come first, as in CUB's images.txt.
 _SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
@@ -51,14 +52,23 @@ def _table_entries(table: Table) -> Iterator[Entry]:
     image_column = _image_column(table, sample)
     split_column = _split_column(table, sample)
     label_column = table.column(LABEL_HEADINGS)
-    if not table.header and image_column + 1 != split_column:
+    is_name_and_label = all(len(row.cells) <= 2 + (split_column is not None) for row in sample)
+    if not table.header and is_name_and_label and image_column + 1 != split_column:
         label_column = image_column + 1
+    flag_column = table.column(_FLAG_HEADINGS) if split_column is None else None
     for row in map(_cut_at_suffix, table):
-        name = row.cell(image_column)
+        name, split = row.cell(image_column), row.cell(split_column)
+        if flag_column is not None:
+            split = _flagged_split(table.header[flag_column], row.cell(flag_column))
         if name:
-            yield Entry(name, row.cell(label_column), row.cell(split_column))
+            yield Entry(name, row.cell(label_column), split)
         elif not row.is_total:
             raise row.error(f"an image's name in column {image_column + 1}")
+
+
+def _flagged_split(column: str, cell: str) -> str:
+    if_false, if_true = _FLAG_HEADINGS[heading(column)]
+    return {False: if_false, True: if_true, None: ""}[flag(cell)]
 
 
 def _cut_at_suffix(row: Row) -> Row:

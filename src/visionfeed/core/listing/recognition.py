@@ -44,12 +44,14 @@ def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]
     if root.is_dir():
         cause = f"holds {folders.describe(root)}, which {cause}"
     remedy = f"Check the task. To learn what a source expects, name it, as in {names[-1]}({str(path)!r})"
-    other_tasks = _other_tasks(root, known)
-    if other_tasks:
-        cause = f"{cause}; it looks like {' or '.join(other_tasks)}"
     error = DatasetError(root, cause, remedy, "layout")
     explained = folders.explained(error)
-    return with_table_advice(error, known[-1]) if explained is error else explained
+    if explained is not error:
+        return explained
+    other_tasks = _other_tasks(root, known)
+    if other_tasks:
+        error = DatasetError(root, f"{cause}; it looks like {' or '.join(other_tasks)}", remedy, "layout")
+    return with_table_advice(error, known[-1])
 
 
 def _other_tasks(root: Path, known: Sequence[type[Source[R]]]) -> list[str]:

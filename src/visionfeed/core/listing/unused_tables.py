@@ -21,6 +21,7 @@ def unused_tables(reading: Reading) -> Iterator[Problem]:
         if reading.task == "classification" and "ImageSets" in file.path.parts:  # VOC's lists, for another task
             continue
         problem = _other_labels(reading, file) or _other_splits(reading, file, files) or _other_images(reading, file)
+        problem = problem or _fewer_to_train_on(reading, file, files)
         if problem:
             yield problem
 
@@ -64,6 +65,19 @@ def _other_splits(reading: Reading, file: NamingFile, files: list[NamingFile]) -
     return None
 
 
+def _fewer_to_train_on(reading: Reading, file: NamingFile, files: list[NamingFile]) -> Problem | None:
+    """A lone list of training images sets the others aside."""
+    is_undivided = reading.splits["train"] == [stages.WHOLE] and reading.source.train is None
+    is_lone = not any(other.stage for other in files if other is not file)
+    if not (is_undivided and is_lone and file.stage == "train" and file.kind == "list" and file.is_read_whole):
+        return None
+    unlisted = reading.trained.keys() - file.images
+    if not unlisted or len(unlisted) == len(reading.trained) or any(mention.entry.split for mention in file.mentions):
+        return None
+    cause = f"is not read, so images that it does not list are trained on, such as {below(reading.root, min(unlisted))}"
+    return _warning(reading, file, cause, _split_advice(reading, {"train": below(reading.root, file.path)}))
+
+
 def _is_trained_on(reading: Reading, mention: Mention) -> bool:
     """A name may also fit the image's mask, or another image in a split folder of its own."""
     left_out = (image for image in mention.images if os.path.dirname(image) in reading.left_out)
@@ -80,7 +94,7 @@ def _split_arguments(reading: Reading, file: NamingFile, files: list[NamingFile]
     if not lists:
         for other in files:
             if other.stage and other.path.parent == file.path.parent and other.path.suffix == file.path.suffix:
-                lists[other.path.stem] = below(reading.root, other.path)
+                lists[other.split_name] = below(reading.root, other.path)
     arguments = {}
     for stage in stages.STAGE_NAMES:
         for split in stages.splits_for(stage, lists)[:1]:
