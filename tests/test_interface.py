@@ -2,10 +2,13 @@
 
 The stereo checkpoint's large tensors are one repeated number each, which keeps the file small.
 
-`python -m tests.test_interface > tests/releases/<version>/interface.txt` records a new one.
+What has become public since the last release is in unreleased_interface.txt. `python -m tests.test_interface` rewrites
+that list; review its diff, since a name in it is kept for ever once it is released. At a release, add its lines to the
+last release's interface.txt in a new folder, and empty it.
 """
 
 import argparse
+import enum
 import inspect
 import json
 import typing
@@ -16,13 +19,16 @@ import pytest
 from lightning.pytorch import Callback
 
 from tests.harness import TASKS
+from visionfeed import Context
 from visionfeed.cli import commands
 from visionfeed.cli.training import TrainingCLI
-from visionfeed.core.loading.loader import TrainLoader
+from visionfeed.core.loading.train_loader import TrainLoader
 from visionfeed.tools import synthetic
 
 RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
-PACKAGES = ["visionfeed", *(f"visionfeed.{name}" for name in (*TASKS, "models", "tools"))]
+MADE_BY_THE_LOADER = [Context]  # so its constructor is not public
+UNRELEASED = Path(__file__).parent / "unreleased_interface.txt"
+PACKAGES = ["visionfeed", *(f"visionfeed.{name}" for name in (*TASKS, "imaging", "models", "tools"))]
 
 
 def parameters(name, function):
@@ -56,7 +62,11 @@ def interface():
             if typing.is_typeddict(value):
                 yield from (f"{name}[{key!r}]" for key in value.__annotations__)
                 continue
-            yield from parameters(name, value)
+            if isinstance(value, enum.EnumType):
+                yield from (f"{name}.{member.name}" for member in value)
+                continue
+            if value not in MADE_BY_THE_LOADER:
+                yield from parameters(name, value)
             if inspect.isclass(value):
                 yield from members(name, value)
     yield from (f"loader.{name}" for name in vars(TrainLoader) if not name.startswith("_"))
@@ -74,14 +84,18 @@ def test_nothing_that_was_released_is_gone_or_changed(release):
     assert recorded(release) - set(interface()) == set()
 
 
+def unreleased():
+    return sorted(set(interface()) - set().union(*map(recorded, RELEASES)))
+
+
 def test_nothing_is_public_by_accident():
-    assert set(interface()) - set().union(*map(recorded, RELEASES)) == set()
+    assert unreleased() == UNRELEASED.read_text().splitlines()
 
 
 def test_help_explains_every_argument():
     for package in map(import_module, PACKAGES):
         for cls in (getattr(package, name) for name in package.__all__):
-            if inspect.isclass(cls) and not issubclass(cls, dict | tuple | Exception):
+            if inspect.isclass(cls) and not issubclass(cls, dict | tuple | Exception | enum.Enum | Context):
                 explained = "".join(base.__doc__ or "" for base in cls.__mro__)
                 assert [name for name in inspect.signature(cls).parameters if f"{name}: " not in explained] == [], cls
 
@@ -103,4 +117,4 @@ def test_a_released_config_and_checkpoint_resume(release, task, tmp_path, monkey
 
 
 if __name__ == "__main__":
-    print(*sorted(set(interface())), sep="\n")
+    UNRELEASED.write_text("".join(f"{line}\n" for line in unreleased()))

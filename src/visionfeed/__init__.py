@@ -2,6 +2,8 @@
 
 from visionfeed.classification import ClassificationDataModule
 from visionfeed.core.loading.collate import pad_collate
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Kind
 from visionfeed.detection import DetectionDataModule
 from visionfeed.errors import DatasetError, DatasetWarning
 from visionfeed.segmentation import SegmentationDataModule
@@ -10,9 +12,11 @@ from visionfeed.stereo import StereoDataModule
 
 __all__ = [
     "ClassificationDataModule",
+    "Context",
     "DatasetError",
     "DatasetWarning",
     "DetectionDataModule",
+    "Kind",
     "SegmentationDataModule",
     "StereoDataModule",
     "class_weights",

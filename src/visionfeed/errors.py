@@ -65,6 +65,15 @@ def warn(problems: Iterable[DatasetWarning]) -> None:
         warnings.warn(summarize(group), stacklevel=2)
 
 
+def raise_or_warn(problems: Iterable[Problem]) -> None:
+    """Raise the errors of the first kind as one or, if there are none, give the warnings."""
+    problems = list(problems)
+    errors = by_kind(problem for problem in problems if isinstance(problem, DatasetError))
+    for first_kind in errors.values():
+        raise summarize(first_kind)
+    warn(problem for problem in problems if isinstance(problem, DatasetWarning))
+
+
 def require(holds: bool, name: str, value: object, expected: str) -> None:
     """Refuse an argument."""
     if not holds:

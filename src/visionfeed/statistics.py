@@ -12,13 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.loading.collate import IGNORE, IMAGE_KEYS, LABEL_MAP_KEYS, Sample
 from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, Kind, Sample
 from visionfeed.core.samples.recipe import Channels
+from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, require, warn
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import IGNORE, Array
 
 T = TypeVar("T")
 Data = DataModule[Any] | Iterable[Any]
@@ -63,7 +65,8 @@ class Moments:
 
     @classmethod
     def of(cls, sample: Sample) -> "Moments":
-        return sum((cls._of_image(sample[key]) for key in IMAGE_KEYS if key in sample), cls())
+        images = [sample[key] for key in USUAL_FIELDS.keys_of(sample, Kind.IMAGE)]
+        return sum(map(cls._of_image, images), cls())
 
     @classmethod
     def _of_image(cls, image: Array) -> "Moments":
@@ -81,7 +84,7 @@ class Moments:
         return Moments(count, self.mean + step * share, self.squares + other.squares + step**2 * self.count * share)
 
     def mean_and_std(self) -> tuple[Channels, Channels]:
-        require(self.count > 1, "the number of pixels", self.count, f"2 or more, under {' or '.join(IMAGE_KEYS)}")
+        require(self.count > 1, "the number of pixels", self.count, "2 or more, under image or left or right")
         std = np.sqrt(self.squares / (self.count - 1))
         return tuple(np.asarray(self.mean).tolist()), tuple(std.tolist())
 
@@ -128,7 +131,7 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
         return
     chosen = _chosen(len(data.train_set), limit)
     job = partial(_measure_original, data.train_set, chosen, of)
-    for result in parallel_map(job, len(chosen), data._workers(), "Measuring"):
+    for result in parallel_map(job, len(chosen), worker_count(data.num_workers), "Measuring"):
         if not isinstance(result, DatasetError):
             yield result
         elif data.on_error == "skip":
@@ -159,11 +162,14 @@ def _samples(batch: Any) -> Iterator[Sample]:
         batch = {"image": images}
         if rest and isinstance(rest[0], Tensor | np.ndarray):
             batch["mask" if rest[0].ndim > 2 else "label"] = rest[0]
-    used = {key: batch[key] for key in (*IMAGE_KEYS, "mask", "label", "labels", "difficult", "size") if key in batch}
+    keys = [*USUAL_FIELDS.keys_of(batch, Kind.IMAGE), "mask", "label", "labels", "difficult", SIZE]
+    used = {key: batch[key] for key in keys if key in batch}
     for values in zip(*used.values(), strict=True):
         sample = {key: _to_array(value) for key, value in zip(used, values, strict=True)}
-        height, width = sample.get("size", (None, None))
-        yield sample | {key: sample[key][..., :height, :width] for key in IMAGE_KEYS + LABEL_MAP_KEYS if key in sample}
+        height, width = sample.get(SIZE, (None, None))
+        for key in USUAL_FIELDS.keys_of(sample, *PIXEL_KINDS):
+            sample[key] = sample[key][..., :height, :width]
+        yield sample
 
 
 def _to_array(value: Any) -> Array:

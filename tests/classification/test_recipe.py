@@ -64,11 +64,11 @@ def test_a_large_photo_is_decoded_at_a_quarter_and_looks_the_same(tmp_path):
             sizes.append(image.shape[:2])
             return super().prepare(image, training)
 
-    pixels = ClassificationDataModule(tmp_path, recipe=Watched()).train_set.decode_at(0)
-    assert (sizes, pixels.original_size) == ([(750, 1000)], (3000, 4000))
+    pixels = ClassificationDataModule(tmp_path, recipe=Watched()).train_set.load(0)
+    assert (sizes, pixels["original_size"]) == ([(750, 1000)], (3000, 4000))
     assert (
         difference(
-            pixels.arrays[0], plain.pillow_resize(np.array(Image.open(tmp_path / "bird/a.jpg")), (240, 240))
+            pixels["image"], plain.pillow_resize(np.array(Image.open(tmp_path / "bird/a.jpg")), (240, 240))
         ).mean()
         < 0.6
     )

@@ -17,7 +17,7 @@ from tests.harness import TASKS, epochs, make
 from visionfeed import DatasetError, DatasetWarning
 from visionfeed.classification import CUB
 from visionfeed.classification.dataset import ClassificationSet
-from visionfeed.core import cache
+from visionfeed.core.samples import cache, cache_filling
 from visionfeed.segmentation import MaskFolders
 from visionfeed.tools import synthetic
 
@@ -61,9 +61,9 @@ def test_a_changed_recipe_or_format_version_is_noticed(stream, folder, monkeypat
     stream(cache=folder)
     recipe = dataclasses.replace(TASKS["classification"][1], resize=40)
     assert stream(cache=folder, recipe=recipe) == stream(recipe=recipe)
-    monkeypatch.setattr(cache, "VERSION", 2)
+    monkeypatch.setattr(cache, "VERSION", 3)
     assert stream(cache=folder) == stream()
-    assert len(list(folder.glob("*.v2.pixels"))) == 1
+    assert len(list(folder.glob("*.v3.pixels"))) == 1
 
 
 @pytest.mark.parametrize("damage", ["table", "pixels", "truncated", "empty", "zeroed"])
@@ -71,7 +71,7 @@ def test_damage_is_reported_bypassed_and_repaired(stream, folder, damage):
     expected = stream(cache=folder)
     (path,) = folder.glob("*.pixels")
     good = path.read_bytes()
-    for position in np.random.default_rng(0).integers(*{"table": (0, 12 * 96)}.get(damage, (12 * 96, len(good))), 12):
+    for position in np.random.default_rng(0).integers(*{"table": (0, 12 * 24)}.get(damage, (12 * 24, len(good))), 12):
         data = bytearray(good)
         data[position] ^= 0x11
         path.write_bytes({"truncated": good[:position], "empty": b"", "zeroed": bytes(len(good))}.get(damage, data))
@@ -109,10 +109,10 @@ def single_threaded(job):
 
 
 def test_two_jobs_at_once_fill_it_once(stream, folder, tmp_path):
-    expected, together, fill = stream(), fork.Barrier(2), cache._fill
+    expected, together, fill = stream(), fork.Barrier(2), cache_filling._fill
 
     def job():
-        cache._fill = lambda *arguments: ((tmp_path / f"{os.getpid()}.filled").touch(), fill(*arguments))
+        cache_filling._fill = lambda *arguments: ((tmp_path / f"{os.getpid()}.filled").touch(), fill(*arguments))
         together.wait()
         assert stream(cache=folder) == expected
 

@@ -19,14 +19,17 @@ import pytest
 
 from visionfeed import ClassificationDataModule, DatasetError, DatasetWarning, DetectionDataModule, tools
 from visionfeed.classification import CUB, ClassFolders
-from visionfeed.core import archives
 from visionfeed.detection import VOCDetection
-from visionfeed.downloads.install import download
+from visionfeed.downloads import archives, install
 from visionfeed.formats.folders import Download
 from visionfeed.segmentation import Cityscapes
 from visionfeed.stereo import KITTIRaw
 
 PICTURES = {"images/a.jpg": b"a" * 3000, "images/b.jpg": b"b" * 3000}
+
+
+def download(source, mirror=None):
+    return install.download(source.root, source.downloads(), mirror)
 
 
 @dataclass(frozen=True)

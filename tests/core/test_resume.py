@@ -10,7 +10,7 @@ from lightning.pytorch import Callback, seed_everything
 from tests.harness import Recorder, epochs, fit, make, trainer
 from visionfeed import DatasetError
 from visionfeed.classification import FineGrained
-from visionfeed.core import progress
+from visionfeed.core.lightning import loop_state
 
 HOOKS = (
     "on_train_start", "on_train_epoch_start", "on_train_batch_start", "on_train_batch_end", "on_validation_batch_end",
@@ -156,8 +156,8 @@ def test_other_classes_are_refused_and_another_recipe_is_reported(new, checkpoin
     state = torch.load(checkpoints[0], weights_only=True)["ClassificationDataModule"]
     with pytest.raises(DatasetError, match="was trained on the classes a, b, c"):
         new().load_state_dict(state | {"classes": list("abc")})
-    with pytest.raises(DatasetError, match="version 2"):
-        new().load_state_dict(state | {"version": 2})
+    with pytest.raises(DatasetError, match="version 3"):
+        new().load_state_dict(state | {"version": 3})
     with pytest.warns(UserWarning, match="crop was 24"):
         new(recipe=dataclasses.replace(FineGrained(), crop=20)).load_state_dict(state)
 
@@ -166,5 +166,5 @@ def test_an_unknown_checkpoint_layout_is_left_alone():
     unknown, fitting = {"loops": {"fit_loop": {"epoch_progress": {"total": {}, "current": {}}}}}, trainer()
     fitting._checkpoint_connector._loaded_checkpoint = unknown
     with pytest.warns(UserWarning, match="unknown layout"):
-        progress.resume_at(fitting, 1, 1)
+        loop_state.resume_at(fitting, 1, 1)
     assert unknown == {"loops": {"fit_loop": {"epoch_progress": {"total": {}, "current": {}}}}}

@@ -56,7 +56,7 @@ def test_few_descriptors_suffice_for_keeping_every_batch(generated):
 def test_batches_need_no_room_in_dev_shm(large):
     loader = large()
     kept = list(loader)
-    for process in (psutil.Process(), *(psutil.Process(worker.pid) for worker in loader._iterator._workers)):
+    for process in (psutil.Process(), *(psutil.Process(worker.pid) for worker in loader._iterator.workers.processes)):
         maps = process.memory_maps()
         assert sum(it.size for it in maps if it.path.startswith("/dev/shm")) < kept[0]["image"].numel()
         assert any("memfd:visionfeed" in it.path for it in maps)
@@ -68,7 +68,7 @@ def test_memory_and_descriptors_are_flat_over_ten_epochs(large):
     for _ in range(11):
         for _ in loader:
             pass
-        processes = [psutil.Process(), *(psutil.Process(worker.pid) for worker in loader._iterator._workers)]
+        processes = [psutil.Process(), *(psutil.Process(worker.pid) for worker in loader._iterator.workers.processes)]
         usage.append((sum(it.memory_info().rss for it in processes), sum(it.num_fds() for it in processes)))
     assert usage[-1][0] - usage[1][0] < 15e6  # an epoch's batches are 57 MB
     assert usage[-1][1] <= usage[1][1]
@@ -109,7 +109,8 @@ def test_batches_that_outgrow_their_slot(generated):
 def test_the_default_worker_count_shares_the_cores(generated, monkeypatch, tmp_path):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12), raising=False)
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "4")
-    monkeypatch.setattr("visionfeed.core.workers._CPU_QUOTA", quota := tmp_path / "cpu.max")
+    monkeypatch.setattr("visionfeed.core.cores._CGROUP", tmp_path)
+    quota = tmp_path / "cpu.max"
     dm = make("stereo", generated, num_workers=None)
     quota.write_text("max 100000")
     assert dm.train_dataloader().num_workers == 3

@@ -82,7 +82,7 @@ def test_edges_and_their_crops_equal_the_published_ones(samples, golden):
         windows = [Window(*rng.integers(np.subtract(expected.shape, 99)).tolist(), 99, 99) for _ in range(5)]
         for window in [Window(0, 0, *expected.shape), *windows]:
             plan = dfn.Plan(False, expected.shape, window)
-            edge = DFN(crop=window[2:])._render(np.zeros((*mask.shape, 3), np.uint8), mask, plan).edge
+            edge = DFN()._render({"image": np.zeros((*mask.shape, 3), np.uint8), "mask": mask}, plan)["edge"]
             assert np.array_equal(edge, expected[window.slices]), key
 
 
@@ -112,14 +112,15 @@ def test_randaugment_recolours_as_torchvision_does(operation):
         "autocontrast": functional.autocontrast,
         "equalize": functional.equalize,
     }[operation](torch.from_numpy(image).permute(2, 0, 1))
-    result, _ = randaugment.apply(operation, 1 / 3, image, [], (0, 0, 0))
+    result = randaugment.recolor(operation, 1 / 3, image)
     assert difference(result, expected.permute(1, 2, 0).numpy()).max() <= (0 if operation == "posterize" else 2)
 
 
 @pytest.mark.parametrize("operation", randaugment.GEOMETRIC)
 def test_randaugment_moves_the_mask_with_the_image(operation):
     mask = np.kron(np.uint8([[0, 1], [2, 3]]), np.ones((40, 40), np.uint8))
-    image, (moved,) = randaugment.apply(operation, 1 / 3, np.dstack([mask * 60] * 3), [mask], (240,) * 3)
+    sample, matrix = {"image": np.dstack([mask * 60] * 3), "mask": mask}, randaugment.matrix(operation, 1 / 3, 80, 80)
+    image, moved = DeepLab(mean=(240 / 255,) * 3)._warped(sample, matrix, Window(0, 0, 80, 80)).values()
     assert 0.03 < (moved == 255).mean() < 0.2
     assert (np.abs(image[..., 0] - np.where(moved == 255, 240, moved * 60.0)) < 30).mean() > 0.96
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from visionfeed.classification.recipe import ClassificationRecipe
-from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.fields import Sample
 from visionfeed.drawing.grid import Grid, shortened
 
 if TYPE_CHECKING:

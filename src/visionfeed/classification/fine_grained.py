@@ -71,6 +71,9 @@ class FineGrained(ClassificationRecipe):
         side = math.ceil(self._side * max(zoom, 2))
         return side, side
 
+    def _fixed_settings(self, training: bool) -> object:
+        return training, self.crop, self._side, self.random_resized_crop
+
     @property
     def _side(self) -> int:
         if self.resize is not None:

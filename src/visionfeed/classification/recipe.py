@@ -4,21 +4,30 @@ from abc import abstractmethod
 
 import numpy as np
 
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Kind, Sample
 from visionfeed.core.samples.recipe import Recipe
-from visionfeed.imaging.arrays import Array, Size
+from visionfeed.core.samples.transform import check_image
+from visionfeed.imaging.arrays import Array, channels_first
 
 
 class ClassificationRecipe(Recipe):
-    """Base of the classification recipes. Images are read-only uint8 [H, W, 3]."""
+    """Base of the classification recipes. A sample has `image` and `label`."""
 
-    @abstractmethod
+    field_kinds = {"image": Kind.IMAGE, "label": Kind.PLAIN}
+
+    def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
+        image = self.prepare(sample["image"], training)
+        check_image(channels_first(image), "a recipe")
+        return sample | {"image": image}
+
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        return sample | {"image": self.augment(sample["image"], context.rng)}
+
     def prepare(self, image: Array, training: bool) -> Array:
-        """The fixed first step, whose result is cached. In evaluation it is the only one."""
+        """A simpler `fixed_step`, on the image alone. Unless there is an `evaluation_step`, evaluation is only this."""
+        return image
 
     @abstractmethod
     def augment(self, image: Array, rng: np.random.Generator) -> Array:
-        """A training sample from a prepared image, with every random choice drawn from `rng`."""
-
-    def least_size(self, training: bool) -> Size | None:
-        """A size with all the detail that the recipe can use, so that a larger JPEG is decoded only in part."""
-        return None
+        """A simpler `training_step`, on the prepared image alone."""

@@ -11,6 +11,7 @@ from rich.console import Console
 from visionfeed import tools
 from visionfeed.cli import data
 from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.tasks import DATAMODULES
 
 TRAINING = {
     "fit": "Train a model.",
@@ -124,8 +125,8 @@ def _parser() -> ArgumentParser:
 
 
 def _add_dataset(parser: ArgumentParser) -> None:
-    about = f"One of {', '.join(data.TASKS)}; or a source: {', '.join(data.SOURCES)}."
-    parser.add_argument("task", nargs="?", choices=[*data.TASKS, *data.SOURCES], metavar="TASK", help=about)
+    about = f"One of {', '.join(DATAMODULES)}; or a source: {', '.join(data.SOURCES)}."
+    parser.add_argument("task", nargs="?", choices=[*DATAMODULES, *data.SOURCES], metavar="TASK", help=about)
     parser.add_argument("path", nargs="?", metavar="PATH", help="The dataset's folder.")
     parser.add_argument("-c", "--config", action="append", metavar="FILE", help="A training YAML, in place of both.")
     parser.epilog = _OVERRIDES

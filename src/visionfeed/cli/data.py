@@ -8,19 +8,13 @@ import yaml
 from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningDataModule
 
-from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.listing.recognition import recognize
 from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
+from visionfeed.tasks import DATAMODULES
 
-TASKS: dict[str, type[DataModule[Any]]] = {
-    "segmentation": SegmentationDataModule,
-    "detection": DetectionDataModule,
-    "stereo": StereoDataModule,
-    "classification": ClassificationDataModule,
-}
-SOURCES = {source.__name__: (task, source) for task in TASKS.values() for source in task._catalog_type.known_sources}
+SOURCES = {source.__name__: (module, source) for module in DATAMODULES.values() for source in module.task.sources}
 
 
 def split_overrides(args: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -45,12 +39,12 @@ def from_configs(files: Sequence[str], overrides: Sequence[str]) -> DataModule[A
 def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]:
     """`kind` is a task, which recognises the layout, or the name of a source."""
     root = os.path.abspath(os.path.expanduser(path))  # or a folder called 2007 would be read as a number
-    if kind in TASKS and any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides):
-        kind = type(recognize(root, TASKS[kind]._catalog_type.known_sources)).__name__
-    if kind in TASKS:
-        return _instantiate([_described(TASKS[kind], dataset=root)], overrides)
-    task, source = SOURCES[kind]
-    return _instantiate([_described(task, dataset=_described(source, root=root))], overrides)
+    if kind in DATAMODULES and any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides):
+        kind = type(recognize(root, DATAMODULES[kind].task.sources)).__name__
+    if kind in DATAMODULES:
+        return _instantiate([_described(DATAMODULES[kind], dataset=root)], overrides)
+    module, source = SOURCES[kind]
+    return _instantiate([_described(module, dataset=_described(source, root=root))], overrides)
 
 
 def _data_sections(files: Sequence[str]) -> Iterator[Any]:

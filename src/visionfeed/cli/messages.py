@@ -4,12 +4,22 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from visionfeed.errors import DatasetWarning
 
-_FRAME = re.compile(r"Does not validate|Subtypes:|Errors:|Given value|Problem with given|Expected a <class 'NoneType'>")
-_KEY = re.compile(r'Parser key "([^"]+)":\s*')
+# For a value that fits no member of a union, jsonargparse reports every type that it has tried, nested:
+#
+#     Parser key "data":
+#       Does not validate against any of the Union subtypes
+#       Subtypes: [...]
+#       Errors:
+#         - Expected a <class 'NoneType'>
+#         - crop must be positive, not 0
+_OPTION = re.compile(r'Parser key "([^"]+)":\s*')
+_FRAMING = re.compile(
+    r"Does not validate|Subtypes:|Errors:|Given value|Problem with given|Expected a <class 'NoneType'>"
+)
+_MOST_REASONS = 3
 
 
 def is_from_parser(error: Exception) -> bool:
@@ -17,12 +27,27 @@ def is_from_parser(error: Exception) -> bool:
 
 
 def condense(error: Exception) -> str:
-    """The option and the reasons from jsonargparse's report, which nests every type that it has tried."""
-    keys = list(dict.fromkeys(_KEY.findall(str(error))))
-    lines = (_KEY.sub("", line.strip().removeprefix("- ")) for line in str(error).splitlines())
-    reasons = list(dict.fromkeys(re.sub(r"<class '(.*?)'>", r"\1", it) for it in lines if it and not _FRAME.match(it)))
-    telling = [reason for reason in reasons if not reason.startswith("Expected a")] or reasons
-    return f"--{'.'.join(keys)}: " * bool(keys) + "; ".join(telling[:3])
+    """One line with the option and the reasons from jsonargparse's report."""
+    report = str(error)
+    reasons = _reasons(report)
+    # "Expected a list" says only that another member of the union does not fit.
+    telling = [reason for reason in reasons if not reason.startswith("Expected a")]
+    summary = "; ".join((telling or reasons)[:_MOST_REASONS])
+    option = ".".join(_without_repeats(_OPTION.findall(report)))
+    return f"--{option}: {summary}" if option else summary
+
+
+def _reasons(report: str) -> list[str]:
+    reasons = []
+    for line in report.splitlines():
+        reason = _OPTION.sub("", line.strip().removeprefix("- "))
+        if reason and not _FRAMING.match(reason):
+            reasons.append(re.sub(r"<class '(.*?)'>", r"\1", reason))
+    return _without_repeats(reasons)
+
+
+def _without_repeats(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))
 
 
 @contextmanager
@@ -30,8 +55,12 @@ def plain_warnings() -> Iterator[None]:
     """Warnings about data, without the line of our source that raised them."""
     usual = warnings.formatwarning
 
-    def plain(message: Warning | str, *details: Any, **options: Any) -> str:
-        return f"warning: {message}\n" if isinstance(message, DatasetWarning) else usual(message, *details, **options)
+    def plain(
+        message: Warning | str, category: type[Warning], filename: str, lineno: int, line: str | None = None
+    ) -> str:
+        if isinstance(message, DatasetWarning):
+            return f"warning: {message}\n"
+        return usual(message, category, filename, lineno, line)
 
     warnings.formatwarning = plain
     try:

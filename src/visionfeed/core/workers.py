@@ -1,10 +1,17 @@
-"""Worker processes: how many, how they start, and one-off parallel jobs."""
+"""Worker processes that run a job on each of a series of requests.
 
-import math
+Workers ignore the signals that a terminal or a scheduler sends to a whole job. The main process decides what those
+mean, and may need its workers to finish a step and save a checkpoint. It ends them itself.
+"""
+
+import multiprocessing
+import multiprocessing.util
 import os
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from multiprocessing.context import BaseContext
+from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
 
 import cv2
@@ -16,65 +23,129 @@ from torch.utils.data import DataLoader, Dataset
 
 from visionfeed.errors import DatasetError
 
-T = TypeVar("T")
+Request = TypeVar("Request")
+Result = TypeVar("Result")
+
+PREFETCH = 2  # requests on order with each worker
+
+_JOB_SIGNALS = {getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)}
+_JOBS_PER_WORKER = 16  # fewer take less time than starting a process
 
 
-_CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+class Workers(Generic[Request, Result]):
+    """Processes that last as long as this object does. With a count of 0, the job runs in the calling process."""
+
+    def __init__(
+        self, job: Callable[[Request], Result], count: int, context: BaseContext | None = None, timeout: float = 0
+    ) -> None:
+        self.processes: list[BaseProcess] = []
+        self._owner = os.getpid()
+        self._requests = _Requests[Request]()
+        self._loader = DataLoader(
+            _Job(job),
+            sampler=self._requests,
+            batch_size=None,
+            collate_fn=_unchanged,
+            generator=torch.Generator(),  # or starting a pass would draw from the model's
+            num_workers=count,
+            persistent_workers=count > 0,
+            prefetch_factor=PREFETCH if count else None,
+            worker_init_fn=_start_worker,
+            multiprocessing_context=context if count else None,
+            timeout=timeout if count else 0,
+        )
+
+    def are_alive(self) -> bool:
+        return self._owner == os.getpid() and all(process.is_alive() for process in self.processes)
+
+    def map(self, requests: Iterable[Request]) -> Iterator[Result]:
+        """The results, in order. Each call abandons what is left of the one before."""
+        self._requests.pending = iter(requests)
+        if self.processes or not self._loader.num_workers:
+            return iter(self._loader)
+        with _signals_held(self._loader.multiprocessing_context or multiprocessing):
+            results: Any = iter(self._loader)  # torch has no public way to its processes, or to end them
+        self.processes = results._workers
+        # Unlike atexit, this also runs in a spawned rank, and before multiprocessing waits for its children.
+        multiprocessing.util.Finalize(self, _stop, [results._shutdown_workers, self.processes], exitpriority=20)
+        return results  # type: ignore[no-any-return]
 
 
-def usable_cores() -> int:
-    """Those that this process may run on, within a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with suppress(OSError, ValueError):  # no such file, or "max"
-        quota, period = map(int, _CPU_QUOTA.read_text().split())
-        return min(cores, math.ceil(quota / period))
-    return cores
-
-
-def cores_per_rank(local_ranks: int | None) -> int:
-    """This rank's share of the cores. Where SLURM starts the ranks, it has said what that is."""
-    local_ranks = local_ranks or int(os.environ.get("LOCAL_WORLD_SIZE", 1))
-    started_by_slurm = int(os.environ.get("SLURM_NTASKS", 1)) > 1 and "TORCHELASTIC_RUN_ID" not in os.environ
-    if started_by_slurm and "SLURM_CPUS_PER_TASK" in os.environ:
-        return min(usable_cores(), int(os.environ["SLURM_CPUS_PER_TASK"]))
-    return max(1, usable_cores() // local_ranks)
-
-
-def start_worker(_: int) -> None:
-    # 0 leaves OpenCV's thread pool alone. 1 would wait for the parent's threads, which a fork does not have.
-    cv2.setNumThreads(0)
-    # Once glibc has freed a block this large, it keeps freed memory instead of returning it after every batch.
-    np.empty(31 << 20, np.uint8)
-
-
-def parallel_map(job: Callable[[int], T], count: int, workers: int, description: str) -> Iterator[T | DatasetError]:
+def parallel_map(
+    job: Callable[[int], Result], count: int, workers: int, description: str
+) -> Iterator[Result | DatasetError]:
     """`job(0)`, `job(1)`, ... in order, with a progress bar on a terminal. A DatasetError is yielded, not raised."""
-    results = DataLoader(
-        _Jobs(job, count),
-        batch_size=None,
-        collate_fn=_unchanged,
-        num_workers=min(workers, count // 16),  # a few jobs take less time than starting a process
-        worker_init_fn=start_worker,
-        generator=torch.Generator(),
-    )
+    pool = Workers(_ReturningErrors(job), min(workers, count // _JOBS_PER_WORKER))
     console = Console(stderr=True)
     # The bar has no thread of its own, because forking beside a thread can deadlock.
-    yield from track(results, description, console=console, disable=not console.is_terminal, auto_refresh=False)
+    results = pool.map(range(count))
+    yield from track(results, description, count, console=console, disable=not console.is_terminal, auto_refresh=False)
 
 
-class _Jobs(Dataset[T | DatasetError], Generic[T]):
-    def __init__(self, job: Callable[[int], T], count: int) -> None:
-        self.job, self.count = job, count
+class _Job(Dataset[Result], Generic[Request, Result]):
+    def __init__(self, job: Callable[[Request], Result]) -> None:
+        self.job = job
 
-    def __len__(self) -> int:
-        return self.count
+    def __getitem__(self, request: Request) -> Result:
+        return self.job(request)
 
-    def __getitem__(self, index: int) -> T | DatasetError:
+
+class _Requests(Generic[Request]):
+    """A DataLoader keeps its sampler for life, so this one is refilled."""
+
+    pending: Iterator[Request]
+
+    def __iter__(self) -> Iterator[Request]:
+        return self.pending
+
+
+class _ReturningErrors(Generic[Result]):
+    """A DataLoader would reduce an error that is raised to text."""
+
+    def __init__(self, job: Callable[[int], Result]) -> None:
+        self.job = job
+
+    def __call__(self, index: int) -> Result | DatasetError:
         try:
             return self.job(index)
         except DatasetError as error:
             return error
 
 
-def _unchanged(result: Any) -> Any:
+def _unchanged(result: Result) -> Result:
     return result
+
+
+@contextmanager
+def _signals_held(context: Any) -> Iterator[None]:
+    """Workers inherit the hold, so that a signal cannot reach one before it has dropped its parent's handlers."""
+    # A fork server would pass the hold on to other people's processes, and Windows has none.
+    if context.get_start_method() == "forkserver" or not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, _JOB_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_worker(_: int) -> None:
+    inherited = {number for number in signal.valid_signals() if callable(signal.getsignal(number))}
+    for number in inherited | _JOB_SIGNALS:
+        # A process that ignores SIGCHLD cannot wait for its own children.
+        signal.signal(number, signal.SIG_DFL if number == getattr(signal, "SIGCHLD", None) else signal.SIG_IGN)
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _JOB_SIGNALS)
+    # 0 leaves OpenCV's thread pool alone. 1 would wait for the parent's threads, which a fork does not have.
+    cv2.setNumThreads(0)
+    # Once glibc has freed a block this large, it keeps freed memory instead of returning it after every batch.
+    np.empty(31 << 20, np.uint8)
+
+
+def _stop(ask_to_stop: Callable[[], None], processes: list[BaseProcess]) -> None:
+    try:
+        ask_to_stop()
+    finally:
+        for process in processes:
+            process.kill()  # for one that is stuck, since it ignores torch's SIGTERM

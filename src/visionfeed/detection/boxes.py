@@ -4,15 +4,10 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
-import numpy as np
-
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats.text import MAX_OBJECTS
-from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.decode import read_size
-
-_LEAST_SIDE = 0.01  # pixels; the logarithm of a thinner box is not finite in float32
 
 
 def vet_boxes(record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
@@ -37,14 +32,12 @@ def vet_boxes(record: DetectionRecord) -> Iterator[DetectionRecord | Problem]:
 
 
 def subset(record: DetectionRecord, keep: Sequence[bool]) -> DetectionRecord:
-    boxes, labels = list(compress(record.boxes, keep)), list(compress(record.labels or (), keep))
-    return record._replace(boxes=boxes, labels=labels, difficult=list(compress(record.difficult, keep)))
-
-
-def clip(boxes: Array, size: Size) -> tuple[Array, Array]:
-    """The boxes clipped to an image, and which of them still have an area."""
-    boxes = np.minimum(np.maximum(boxes, 0), (size[1], size[0]) * 2)
-    return boxes, np.logical_and(*(boxes[:, 2:] - boxes[:, :2] >= _LEAST_SIDE).T)
+    return record._replace(
+        boxes=list(compress(record.boxes, keep)),
+        labels=list(compress(record.labels or (), keep)),
+        difficult=list(compress(record.difficult, keep)),
+        areas=list(compress(record.areas, keep)),
+    )
 
 
 def dropped(image: str, box: Sequence[float]) -> DatasetWarning:

@@ -58,8 +58,9 @@ class DetectionCatalog(Catalog[DetectionRecord]):
         return [record for record in map(_without_difficult, records) if record.labels or self.options.keep_empty]
 
     @cached_property
-    def kept_classes(self) -> list[str]:
-        return [self.classes[number] for number in self._kept] or self.classes
+    def label_names(self) -> list[str]:
+        kept = [self.classes[number] for number in self._kept]
+        return ["background", *(kept or self.classes)]
 
     @cached_property
     def _kept(self) -> list[int]:

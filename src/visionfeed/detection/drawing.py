@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.fields import Sample
 from visionfeed.detection.priors import resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.drawing.grid import PLAIN, Grid, class_colors, shortened

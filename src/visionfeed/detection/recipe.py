@@ -5,20 +5,25 @@ from functools import cached_property
 
 import numpy as np
 
-from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
+from visionfeed.core.samples.moving import with_objects, with_resized_labels
+from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.matching import VARIANCES, Matcher
 from visionfeed.detection.priors import Priors, resolve_priors
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.geometry import Window, bilinear_window
 
 
 class DetectionRecipe(Recipe):
-    """Base of the detection recipes. Images are read-only uint8 [H, W, 3]; boxes are corners [G, 4] in pixels."""
+    """Base of the detection recipes. A sample has `image`, and `boxes` with their `labels` and `difficult` flags."""
 
     priors: str | Priors = "ssd300_voc"
     matching: bool = False
     iou_threshold: float = 0.5
     variances: tuple[float, float] = VARIANCES
+    field_kinds = {"image": Kind.IMAGE, "boxes": Kind.BOXES, "labels": Kind.PER_OBJECT, "difficult": Kind.PER_OBJECT}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -28,17 +33,23 @@ class DetectionRecipe(Recipe):
             len(self.variances) == 2 and min(self.variances) > 0, "variances", self.variances, "two positive numbers"
         )
 
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        image, boxes, kept = self.augment(sample["image"], sample["boxes"], context.rng)
+        return with_objects(sample, fields_of(self), kept) | {"image": image, "boxes": boxes}
+
+    def evaluation_step(self, sample: Sample) -> Sample:
+        """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
+        size = self.eval_size(sample[ORIGINAL_SIZE])
+        image = bilinear_window(sample["image"], size, Window(0, 0, *size))
+        return with_resized_labels(sample, fields_of(self), size) | {"image": image}
+
     @abstractmethod
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """A training image, the boxes that are left in it, and their positions among the boxes given."""
+        """A simpler `training_step`: the image, the boxes that are left, and their positions among those given."""
 
     def eval_size(self, size: Size) -> Size:
         """The size at which an image is evaluated."""
         return size
-
-    def least_size(self, training: bool) -> Size | None:
-        """A size with all the detail that the recipe can use, so that a larger JPEG is decoded only in part."""
-        return None
 
     @cached_property
     def _matcher(self) -> Matcher:

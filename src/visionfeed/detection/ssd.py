@@ -12,14 +12,14 @@ from visionfeed.core.samples.recipe import Channels, pick
 from visionfeed.detection.matching import VARIANCES
 from visionfeed.detection.priors import Priors, resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe
+from visionfeed.detection.ssd_crop import CropSampler
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.boxes import corner_scale, flip_boxes
 from visionfeed.imaging.geometry import Window, pad, resample
 
 _CHANNEL_ORDERS = list(permutations(range(3)))
-_CROP_TRIES = 50
-_CROP_PICKS = 100  # the original picks for ever, and "no crop" comes up long before this
 
 
 class Colors(NamedTuple):
@@ -40,7 +40,7 @@ class Plan(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SSD(DetectionRecipe):
-    """Recolour, zoom out, crop, mirror, resize, and match boxes to priors. Evaluation resizes and matches.
+    """Recolour, zoom out, crop, flip, resize, and match boxes to priors. Evaluation resizes and matches.
 
     Args:
         priors: ssd300_voc, ssd300_coco, ssd512_voc, ssd512_coco, or your own Priors.
@@ -57,9 +57,9 @@ class SSD(DetectionRecipe):
         zoom_out: The chance of placing the image on a larger canvas.
         max_zoom: The largest canvas, as a multiple of the image's sides.
         crop_ious: The best overlaps that a crop may be asked for. "No crop" is one more choice; empty never crops.
-        crop_scale: The range of a crop's sides, as shares of the canvas's.
+        crop_scale: The range of a crop's sides, as fractions of the canvas's.
         crop_aspect: The range of a crop's width over its height.
-        mirror: The chance of mirroring.
+        mirror: The chance of flipping.
         mean: Subtracted from each channel, on the scale 0..1.
         std: Divides each channel, on the scale 0..1. The default leaves grey levels, as published.
     """
@@ -104,7 +104,8 @@ class SSD(DetectionRecipe):
         return self._side, self._side
 
     def least_size(self, training: bool) -> Size:
-        side = math.ceil(self._side / min(self.crop_scale[0] if training and self.crop_ious else 1, 0.5))
+        smallest_crop = self.crop_scale[0] if training and self.crop_ious else 1
+        side = math.ceil(self._side / min(smallest_crop, 0.5))  # at least twice the output, or resizing would alias
         return side, side
 
     @property
@@ -115,85 +116,76 @@ class SSD(DetectionRecipe):
         canvas = Window(0, 0, *size)
         if rng.random() < self.zoom_out:
             zoom = rng.uniform(1, self.max_zoom)
-            top, left = (-int(rng.random() * (zoom - 1) * side) for side in size)
-            canvas = Window(top, left, int(size[0] * zoom), int(size[1] * zoom))
-        return Plan(self._plan_colors(rng), *self._plan_crop(canvas, boxes, rng), rng.random() < self.mirror)
+            height, width = size
+            rows_above = int(rng.random() * (zoom - 1) * height)
+            columns_before = int(rng.random() * (zoom - 1) * width)
+            canvas = Window(-rows_above, -columns_before, int(height * zoom), int(width * zoom))
+        colors = self._plan_colors(rng)
+        crop = CropSampler(self.crop_ious, self.crop_scale, self.crop_aspect).draw(canvas, boxes, rng)
+        mirror = rng.random() < self.mirror
+        return Plan(colors, crop.window, crop.kept, mirror)
 
     def _plan_colors(self, rng: np.random.Generator) -> Colors:
-        on = (rng.random(5) < self.color).tolist()
+        brightness, contrast, saturation, hue, channels = (rng.random(5) < self.color).tolist()
         return Colors(
-            brightness=rng.uniform(-self.brightness_shift, self.brightness_shift) if on[0] else 0,
-            contrast=rng.uniform(*self.contrast) if on[1] else 1,
+            brightness=rng.uniform(-self.brightness_shift, self.brightness_shift) if brightness else 0,
+            contrast=rng.uniform(*self.contrast) if contrast else 1,
             contrast_first=rng.random() < 0.5,
-            saturation=rng.uniform(*self.saturation) if on[2] else 1,
-            hue=rng.uniform(-self.hue, self.hue) if on[3] else 0,
-            channels=_CHANNEL_ORDERS[pick(rng, 0, 5) if on[4] and self.swap_channels else 0],
+            saturation=rng.uniform(*self.saturation) if saturation else 1,
+            hue=rng.uniform(-self.hue, self.hue) if hue else 0,
+            channels=_CHANNEL_ORDERS[pick(rng, 0, 5) if channels and self.swap_channels else 0],
         )
-
-    def _plan_crop(self, canvas: Window, boxes: Array, rng: np.random.Generator) -> tuple[Window, Array]:
-        """All tries of a pick are made at once, as arrays [x or y, try, box]."""
-        extent, origin = np.array([[canvas.width, canvas.height], [canvas.left, canvas.top]])[..., None, None]
-        box_low, box_high = boxes.T.reshape(2, 2, 1, -1)
-        centers, areas = (box_low + box_high) / 2, np.multiply(*(box_high - box_low))
-        for _ in range(_CROP_PICKS):
-            choice = pick(rng, 0, len(self.crop_ious))
-            if choice == len(self.crop_ious) or not len(boxes):
-                break
-            sides = rng.uniform(*self.crop_scale, (2, _CROP_TRIES, 1)) * extent
-            corner = rng.random(sides.shape) * (extent - sides) + origin
-            low, high = np.floor(corner), np.floor(corner + sides)
-            shared = np.multiply(*np.maximum(np.minimum(high, box_high) - np.maximum(low, box_low), 0))
-            overlap = (shared / (np.multiply(*(high - low)) + areas - shared)).max(axis=1)
-            inside = np.logical_and(*((low < centers) & (centers < high)))
-            aspect = sides[0, :, 0] / sides[1, :, 0]
-            good = (overlap >= self.crop_ious[choice]) & inside.any(axis=1)
-            good &= (self.crop_aspect[0] <= aspect) & (aspect <= self.crop_aspect[1])
-            if good[first := good.argmax()]:
-                left, top, right, bottom = map(int, (*low[:, first, 0], *high[:, first, 0]))
-                return Window(top, left, bottom - top, right - left), np.flatnonzero(inside[first])
-        return canvas, np.arange(len(boxes))
 
     def _render(self, image: Array, plan: Plan) -> Array:
         """Only the part of the output that shows the image is resampled and recoloured. The canvas is never built."""
-        window, side = plan.window, self._side
+        window = plan.window
+        output_size = self._side, self._side
+        step = window.height / self._side, window.width / self._side  # canvas pixels to an output pixel
         seen = window.clip(size_of(image))
         place = seen.within(window)
-        # One pixel of canvas around the image is all that bilinear sampling can reach.
-        source = place.grow(1).clip((window.height, window.width))
-        pixels = pad(image[seen.slices], place.within(source), (source.height, source.width), self.fill)
-        step = window.height / side, window.width / side
-        touched, covered = _cells(place, step, reach=0.5).clip((side, side)), _cells(place, step, reach=0)
+        touched = _output_pixels(place, step, reach=0.5).clip(output_size)  # those that take anything from the image
+        covered = _output_pixels(place, step, reach=0)  # those that are more image than canvas
         if not touched.height or not touched.width:
-            return np.full((side, side, 3), self.fill, np.uint8)
-        origin = touched.top * step[0] - source.top, touched.left * step[1] - source.left
-        pixels = resample(pixels, (touched.height, touched.width), origin, step)
+            return np.full((*output_size, 3), self.fill, np.uint8)
+
+        # One pixel of canvas around the image is all that bilinear sampling can reach.
+        bordered = place.grow(1).clip(window.size)
+        pixels = pad(image[seen.slices], place.within(bordered), bordered.size, self.fill)
+        origin = touched.top * step[0] - bordered.top, touched.left * step[1] - bordered.left
+        pixels = resample(pixels, touched.size, origin, step)
+
         content = pixels[covered.within(touched).slices]
-        if content.size and (recolored := recolor(content, plan.colors)) is not content:
-            content[...] = recolored
-        pixels = pad(pixels, touched, (side, side), self.fill)
+        if content.size:
+            content[...] = recolor(content, plan.colors)
+        pixels = pad(pixels, touched, output_size, self.fill)
         return pixels[:, ::-1] if plan.mirror else pixels
 
     def _move(self, boxes: Array, plan: Plan) -> Array:
         top, left, height, width = plan.window
-        shares = ((boxes[plan.kept] - (left, top, left, top)) / (width, height, width, height)).clip(0, 1)
+        in_window = boxes[plan.kept] - (left, top, left, top)
+        fractions = (in_window / corner_scale((height, width))).clip(0, 1)
         if plan.mirror:
-            shares[:, [0, 2]] = 1 - shares[:, [2, 0]]
-        return np.asarray(shares * self._side)
+            fractions = flip_boxes(fractions, width=1)
+        return np.asarray(fractions * self._side)
 
 
 def recolor(image: Array, colors: Colors) -> Array:
-    before, after = (colors.contrast, 1.0) if colors.contrast_first else (1.0, colors.contrast)
-    if before != 1 or colors.brightness:
-        image = color.linear(image, before, before * colors.brightness)
+    early_contrast = colors.contrast if colors.contrast_first else 1.0
+    late_contrast = 1.0 if colors.contrast_first else colors.contrast
+    if early_contrast != 1 or colors.brightness:
+        image = color.linear(image, gain=early_contrast, offset=early_contrast * colors.brightness)
     image = color.shift_hsv(image, colors.saturation, colors.hue)
-    if after != 1:
-        image = color.linear(image, after)
-    return image if colors.channels == (0, 1, 2) else cv2.transform(image, np.eye(3)[list(colors.channels)])
+    if late_contrast != 1:
+        image = color.linear(image, gain=late_contrast)
+    if colors.channels != (0, 1, 2):
+        image = cv2.transform(image, np.eye(3)[list(colors.channels)])
+    return image
 
 
-def _cells(place: Window, step: tuple[float, float], reach: float) -> Window:
+def _output_pixels(place: Window, step: tuple[float, float], reach: float) -> Window:
     """The output pixels whose centres lie within `reach` source pixels of a place."""
-    top, left = (math.ceil((start - reach) / size - 0.5) for start, size in zip(place[:2], step, strict=True))
+    top = math.ceil((place.top - reach) / step[0] - 0.5)
+    left = math.ceil((place.left - reach) / step[1] - 0.5)
     bottom = math.ceil((place.top + place.height + reach) / step[0] - 0.5)
     right = math.ceil((place.left + place.width + reach) / step[1] - 0.5)
     return Window(top, left, bottom - top, right - left)

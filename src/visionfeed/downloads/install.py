@@ -8,25 +8,23 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from filelock import FileLock
 
-from visionfeed.core.listing.source import Source, absolute
 from visionfeed.downloads.archives import checksum, fetch, move_into, unpack
 from visionfeed.errors import DatasetError, DatasetWarning, summarize, warn
 from visionfeed.formats.folders import Download, describe, holding
 
 
-def download(source: Source[Any], mirror: str | None = None) -> list[Download]:
+def download(root: Path, parts: Sequence[Download], mirror: str | None = None) -> list[Download]:
     """Fetch what is missing, and return what that was. With nothing missing, nothing is written.
 
     Args:
-        source: The dataset. Its root is made if need be.
+        root: The dataset's folder, which is made if need be.
+        parts: All of its files.
         mirror: In place of the publisher: an address or a folder with the files under their own names, or one archive.
     """
-    root, parts = absolute(source.root), source.downloads()
     if all(_is_present(root, part) for part in parts):
         return []
     try:
@@ -65,7 +63,9 @@ def _obtain(part: Download, root: Path, mirror: str | None, work: Path) -> Path:
     if mirror is None or "://" in mirror:
         fetch(part.url if mirror is None else f"{mirror.rstrip('/')}/{name}", work / "fetched", part.md5)
         return work / "fetched"
-    local = absolute(mirror) / name if absolute(mirror).is_dir() else absolute(mirror)
+    local = Path(mirror).expanduser().absolute()
+    if local.is_dir():
+        local /= name
     if not local.is_file():
         raise DatasetError(local, "does not exist", f"Put {part.url} there, or leave out the mirror", "download")
     if (found := checksum(local)) != part.md5:

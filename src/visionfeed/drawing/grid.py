@@ -2,25 +2,17 @@
 
 import colorsys
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import Tensor
 
-from visionfeed.core.loading.collate import IMAGE_KEYS, LABEL_MAP_KEYS, Batch, Sample, pad_collate
-from visionfeed.core.loading.finish import unnormalize
-from visionfeed.core.samples.dataset import ImageSet, Request
-from visionfeed.core.samples.recipe import Recipe
-from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Color
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
     from matplotlib.image import AxesImage
-
-Draw = Callable[[list[Sample], Sequence[str], Any], "Figure"]  # given the samples, the class names and the recipe
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}  # for users' text, in which `$` is only a dollar
 
@@ -29,26 +21,6 @@ _PALETTE = (
     "e6194b ff9e9e 1f2fbf 008f8f dcbeff 808000 800020 fff3b0 b014d9 00e0b8"
 )
 _WIDTH, _MARGIN, _GAP, _TITLE, _LEGEND_ROW = 14.0, 0.2, 0.05, 0.34, 0.27  # inches
-
-
-def random_batch(dataset: ImageSet[Any, Any], count: int, seed: int) -> Batch:
-    """A compact batch that depends on the seed alone. A small training set repeats, with other augmentation."""
-    require(count > 0, "count", count, "positive")
-    require(seed >= 0, "seed", seed, "0 or more")
-    order = np.random.default_rng(seed).permutation(len(dataset))
-    indices = np.resize(order, count) if dataset.training else np.sort(order[:count])
-    request = Request(indices.tolist(), range(len(indices)), seed)
-    return pad_collate(list(dataset.__getitems__(request).samples))
-
-
-def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
-    """A finished or compact batch as arrays without the batch's padding. Images are uint8 [H, W, 3]."""
-    arrays = {key: _to_array(key, tensor, recipe) for key, tensor in batch.items() if _per_sample(tensor)}
-    samples = [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]
-    for sample in samples:
-        height, width = sample.get("size", (None, None))
-        sample.update({key: sample[key][:height, :width] for key in (*IMAGE_KEYS, *LABEL_MAP_KEYS) if key in sample})
-    return samples
 
 
 def class_colors(labels: Sequence[int], num_classes: int) -> dict[int, Color]:
@@ -147,18 +119,3 @@ def _columns(count: int, aspect: float) -> int:
         return max(2 * too_tall, -too_tall) + 2 * (rows * columns - count) / count
 
     return min(range(1, count + 1), key=misfit)
-
-
-def _to_array(key: str, tensor: Tensor, recipe: Recipe) -> Array:
-    tensor = tensor.detach().cpu()
-    tensor = tensor.float() if tensor.is_floating_point() else tensor  # NumPy has no bfloat16
-    if key not in IMAGE_KEYS:
-        return tensor.numpy()
-    if tensor.is_floating_point():
-        tensor = (unnormalize(tensor, recipe) * 255).round().byte()
-    return tensor.permute(0, 2, 3, 1).numpy()
-
-
-def _per_sample(value: object) -> bool:
-    """A caller may have added keys of its own."""
-    return isinstance(value, Tensor) and value.ndim > 0

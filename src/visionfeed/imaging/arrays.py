@@ -1,5 +1,6 @@
 """Array types, and the two memory layouts of an image."""
 
+import math
 from typing import Any
 
 import cv2
@@ -21,6 +22,18 @@ def is_planar(image: Array) -> bool:
     return image.ndim == 3 and abs(image.strides[1]) == 1
 
 
+def is_flipped(image: Array) -> bool:
+    """Whether this is a view such as `image[:, ::-1]`."""
+    return image.strides[1] < 0
+
+
+def contiguous(image: Array) -> Array:
+    """As `np.ascontiguousarray`, which is ten times slower on a flipped view."""
+    if image.dtype == np.uint8 and image.size and is_flipped(image):
+        return cv2.flip(image[:, ::-1], 1)
+    return np.ascontiguousarray(image)
+
+
 def planar(image: Array) -> Array:
     """The same [H, W, 3] image with each channel contiguous in memory, so that it enters a batch as a plain copy."""
     planes = np.empty((3, *size_of(image)), np.uint8)
@@ -30,7 +43,7 @@ def planar(image: Array) -> Array:
 
 def copy_planes(image: Array, planes: Array) -> None:
     """Copy any view of an [H, W, 3] image into [3, H, W]. NumPy is ten times slower at mirroring and transposing."""
-    mirrored = image.strides[1] < 0
+    mirrored = is_flipped(image)
     if mirrored:
         image = image[:, ::-1]
     if not is_planar(image):
@@ -42,3 +55,14 @@ def copy_planes(image: Array, planes: Array) -> None:
             cv2.flip(image[..., channel], 1, planes[channel])
     else:
         planes[...] = image.transpose(2, 0, 1)
+
+
+def channels_first(image: Array) -> Array:
+    """A view [..., 3, H, W] of an image or a stack of images [..., H, W, 3]."""
+    if image.ndim < 3:
+        return image
+    return image.swapaxes(-1, -2).swapaxes(-2, -3)
+
+
+def round_up(number: int, multiple: int) -> int:
+    return math.ceil(number / multiple) * multiple

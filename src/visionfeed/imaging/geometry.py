@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import torch
 
-from visionfeed.imaging.arrays import Array, Color, Size, size_of
+from visionfeed.imaging.arrays import Array, Color, Size, contiguous, is_flipped, size_of
 
 Rounding = Literal["floor", "center"]
 
@@ -18,6 +18,10 @@ class Window(NamedTuple):
     left: int
     height: int
     width: int
+
+    @property
+    def size(self) -> Size:
+        return self.height, self.width
 
     @property
     def slices(self) -> tuple[slice, slice]:
@@ -80,9 +84,10 @@ def antialiased_window(image: Array, size: Size, window: Window) -> Array:
 
 
 def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding, mirror: bool = False) -> Array:
-    """A window of the labels as they would be after mirroring them and resizing them to `size` by nearest pixel."""
+    """A window of a map [H, W] as it would be after flipping it and resizing it to `size` by nearest pixel."""
     if size_of(labels) == size:
-        return np.ascontiguousarray((cv2.flip(labels, 1) if mirror else labels)[window.slices])
+        whole = labels[:, ::-1] if mirror else labels
+        return contiguous(whole[window.slices])
     rows = _nearest(labels.shape[0], size[0], rounding)[window.slices[0]]
     columns = _nearest(labels.shape[1], size[1], rounding)[window.slices[1]]
     if mirror:
@@ -95,7 +100,9 @@ def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding
 
 
 def _take_columns(labels: Array, columns: Array) -> Array:
-    """Four times faster than NumPy's own, which moves one byte at a time."""
+    """For bytes, this is four times faster than NumPy's own, which moves one at a time."""
+    if labels.dtype != np.uint8:
+        return np.asarray(labels.take(columns, axis=1))
     return np.asarray(cv2.transpose(cv2.transpose(labels).take(columns, axis=0)))
 
 
@@ -114,9 +121,9 @@ def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
     """The content at its place in a canvas of this size."""
     if size_of(content) == size:
         return content
-    canvas = np.empty((*size, *content.shape[2:]), np.uint8)
-    canvas[:] = np.full(canvas.shape[1:], fill, np.uint8)  # by rows, which is far faster than by pixels
-    canvas[place.slices] = cv2.flip(content[:, ::-1], 1) if content.strides[1] < 0 else content
+    canvas = np.empty((*size, *content.shape[2:]), content.dtype)
+    canvas[:] = np.full(canvas.shape[1:], fill, content.dtype)  # by rows, which is far faster than by pixels
+    canvas[place.slices] = contiguous(content) if is_flipped(content) else content
     return canvas
 
 
@@ -130,12 +137,23 @@ def rotation(size: Size, degrees: float) -> tuple[Array, Size]:
     return np.column_stack([turn, shift]), (int(canvas[1]), int(canvas[0]))
 
 
-def warp(image: Array, labels: list[Array], matrix: Array, window: Window, fill: Color) -> tuple[Array, list[Array]]:
-    """Sample at `matrix @ (x, y, 1)` for each pixel of the window. Outside the image, labels become 255."""
+def warp(image: Array, matrix: Array, window: Window, fill: Color) -> Array:
+    """Bilinear samples at `matrix @ (x, y, 1)` for each pixel of the window."""
+    x, y = _sampled_points(matrix, window)
+    return cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR, borderValue=fill)
+
+
+def nearest_warp(labels: Array, matrix: Array, window: Window, fill: Color | int) -> Array:
+    """As `warp`, for a map [H, W] of any type, by nearest pixel."""
+    x, y = _sampled_points(matrix, window)
+    height, width = labels.shape
+    bordered = np.pad(labels, 1, constant_values=fill)
+    columns = np.floor(x + 0.5).clip(-1, width).astype(np.intp) + 1
+    rows = np.floor(y + 0.5).clip(-1, height).astype(np.intp) + 1
+    return np.asarray(bordered[rows, columns])
+
+
+def _sampled_points(matrix: Array, window: Window) -> tuple[Array, Array]:
     ys, xs = np.ogrid[window.slices]
     x, y = (row[0] * xs + row[1] * ys + row[2] for row in matrix)
-    columns, rows = np.floor(x + 0.5).astype(np.float32), np.floor(y + 0.5).astype(np.float32)
-    return (
-        cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR, borderValue=fill),
-        [cv2.remap(plane, columns, rows, cv2.INTER_NEAREST, borderValue=255) for plane in labels],
-    )
+    return x, y

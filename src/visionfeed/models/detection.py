@@ -8,9 +8,11 @@ from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.samples.pixel_map import pixel_maps
 from visionfeed.detection import Priors, decode_boxes, to_targets
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.errors import require
+from visionfeed.imaging.boxes import corner_scale
 from visionfeed.models.average_precision import AveragePrecision
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.layers import Features
@@ -94,17 +96,21 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
     def predict(self, batch: Batch) -> list[Prediction]:
         logits, offsets = self(batch["image"])
         boxes = decode_boxes(offsets.float(), self.prior_boxes.float(), self.variances).clamp(0, 1)
-        boxes = boxes * _corner_scales(batch["original_size"])
-        return [self._best_boxes(*image) for image in zip(boxes, logits.float().softmax(dim=2)[..., 1:], strict=True)]
+        scores = logits.float().softmax(dim=2)[..., 1:]
+        height, width = batch["image"].shape[2:]
+        boxes = boxes * boxes.new_tensor(corner_scale((height, width)))
+        predictions = []
+        for image_boxes, image_scores, pixel_map in zip(boxes, scores, pixel_maps(batch), strict=True):
+            predictions.append(self._best_boxes(pixel_map.boxes_to_original(image_boxes), image_scores))
+        return predictions
 
     def new_metric(self, dataset: DetectionSet) -> AveragePrecision:
         return AveragePrecision(dataset.classes)
 
     def score(self, metric: AveragePrecision, batch: Batch, dataset: DetectionSet) -> None:
-        boxes = batch["boxes"] * _corner_scales(batch["original_size"] / batch["size"])
-        targets = to_targets(batch | {"boxes": boxes})
-        for image, prediction, target in zip(batch["index"].tolist(), self.predict(batch), targets, strict=True):
-            metric.update(image, prediction, target)
+        samples = zip(batch["index"].tolist(), self.predict(batch), to_targets(batch), pixel_maps(batch), strict=True)
+        for index, prediction, target, pixel_map in samples:
+            metric.update(index, prediction, target | {"boxes": pixel_map.boxes_to_original(target["boxes"])})
 
     def _best_boxes(self, boxes: Tensor, scores: Tensor) -> Prediction:
         """From each prior's box [P, 4] and its scores without the background [P, K - 1]."""
@@ -117,8 +123,3 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
 
 def _halving(inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Conv2d(inputs, width // 2, 1), nn.ReLU(), nn.Conv2d(width // 2, width, 3, 2, 1), nn.ReLU())
-
-
-def _corner_scales(sizes: Tensor) -> Tensor:
-    """Heights and widths [B, 2] as factors for corners [B, 1, 4]."""
-    return sizes[:, None, [1, 0, 1, 0]]

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.samples.pixel_map import pixel_maps
 from visionfeed.errors import require
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.layers import Features, conv_block, resize
@@ -71,11 +72,10 @@ class SegmentationModel(ReferenceModel[Overlap]):
     def predict(self, batch: Batch) -> list[Prediction]:
         """One image at a time, because a batch's padding would change the result."""
         predictions = []
-        for image, (height, width), original in zip(
-            batch["image"], batch["size"].tolist(), batch["original_size"].tolist(), strict=True
-        ):
+        for image, pixel_map in zip(batch["image"], pixel_maps(batch), strict=True):
+            height, width = pixel_map.size
             logits, _ = self(image[None, :, :height, :width])
-            predictions.append({"mask": resize(logits, original)[0].max(dim=0).indices})
+            predictions.append({"mask": pixel_map.maps_to_original(logits[0].float()).max(dim=0).indices})
         return predictions
 
     def new_metric(self, dataset: SegmentationSet) -> Overlap:
@@ -85,10 +85,11 @@ class SegmentationModel(ReferenceModel[Overlap]):
         """Against the masks on disk. A user's transform may have moved the pixels, so then against the batch's."""
         if dataset.transform:
             batch = batch | {"original_size": batch["size"]}
+            batch.pop("original_box", None)
         for n, prediction in enumerate(self.predict(batch)):
             height, width = batch["size"][n].tolist()
             mask = batch["mask"][n, :height, :width]
-            if mask.shape != prediction["mask"].shape:
+            if mask.shape != prediction["mask"].shape or "original_box" in batch:
                 mask = dataset.read(int(batch["index"][n]))["mask"].to(self.device)
             metric.update(prediction["mask"], mask)
 

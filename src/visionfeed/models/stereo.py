@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.samples.pixel_map import pixel_maps
 from visionfeed.models.base import Prediction, ReferenceModel
 from visionfeed.models.disparity_network import DisparityNetwork
-from visionfeed.models.layers import resize
 from visionfeed.models.losses import monodepth_losses
 from visionfeed.models.metrics import DEPTH_ERRORS, DISPARITY_ERRORS, ImageMeans, depth_errors, disparity_errors
 from visionfeed.stereo.dataset import StereoSet
@@ -72,9 +72,9 @@ class StereoModel(ReferenceModel[ImageMeans]):
         if self.post_process:
             shares = blend_mirrored(shares, self(batch["left"].flip(3))[0][:, :1].flip(3))
         predictions = []
-        for n, (height, width) in enumerate(batch["original_size"].tolist()):
-            share = resize(shares[n, None], (height, width))[0, 0]
-            predictions.append({"disparity": share * width})
+        for n, pixel_map in enumerate(pixel_maps(batch)):
+            share = pixel_map.maps_to_original(shares[n].float())[0]
+            predictions.append({"disparity": share * pixel_map.width_in_original_pixels})
             if "intrinsics" in batch:
                 focal = batch["intrinsics"][n, 0, 0] / batch["size"][n, 1]  # in image widths, as the disparity is
                 predictions[-1]["depth"] = focal * batch["baseline"][n] / share

@@ -10,7 +10,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info, rank_zero_warn
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.samples.dataset import ImageSet

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to, warp
+from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to
 from visionfeed.segmentation import randaugment
-from visionfeed.segmentation.recipe import SegmentationRecipe, Segmented, as_size
+from visionfeed.segmentation.planned import PlannedRecipe
+from visionfeed.segmentation.recipe import as_size
 
 
 class Plan(NamedTuple):
@@ -22,14 +24,14 @@ class Plan(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeepLab(SegmentationRecipe):
+class DeepLab(PlannedRecipe):
     """Resize at random, optionally recolour and rotate, crop, mirror. Evaluation resizes the short side.
 
     Args:
         crop: The side, or height and width, of a training crop. A smaller image is placed in it at random.
         base_size: The short side in evaluation.
         scale_range: The range of the short side in training, as multiples of `base_size`.
-        mirror: The chance of mirroring.
+        mirror: The chance of flipping.
         randaugment: The number of RandAugment operations; published: 2.
         magnitude: The strength of RandAugment, in 0..1.
         jitter: Whether to change brightness, contrast, saturation and hue, in random order.
@@ -81,35 +83,48 @@ class DeepLab(SegmentationRecipe):
         for name in ("randaugment", "hue", "noise", "rotation"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
 
-    def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> Segmented:
-        return self._render(image, mask, self._plan(size_of(image), rng), rng)
-
     def eval_size(self, size: Size) -> Size:
         return short_side_to(size, self.base_size)
 
-    def _plan(self, size: Size, rng: np.random.Generator) -> Plan:
-        size = short_side_to(size, pick(rng, *(int(self.base_size * factor) for factor in self.scale_range)))
-        degrees = rng.uniform(-1, 1) * self.rotation if self.rotation and rng.random() < self.rotation_chance else 0
-        canvas, crop = rotation(size, degrees)[1] if degrees else size, as_size(self.crop)
-        top, left = (pick(rng, *sorted((0, side - wanted))) for side, wanted in zip(canvas, crop, strict=True))
-        return Plan(size, degrees, Window(top, left, *crop), rng.random() < self.mirror)
+    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return self._render(sample, self._plan(size_of(sample["image"]), rng), rng)
 
-    def _render(self, image: Array, mask: Array, plan: Plan, rng: np.random.Generator) -> Segmented:
+    def _plan(self, size: Size, rng: np.random.Generator) -> Plan:
+        shortest, longest = (int(self.base_size * factor) for factor in self.scale_range)
+        size = short_side_to(size, pick(rng, shortest, longest))
+        rotates = self.rotation > 0 and rng.random() < self.rotation_chance
+        degrees = rng.uniform(-1, 1) * self.rotation if rotates else 0
+        height, width = rotation(size, degrees)[1] if degrees else size
+        crop_height, crop_width = as_size(self.crop)
+        top = _crop_start(height - crop_height, rng)
+        left = _crop_start(width - crop_width, rng)
+        mirror = rng.random() < self.mirror
+        return Plan(size, degrees, Window(top, left, crop_height, crop_width), mirror)
+
+    def _render(self, sample: Sample, plan: Plan, rng: np.random.Generator) -> Sample:
         if plan.degrees:
-            place = Window(0, 0, *as_size(self.crop))
-            labels = self._labels(mask, plan.size, Window(0, 0, *plan.size), "center")
-            image = self._recolor(resize(image, plan.size), rng)
-            image, labels = warp(image, labels, rotation(plan.size, plan.degrees)[0], plan.window, self.fill)
+            place = Window(0, 0, *plan.window.size)
+            image = self._recolor(resize(sample["image"], plan.size), rng)
+            maps = self._window_of_maps(sample, plan.size, Window(0, 0, *plan.size), "center")
+            matrix, _ = rotation(plan.size, plan.degrees)
+            sample = self._warped(sample | {"image": image} | maps, matrix, plan.window)
         else:
             seen = plan.window.clip(plan.size)
-            place, labels = seen.within(plan.window), self._labels(mask, plan.size, seen, "center")
-            image = self._recolor(antialiased_window(image, plan.size, seen), rng)
+            place = seen.within(plan.window)
+            image = self._recolor(antialiased_window(sample["image"], plan.size, seen), rng)
+            sample = sample | {"image": image} | self._window_of_maps(sample, plan.size, seen, "center")
         for _ in range(self.randaugment):
-            operation = randaugment.OPERATIONS[pick(rng, 0, len(randaugment.OPERATIONS) - 1)]
-            amount = self.magnitude if rng.random() < 0.5 else -self.magnitude
-            image, labels = randaugment.apply(operation, amount, image, labels, self.fill)
-        crop = self._padded(image, labels, place, as_size(self.crop))
-        return Segmented(*(plane[:, ::-1] for plane in crop if plane is not None)) if plan.mirror else crop
+            sample = self._randaugmented(sample, rng)
+        sample = self._padded(sample, place, plan.window.size)
+        return self.flipped(sample) if plan.mirror else sample
+
+    def _randaugmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        operation = randaugment.OPERATIONS[pick(rng, 0, len(randaugment.OPERATIONS) - 1)]
+        amount = self.magnitude if rng.random() < 0.5 else -self.magnitude
+        size = size_of(sample["image"])
+        if operation in randaugment.GEOMETRIC:
+            return self._warped(sample, randaugment.matrix(operation, amount, *size), Window(0, 0, *size))
+        return sample | {"image": randaugment.recolor(operation, amount, sample["image"])}
 
     def _recolor(self, image: Array, rng: np.random.Generator) -> Array:
         for step in rng.permutation(4) if self.jitter else ():
@@ -122,3 +137,8 @@ class DeepLab(SegmentationRecipe):
             else:
                 image = color.shift_hsv(image, degrees=rng.uniform(-self.hue, self.hue))
         return color.add_noise(image, rng.uniform(0, self.noise), rng) if self.noise else image
+
+
+def _crop_start(room: int, rng: np.random.Generator) -> int:
+    """Anywhere in a larger image, and anywhere around a smaller one, whose room is negative."""
+    return pick(rng, min(room, 0), max(room, 0))

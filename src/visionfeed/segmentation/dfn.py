@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
 from visionfeed.errors import require, require_probability
-from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.arrays import Size, size_of
 from visionfeed.imaging.geometry import Window, bilinear_window
-from visionfeed.segmentation.recipe import SegmentationRecipe, Segmented, as_size
+from visionfeed.segmentation.planned import PlannedRecipe
+from visionfeed.segmentation.recipe import as_size
 
 
 class Plan(NamedTuple):
@@ -19,13 +21,13 @@ class Plan(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DFN(SegmentationRecipe):
+class DFN(PlannedRecipe):
     """Mirror, scale, find edges, crop. Evaluation takes whole images.
 
     Args:
         crop: The side, or height and width, of a training crop. A smaller image is centred in it.
         scales: The factors to choose from.
-        mirror: The chance of mirroring.
+        mirror: The chance of flipping.
         edges: Whether batches have Canny edge labels.
         edge_width: The width of an edge, in pixels.
         ignore_aware_edges: Mark as 255 the edges that exist only because of an ignored region.
@@ -48,18 +50,25 @@ class DFN(SegmentationRecipe):
         require(min(self.scales, default=0) > 0, "scales", self.scales, "one or more positive factors")
         require_probability("mirror", self.mirror)
 
-    def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> Segmented:
-        return self._render(image, mask, self._plan(size_of(image), rng))
+    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return self._render(sample, self._plan(size_of(sample["image"]), rng))
 
     def _plan(self, size: Size, rng: np.random.Generator) -> Plan:
-        mirror, scale = rng.random() < self.mirror, self.scales[pick(rng, 0, len(self.scales) - 1)]
-        scaled, crop = (max(1, int(size[0] * scale)), max(1, int(size[1] * scale))), as_size(self.crop)
-        spare = scaled[0] - crop[0], scaled[1] - crop[1]
-        top, left = (pick(rng, 0, room) if room >= 0 else -(-room // 2) for room in spare)
-        return Plan(mirror, scaled, Window(top, left, *crop))
+        mirror = rng.random() < self.mirror
+        scale = self.scales[pick(rng, 0, len(self.scales) - 1)]
+        height, width = (max(1, int(side * scale)) for side in size)
+        crop_height, crop_width = as_size(self.crop)
+        top = _crop_start(height - crop_height, rng)
+        left = _crop_start(width - crop_width, rng)
+        return Plan(mirror, (height, width), Window(top, left, crop_height, crop_width))
 
-    def _render(self, image: Array, mask: Array, plan: Plan) -> Segmented:
+    def _render(self, sample: Sample, plan: Plan) -> Sample:
         seen = plan.window.clip(plan.size)
-        image = bilinear_window(image, plan.size, seen, plan.mirror)
-        labels = self._labels(mask, plan.size, seen, "floor", plan.mirror)
-        return self._padded(image, labels, seen.within(plan.window), as_size(self.crop))
+        image = bilinear_window(sample["image"], plan.size, seen, plan.mirror)
+        maps = self._window_of_maps(sample, plan.size, seen, "floor", plan.mirror)
+        return self._padded(sample | {"image": image} | maps, seen.within(plan.window), plan.window.size)
+
+
+def _crop_start(room: int, rng: np.random.Generator) -> int:
+    """Anywhere in a larger image. A smaller one is centred, with the odd pixel of padding after it."""
+    return pick(rng, 0, room) if room >= 0 else -(abs(room) // 2)

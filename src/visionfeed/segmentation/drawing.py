@@ -1,13 +1,14 @@
-"""Segmentation samples as a picture: the image, its mask over it, and its edges."""
+"""Segmentation samples as a picture: the image, its mask over it, its edges and any other map."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from visionfeed.core.loading.collate import IGNORE, Sample
+from visionfeed.core.samples.fields import MAP_KINDS, Sample
+from visionfeed.core.samples.recipe import fields_of
 from visionfeed.drawing.grid import Grid, class_colors
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import IGNORE, Array
 from visionfeed.segmentation.recipe import SegmentationRecipe
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ _BACKGROUND, _IGNORED = (205, 205, 205), (0, 0, 0)
 
 
 def draw(samples: list[Sample], classes: Sequence[str], recipe: SegmentationRecipe) -> "Figure":
-    keys = [key for key in ("image", "mask", "edge") if key in samples[0]]
+    keys = ["image", *fields_of(recipe).keys_of(samples[0], *MAP_KINDS)]
     grid = Grid([sample["image"] for sample in samples], len(keys))
     present = sorted({label for sample in samples for label in np.unique(sample.get("mask", [])).tolist()})
     colors = class_colors(present, len(classes))
@@ -27,13 +28,18 @@ def draw(samples: list[Sample], classes: Sequence[str], recipe: SegmentationReci
     table = np.array([colors.get(label, _IGNORED) for label in range(256)])
     for number, sample in enumerate(samples):
         for panel, key in enumerate(keys):
-            image = sample["image"]
-            if key != "image":
-                image = _tinted(image, table[sample["mask"]]) if key == "mask" else _outlined(image, sample["edge"])
-            grid.show(number, panel, image, key)
+            grid.show(number, panel, _panel(sample, key, table), key)
     if colors:
         grid.legend([(names.get(label, str(label)), color) for label, color in colors.items()])
     return grid.figure
+
+
+def _panel(sample: Sample, key: str, label_colors: Array) -> Array:
+    if key == "mask":
+        return _tinted(sample["image"], label_colors[sample["mask"]])
+    if key == "edge":
+        return _outlined(sample["image"], sample["edge"])
+    return np.asarray(sample[key])  # matplotlib gives a recipe's own map false colours
 
 
 def _tinted(image: Array, colors: Array) -> Array:

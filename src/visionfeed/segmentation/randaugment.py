@@ -5,22 +5,14 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from visionfeed.imaging import color
-from visionfeed.imaging.arrays import Array, Color, size_of
-from visionfeed.imaging.geometry import Window, warp
+from visionfeed.imaging.arrays import Array
 
 GEOMETRIC = ("shear_x", "shear_y", "translate_x", "translate_y", "rotate")
 PHOTOMETRIC = ("brightness", "color", "contrast", "sharpness", "posterize", "solarize", "autocontrast", "equalize")
 OPERATIONS = ("identity", *GEOMETRIC, *PHOTOMETRIC)
 
 
-def apply(operation: str, amount: float, image: Array, labels: list[Array], fill: Color) -> tuple[Array, list[Array]]:
-    """`amount` is in -1..1. Geometric operations move the labels too, and fill them with 255."""
-    if operation in GEOMETRIC:
-        return warp(image, labels, _matrix(operation, amount, *size_of(image)), Window(0, 0, *size_of(image)), fill)
-    return _recolor(operation, amount, image), labels
-
-
-def _matrix(operation: str, amount: float, height: int, width: int) -> Array:
+def matrix(operation: str, amount: float, height: int, width: int) -> Array:
     if operation == "rotate":
         return cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), 30 * amount, 1)
     matrix, axis = np.eye(2, 3), int(operation.endswith("y"))
@@ -31,7 +23,7 @@ def _matrix(operation: str, amount: float, height: int, width: int) -> Array:
     return matrix
 
 
-def _recolor(operation: str, amount: float, image: Array) -> Array:
+def recolor(operation: str, amount: float, image: Array) -> Array:
     factor = 1 + 0.9 * amount
     match operation:
         case "brightness":

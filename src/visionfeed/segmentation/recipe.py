@@ -1,4 +1,4 @@
-"""The base of the segmentation recipes, and the steps that they share."""
+"""The base of the segmentation recipes."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import IGNORE, Array, Size
-from visionfeed.imaging.geometry import Rounding, Window, nearest_window, pad
-from visionfeed.segmentation.edges import find_edges, margin
+from visionfeed.imaging.arrays import Array, Size
 
 
 class Segmented(NamedTuple):
@@ -20,37 +20,35 @@ class Segmented(NamedTuple):
 
 
 class SegmentationRecipe(Recipe):
-    """Base of the segmentation recipes. Images are uint8 [H, W, 3] and masks uint8 [H, W]; both are read-only."""
+    """Base of the segmentation recipes. A sample has `image` and `mask`, and may be given an `edge`."""
 
     mean: Channels = IMAGENET_MEAN
     std: Channels = IMAGENET_STD
     edges: bool = False
     edge_width: int = 7
     ignore_aware_edges: bool = False
+    field_kinds = {"image": Kind.IMAGE, "mask": Kind.LABEL_MAP, "edge": Kind.LABEL_MAP}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.edge_width > 0, "edge_width", self.edge_width, "positive")
 
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        image, mask, edge = Segmented(*self.augment(sample["image"], sample["mask"], context.rng))
+        sample = sample | {"image": image, "mask": mask}
+        return sample if edge is None else sample | {"edge": edge}
+
+    def evaluation_step(self, sample: Sample) -> Sample:
+        """Resize to `eval_size`."""
+        return self.resized(sample, self.eval_size(sample[ORIGINAL_SIZE]))
+
     @abstractmethod
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> tuple[Array, ...] | Segmented:
-        """A training sample, as (image, mask) or (image, mask, edge), with every random choice drawn from `rng`."""
+        """A simpler `training_step`, which returns (image, mask) or (image, mask, edge)."""
 
     def eval_size(self, size: Size) -> Size:
         """The size at which an image is evaluated."""
         return size
-
-    def _labels(self, mask: Array, size: Size, window: Window, rounding: Rounding, mirror: bool = False) -> list[Array]:
-        """A window of the resized mask and, if the recipe has edges, of the resized mask's edges."""
-        if not self.edges:
-            return [nearest_window(mask, size, window, rounding, mirror)]
-        around = window.grow(margin(self.edge_width)).clip(size)
-        mask = nearest_window(mask, size, around, rounding, mirror)
-        inside = window.within(around).slices
-        return [mask[inside], find_edges(mask, self.edge_width, self.ignore_aware_edges)[inside]]
-
-    def _padded(self, image: Array, labels: list[Array], place: Window, size: Size) -> Segmented:
-        return Segmented(pad(image, place, size, self.fill), *(pad(plane, place, size, IGNORE) for plane in labels))
 
 
 def as_size(crop: int | tuple[int, int]) -> Size:

@@ -1,21 +1,20 @@
-"""One stereo sample, from its record to its arrays."""
+"""What is particular to a stereo sample: its two views, its camera and its ground truth."""
 
 from typing import NotRequired, TypedDict
 
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.loading.collate import Sample
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.errors import DatasetError, require
-from visionfeed.imaging.arrays import Array, Size, planar
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
+from visionfeed.errors import DatasetError
+from visionfeed.imaging.arrays import Size, channels_first, size_of
 from visionfeed.imaging.decode import read_image
-from visionfeed.imaging.geometry import resize
-from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord
 from visionfeed.stereo.truth import read_truth
+from visionfeed.stereo.unmoved import require_unmoved
 
 
 class StereoBatch(TypedDict):
@@ -27,51 +26,49 @@ class StereoBatch(TypedDict):
     disparity: NotRequired[Tensor]  # the same, in original pixels
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
+    original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads
     index: Tensor  # int64 [B], into the loader's dataset
 
 
 class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
-    @property
-    def decode_settings(self) -> Size:
-        return self.recipe.size[0], self.recipe.size[1]
+    hidden_from_transform = "camera", "depth", "disparity"
 
-    def decode(self, record: StereoRecord) -> Pixels:
-        height, width = self.decode_settings
-        views, size = _read_views(record, at_least=(2 * height, 2 * width))
-        return Pixels(tuple(planar(resize(view, (height, width))) for view in views), size)
+    def read_files(self, record: StereoRecord, at_least: Size | None) -> Pixels:
+        left = read_image(record.left, at_least=at_least, pixel_range=self.pixel_range)
+        if record.right is None:
+            return Pixels({"left": left.image}, left.size)
+        right = read_image(record.right, at_least=at_least, pixel_range=self.pixel_range)
+        if right.size != left.size:
+            cause = f"is {right.size[1]}x{right.size[0]} and its left view is {left.size[1]}x{left.size[0]}"
+            raise DatasetError(record.right, cause, "Use a rectified pair", "size mismatch")
+        return Pixels({"left": left.image, "right": right.image}, left.size)
 
-    def build(self, record: StereoRecord, pixels: Pixels, rng: np.random.Generator) -> Sample:
-        views = list(pixels.arrays)
-        camera = record.camera and record.camera.resized(pixels.original_size, self.decode_settings)
-        if self.training:
-            *views, camera = self.recipe.augment(views[0], views[1], camera, rng)
-        sample, size = self.transformed(_views(views), rng), views[0].shape[:2]
-        if self.transform:
-            shapes = {sample[key].shape[1:] for key in _views(views)}
-            require(shapes == {size}, "the size from a stereo transform", shapes, f"{size}: it may only change colours")
-        sample["size"], sample["original_size"] = size, pixels.original_size
-        return sample | _geometry(record, camera, pixels.original_size)
+    def labels_of(self, record: StereoRecord, pixels: Pixels) -> Sample:
+        labels: Sample = {"camera": None}
+        if record.camera:
+            labels["camera"] = record.camera.resized(pixels.original_size, size_of(pixels.arrays["left"]))
+        if record.truth:
+            labels[record.truth.kind] = read_truth(record.truth, pixels.original_size)
+        return labels
+
+    def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        transformed = super().transformed(sample, rng)
+        require_unmoved(sample, transformed, self.fields.keys_of(sample, Kind.IMAGE))
+        return transformed
+
+    def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
+        return sample | {SIZE: hidden[SIZE], ORIGINAL_SIZE: hidden[ORIGINAL_SIZE]} | _geometry(hidden)
 
     def original(self, record: StereoRecord) -> Sample:
-        views, size = _read_views(record)
-        return _views(views) | _geometry(record, record.camera and record.camera.resized(size, size), size)
+        pixels = self.read_files(record, at_least=None)
+        views = {key: channels_first(view) for key, view in pixels.arrays.items()}
+        return views | _geometry(self.labels_of(record, pixels))
 
 
-def _read_views(record: StereoRecord, at_least: Size | None = None) -> tuple[list[Array], Size]:
-    views = [read_image(path, at_least=at_least) for path in record.files]
-    (height, width), (right_height, right_width) = views[0].size, views[-1].size
-    if views[0].size != views[-1].size:
-        cause = f"is {right_width}x{right_height} and its left view is {width}x{height}"
-        raise DatasetError(record.files[-1], cause, "Use a rectified pair", "size mismatch")
-    return [view.image for view in views], views[0].size
-
-
-def _views(views: list[Array]) -> Sample:
-    return {key: view.transpose(2, 0, 1) for key, view in zip(("left", "right"), views, strict=False)}
-
-
-def _geometry(record: StereoRecord, camera: Camera | None, original_size: Size) -> Sample:
-    sample: Sample = {"intrinsics": camera.matrix(), "baseline": np.float32(camera.baseline)} if camera else {}
-    if record.truth:
-        sample[record.truth.kind] = read_truth(record.truth, original_size)
-    return sample
+def _geometry(labels: Sample) -> Sample:
+    """The camera and the ground truth as a batch has them."""
+    geometry: Sample = {}
+    if camera := labels.get("camera"):
+        geometry["intrinsics"] = camera.matrix()
+        geometry["baseline"] = np.float32(camera.baseline)
+    return geometry | {kind: labels[kind] for kind in ("depth", "disparity") if kind in labels}

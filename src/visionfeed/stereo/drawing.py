@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from visionfeed.core.loading.collate import Sample
+from visionfeed.core.samples.fields import Sample
 from visionfeed.drawing.grid import Grid
 from visionfeed.imaging.arrays import Array
 from visionfeed.stereo.recipe import StereoRecipe

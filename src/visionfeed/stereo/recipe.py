@@ -4,24 +4,68 @@ from abc import abstractmethod
 
 import numpy as np
 
-from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Kind, Sample
+from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.arrays import Array, Size, planar, size_of
+from visionfeed.imaging.geometry import Window
 from visionfeed.stereo.camera import Camera
 
 
 class StereoRecipe(Recipe):
-    """Base of the stereo recipes. Both views are first resized to `size`, and are read-only uint8 [H, W, 3]."""
+    """Base of the stereo recipes. A sample has `left`, `right` and `camera`, which is None without calibration.
+
+    Both views are first resized to `size`. In evaluation it also has any true `depth` or `disparity`, which stays at
+    the file's size.
+    """
 
     size: Size = (256, 512)
+    field_kinds = {"left": Kind.IMAGE, "right": Kind.IMAGE}
 
     def __post_init__(self) -> None:
         super().__post_init__()
         holds = isinstance(self.size, tuple | list) and len(self.size) == 2 and min(self.size) > 0
         require(holds, "size", self.size, "(height, width)")
 
+    def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
+        height, width = self.size
+        sample = self.resized(sample, (height, width))
+        return sample | {key: planar(sample[key]) for key in fields_of(self).keys_of(sample, Kind.IMAGE)}
+
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        left, right, camera = self.augment(sample["left"], sample["right"], sample["camera"], context.rng)
+        return sample | {"left": left, "right": right, "camera": camera}
+
     @abstractmethod
     def augment(
         self, left: Array, right: Array, camera: Camera | None, rng: np.random.Generator
     ) -> tuple[Array, Array, Camera | None]:
-        """A training pair, and the camera that is true for it."""
+        """A simpler `training_step`: a training pair, and the camera that is true for it."""
+
+    def least_size(self, training: bool) -> Size | None:
+        return 2 * self.size[0], 2 * self.size[1]
+
+    def resized(self, sample: Sample, size: Size) -> Sample:
+        moved = super().resized(sample, size)
+        if camera := sample.get("camera"):
+            return moved | {"camera": camera.resized(size_of(sample["left"]), size)}
+        return moved
+
+    def cropped(self, sample: Sample, window: Window) -> Sample:
+        moved = super().cropped(sample, window)
+        if camera := sample.get("camera"):
+            moved["camera"] = camera._replace(cx=camera.cx - window.left, cy=camera.cy - window.top, size=window.size)
+        return moved
+
+    def flipped(self, sample: Sample) -> Sample:
+        """The views change places too, which keeps disparities positive."""
+        moved = super().flipped(sample)
+        if "right" in moved:
+            moved["left"], moved["right"] = moved["right"], moved["left"]
+        if camera := sample.get("camera"):
+            moved["camera"] = camera.mirrored(sample["left"].shape[1])
+        return moved
+
+    def _fixed_settings(self, training: bool) -> object:
+        return tuple(self.size)

@@ -1,21 +1,25 @@
 """How fast a DataModule feeds on this machine, and where its time goes."""
 
+import itertools
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from rich.console import Group
 from rich.table import Table
 
+from visionfeed.core.cores import usable_cores
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.loading.collate import collate
-from visionfeed.core.loading.delivery import Delivery
-from visionfeed.core.workers import usable_cores
+from visionfeed.core.loading.delivery import Recycler, deliver
+from visionfeed.core.loading.stream import Stream
+from visionfeed.core.samples.context import BatchWork, Context
+from visionfeed.core.samples.step import Pass
 
 _SAMPLES_PER_PASS = 200_000
 
@@ -44,7 +48,8 @@ def bench(dm: DataModule[Any], workers: Sequence[int] | None = None, seconds: fl
 
 def _rate(dm: DataModule[Any], workers: int, seconds: float) -> float:
     trial = copy(dm)
-    trial.num_workers, trial.steps_per_epoch = workers, max(1, _SAMPLES_PER_PASS // dm._stream(1).global_batch_size)
+    trial.num_workers = workers
+    trial.steps_per_epoch = max(1, _SAMPLES_PER_PASS // _stream(dm).global_batch_size)
     loader = trial.train_dataloader()
 
     def sizes() -> Iterator[int]:
@@ -60,8 +65,14 @@ def _rate(dm: DataModule[Any], workers: int, seconds: float) -> float:
     return samples / (time.perf_counter() - start)
 
 
+def _stream(dm: DataModule[Any]) -> Stream:
+    return dm.train_dataloader().run.stream(ranks=1, stored_seed=None)
+
+
 def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
-    dataset, deliver, rng = dm.train_set, Delivery(dm.recipe, dm.compact), np.random.default_rng(0)
+    dataset = dm.train_set
+    device = dm.train_dataloader().target
+    recycler = Recycler()
     spent: Counter[str] = Counter()
 
     @contextmanager
@@ -70,17 +81,22 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
         yield
         spent[step] += time.perf_counter_ns() - start
 
+    stream = replace(_stream(dm), drop_last=False)  # a set may be smaller than a batch
     count = 0
-    while not count or spent.total() < seconds * 1e9:
-        indices = rng.integers(len(dataset), size=dm._stream(1).global_batch_size).tolist()
+    for step in (step for epoch in itertools.count() for step in stream.steps_of(Pass(epoch))):
         with timed("read the cache" if dataset.cache else "read and decode"):
-            records = [dataset.records[index] for index in indices]
-            pixels = list(map(dataset.pixels, indices, records))
+            loaded = [dataset.load(index) for index in step.indices]
         with timed("recipe and transform" if dataset.transform else "recipe"):
-            samples = [dataset.build(record, it, rng) for record, it in zip(records, pixels, strict=True)]
+            work = BatchWork(step, dataset.load, len(dataset), skipped=None)
+            work.loaded.update(zip(step.indices, loaded, strict=True))
+            samples = []
+            for position, rng in enumerate(step.sample_generators(range(len(loaded)))):
+                samples.append(dataset.build(dict(loaded[position]), Context(work, position, rng)))
         with timed("collate"):
-            arrays = collate(samples, len(samples), np.empty)
+            arrays = collate(samples, len(samples), dataset.fields, np.empty)
         with timed("deliver (main process)"):
-            deliver(arrays, dm._device())
-        count += len(indices)
+            deliver(arrays, dm.recipe, dm.compact, device, recycler)
+        count += len(samples)
+        if spent.total() >= seconds * 1e9:
+            break
     return {step: nanoseconds / count / 1e6 for step, nanoseconds in spent.items()}

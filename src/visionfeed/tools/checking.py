@@ -6,14 +6,14 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
+from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.workers import parallel_map
-from visionfeed.detection import DetectionDataModule
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats.folders import walk
-from visionfeed.stereo import KITTIRaw
 from visionfeed.tools.examining import Examined, examine, examine_image, noting
 from visionfeed.tools.report import CheckedSplit, Report
 
@@ -45,7 +45,7 @@ class _Check:
         for stage in ("train", "val", "test"):
             given = self.dm.dataset if stage == "train" else getattr(self.dm, f"{stage}_dataset")
             for item in each_given(given):
-                for source in self._attempt(partial(self.dm._catalog_type(self.dm).sources, item)) or ():
+                for source in self._attempt(partial(self.dm.task.catalog_type(self.dm).sources, item)) or ():
                     self._check_source(source, stage, classes_agree=classes is not None)
         self.problems += self._unused_classes(classes or ())
         self.problems += self._repeats()
@@ -54,15 +54,15 @@ class _Check:
         return Report(self.splits, errors, [problem for problem in problems if isinstance(problem, DatasetWarning)])
 
     def _check_source(self, source: Source[Any], role: str, classes_agree: bool) -> None:
-        dm, before = self._alone(source, role, classes_agree), len(self.problems)
+        catalog, before = self._alone(source, role, classes_agree), len(self.problems)
         others = [stage for stage in ("val", "test") if getattr(self.dm, f"{stage}_dataset") is None]
         stages: defaultdict[str, list[str]] = defaultdict(list)  # of each split
         listed = []
-        if self._attempt(lambda: dm.classes) is not None:
+        if self._attempt(lambda: catalog.label_names) is not None:
             for stage in ["train", *others] if role == "train" else [role]:
-                for _, split in self._attempt(partial(dm._catalog.splits, stage)) or ():
+                for _, split in self._attempt(partial(catalog.splits, stage)) or ():
                     stages[split].append(stage)
-            listed = [self._attempt(partial(self._check_split, dm, source, *item)) for item in stages.items()]
+            listed = [self._attempt(partial(self._check_split, catalog, source, *item)) for item in stages.items()]
         errors = [problem for problem in self.problems[before:] if isinstance(problem, DatasetError)]
         if not (listed and all(listed)) and any(error.kind != "layout" for error in errors):
             self._check_unlisted_images(source)
@@ -71,31 +71,24 @@ class _Check:
             remedy = "Check that the training part was unpacked, or name its split as `train`"
             self.problems.append(level(absolute(source.root), "has no training split", remedy, "layout"))
 
-    def _alone(self, source: Source[Any], role: str, classes_agree: bool) -> DataModule[Any]:
-        """The DataModule with this source only, so that no other source's fault hides this one's."""
+    def _alone(self, source: Source[Any], role: str, classes_agree: bool) -> Catalog[Any]:
+        """A catalog of this source only, so that no other source's fault hides this one's."""
         dm = copy.copy(self.dm)
         dm.val_dataset, dm.test_dataset = (source if role == stage else None for stage in ("val", "test"))
         if role == "train" or not classes_agree:
             dm.dataset = source
-        dm._catalog = dm._catalog_type(dm)
-        return dm
+        return dm.task.catalog_type(dm)
 
-    def _check_split(self, dm: DataModule[Any], source: Source[Any], split: str, stages: list[str]) -> bool:
-        may_lack_labels = stages == ["test"] and source.test is None and dm.test_dataset is None
-        withheld = may_lack_labels and source.test_labels_withheld
-        records, problems = dm._catalog.survey(source, split, labels=not withheld)
-        self.problems += problems
-        labelled, bare = ([record for record in records if record.labelled == has] for has in (True, False))
-        if labelled:
-            self.problems += map(dm._catalog.unlabelled, bare)
-        elif bare and not may_lack_labels:
-            cause = f"split {split!r} has no labels; for one, {dm._catalog.unlabelled(bare[0])}".rstrip(".")
-            self.problems.append(DatasetError(source.folder, cause, "As it is, it serves only to predict", "layout"))
-        elif not records and not problems:
-            cause = f"split {split!r} has no samples"
-            self.problems.append(DatasetError(source.folder, cause, "Check its list or folder", "layout"))
-        usable = self._decode(dm, source, split, stages, labelled)
-        readable = self._decode(dm, source, split, stages, bare)
+    def _check_split(self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str]) -> bool:
+        may_lack_labels = stages == ["test"] and catalog.test_may_lack_labels(source)
+        found = catalog.survey(source, split, labels=not (may_lack_labels and source.test_labels_withheld))
+        only_for_prediction = may_lack_labels and found.has_only_bare_images
+        judged = found if only_for_prediction else found.requiring_labels(catalog.unlabelled)
+        self.problems += judged.requiring_samples().problems
+        labelled = [record for record in found.records if record.labelled]
+        bare = [record for record in found.records if not record.labelled]
+        usable = self._decode(catalog, source, split, stages, labelled)
+        readable = self._decode(catalog, source, split, stages, bare)
         count = usable if labelled else readable
         self.splits.append(CheckedSplit(str(source.folder), split, count))
         if count != source.official_counts.get(split, count):
@@ -105,20 +98,21 @@ class _Check:
         return True
 
     def _decode(
-        self, dm: DataModule[Any], source: Source[Any], split: str, stages: list[str], records: list[Any]
+        self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str], records: list[Any]
     ) -> int:
         """The number of usable samples among the records."""
         if not records:
             return 0
-        dataset, usable = dm._new_set((split, source, records), cached=False), 0
+        task = self.dm.task
+        dataset = task.new_set(Listing(split, records, source, split), catalog, self.dm, training=False)
+        usable = 0
         trains = "train" in stages
-        for record, found in zip(records, self._each(partial(examine, dataset), len(records)), strict=True):
+        for record, found in zip(records, self._each(partial(examine, task, dataset), len(records)), strict=True):
             self.decoded.update(map(str, record.files))
             usable += found.digest is not None
             if trains:
                 self.trained_classes.update(dataset.classes[label] for label in found.labels)
-            # One KITTI frame may be on disk twice, as PNG and as JPEG.
-            for key in filter(None, (record.id if isinstance(source, KITTIRaw) else None, found.digest)):
+            for key in filter(None, (task.identity(source, record), found.digest)):
                 self.copies[key].append(_Seen(str(record.files[0]), split, trains))
         if trains and len(stages) > 1:
             cause = f"split {split!r} is both trained on and evaluated"
@@ -132,13 +126,13 @@ class _Check:
             pass
 
     def _each(self, job: Callable[[int], Examined], count: int) -> Iterator[Examined]:
-        for result in parallel_map(job, count, self.dm._workers(), "Decoding"):
+        for result in parallel_map(job, count, worker_count(self.dm.num_workers), "Decoding"):
             found = result if isinstance(result, Examined) else Examined([result])
             self.problems += found.problems
             yield found
 
     def _unused_classes(self, classes: Sequence[str]) -> Iterator[Problem]:
-        for name in classes[isinstance(self.dm, DetectionDataModule) :] if self.trained_classes else ():
+        for name in self.dm.task.object_classes(classes) if self.trained_classes else ():
             if name not in self.trained_classes:
                 cause, remedy = f"the class {name!r} has no training sample", "Add some, or the model cannot learn it"
                 yield DatasetWarning(self.splits[0].root, cause, remedy, "class without samples")

@@ -3,9 +3,9 @@
 from typing import Any
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.catalog import each_given
+from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import Source, absolute
-from visionfeed.downloads import install as core
+from visionfeed.downloads import install
 from visionfeed.errors import DatasetError
 
 
@@ -16,16 +16,17 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
     """
     if isinstance(data, Source):
         return _download(data, mirror)
-    given = each_given(data.dataset, data.val_dataset, data.test_dataset)
+    given = each_given(data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset)
     if not (sources := [item for item in given if isinstance(item, Source)]):
-        names = [it.__name__ for it in data._catalog_type.known_sources if _is_published(it)]
+        names = [it.__name__ for it in data.task.sources if _is_published(it)]
         remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"
-        raise DatasetError(given[0], "is only a path, which does not say what to fetch", remedy, "download")
+        raise DatasetError(str(given[0]), "is only a path, which does not say what to fetch", remedy, "download")
     return [url for source in sources for url in _download(source, mirror or data.download_from)]
 
 
 def _download(source: Source[Any], mirror: str | None) -> list[str]:
-    fetched, root = core.download(source, mirror), absolute(source.root)
+    root = absolute(source.root)
+    fetched = install.download(root, source.downloads(), mirror)
     if source.instructions != Source.instructions and not source._match(root):
         cause = f"has no {type(source).__name__} images, and they cannot be fetched for you"
         raise DatasetError(root, cause, source.instructions, "download")

@@ -8,14 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.detection import DetectionRecord
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.task import FileReader, Task
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, StrPath
-from visionfeed.imaging.arrays import Size
-from visionfeed.imaging.decode import read_image, read_values
+from visionfeed.imaging.decode import read_image
 from visionfeed.statistics import ClassCounts
-from visionfeed.stereo import StereoRecord
-from visionfeed.stereo.truth import read_scan
 
 
 class Examined(NamedTuple):
@@ -42,19 +39,18 @@ def noting(problems: list[Problem], path: StrPath | None = None) -> Iterator[Non
             problems.append(DatasetWarning(path, cause, "Look at it, and save it again if need be", "odd file"))
 
 
-def examine(dataset: ImageSet[Any, Any], index: int) -> Examined:
-    record, sample = dataset.records[index], None
+def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
+    record = dataset.records[index]
     problems: list[Problem] = []
+    sample = None
     with noting(problems, record.files[0]):
         sample = dataset.original(record)
     if sample is None:
-        return Examined(problems + _damaged_files(record))
-    image = sample["image" if "image" in sample else "left"]
-    if isinstance(record, DetectionRecord):
-        problems += _misdeclared(record, image.shape[1:])
+        return Examined(problems + _damaged_files(task.file_readers(record)))
+    image = dataset.fields.first_image(sample)
     digest = xxhash.xxh3_128(str(image.shape).encode())
     digest.update(np.ascontiguousarray(image.transpose(1, 2, 0)).data)
-    return Examined(problems, digest.digest(), list(ClassCounts.of(sample).counts))
+    return Examined(problems + task.doubts(record, sample), digest.digest(), list(ClassCounts.of(sample).counts))
 
 
 def examine_image(paths: Sequence[str], index: int) -> Examined:
@@ -64,21 +60,10 @@ def examine_image(paths: Sequence[str], index: int) -> Examined:
     return Examined(problems)
 
 
-def _damaged_files(record: Any) -> list[Problem]:
+def _damaged_files(readers: list[FileReader]) -> list[Problem]:
     """Reading a sample stops at its first bad file, which would hide a second."""
-    readers = [(read_values, path) for path in record.files if not str(path).endswith(".mat")]
-    if isinstance(record, StereoRecord) and record.truth and record.truth.path:
-        readers.append((read_scan if record.truth.lidar else read_values, record.truth.path))  # type: ignore[arg-type]
     problems: list[Problem] = []
     for read, path in readers:
         with noting(problems, path):
             read(path)
     return problems
-
-
-def _misdeclared(record: DetectionRecord, size: Size) -> list[Problem]:
-    if not record.size or not all(record.size) or record.size == size:
-        return []
-    cause = f"is {size[1]}x{size[0]}, and its annotation says {record.size[1]}x{record.size[0]}"
-    remedy = "If the image was resized after it was annotated, scale its boxes too"
-    return [DatasetWarning(record.image, cause, remedy, "size mismatch")]

@@ -13,14 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.loading.collate import Sample
-from visionfeed.core.samples.recipe import Channels, Recipe
-from visionfeed.detection import DetectionRecipe
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.recipe import Channels, Recipe, fields_of
+from visionfeed.core.task import Task
 from visionfeed.drawing.grid import printable
 from visionfeed.errors import StrPath
 from visionfeed.imaging.arrays import Size
 from visionfeed.statistics import ClassCounts, Moments, measure
-from visionfeed.stereo import StereoRecipe
 from visionfeed.tools import chart
 from visionfeed.tools.output import picture_path, save
 
@@ -37,8 +36,8 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
         output: Where to save the chart.
     """
     path = None if output is None else picture_path(output, dm)
-    total = Statistics(dm.classes, dm.recipe)
-    for one in measure(dm, partial(_of_sample, dm.recipe), limit):
+    total = Statistics(dm.classes, dm.task, dm.recipe)
+    for one in measure(dm, partial(_of_sample, dm.task, dm.recipe), limit):
         total._add(one)
     if path:
         save(total.chart(), path)
@@ -50,7 +49,8 @@ class Statistics:
     """A box's size is the root of its area, in pixels of the model's input."""
 
     classes: Sequence[str]
-    _recipe: Recipe | None
+    _task: Task[Any, Any]
+    _recipe: Recipe
     _moments: Moments = field(default_factory=Moments)
     _labels: ClassCounts = field(default_factory=ClassCounts)
     image_sizes: Counter[Size] = field(default_factory=Counter)  # by height and width
@@ -81,7 +81,7 @@ class Statistics:
     @property
     def unmatched_share(self) -> float | None:
         """Of the boxes, those whose best prior is below the threshold. None unless the recipe matches priors."""
-        if not (isinstance(self._recipe, DetectionRecipe) and self._recipe.matching and self.box_sizes):
+        if self._task.matching_threshold(self._recipe) is None or not self.box_sizes:
             return None
         return self.unmatched_box_sizes.total() / self.box_sizes.total()
 
@@ -93,13 +93,13 @@ class Statistics:
     def to_yaml(self) -> str:
         """A config that can follow the training config, or be pasted into it."""
         colors = {"mean": _rounded(self.mean), "std": _rounded(self.std)}
-        settings = self._recipe.settings() if self._recipe else {}
+        settings = self._recipe.settings()
         config: dict[str, Any] = {}
         if arguments := {name: values for name, values in colors.items() if name in settings}:
             config["data"] = {"init_args": {"recipe": {"init_args": arguments}}}
         if self.class_weights and self._labels.unit == "pixels":  # only the segmentation model takes them
             config["model"] = {"init_args": {"class_weights": _rounded(self.class_weights)}}
-        caveat = "# Not for Monodepth's loss, which takes 0..1.\n" if isinstance(self._recipe, StereoRecipe) else ""
+        caveat = f"# {self._task.normalization_caveat}\n" if self._task.normalization_caveat else ""
         return caveat + yaml.safe_dump(config, default_flow_style=None, width=100) if config else ""
 
     def __rich__(self) -> Group:
@@ -131,8 +131,8 @@ class Statistics:
             yield f"image {name}", _spread(sides)
         if self.box_sizes:
             yield "box size", f"{_spread(self.box_sizes)}, at the model's input"
-        if isinstance(self._recipe, DetectionRecipe) and self.unmatched_share is not None:
-            reach = f"have no prior at IoU {self._recipe.iou_threshold:g}"
+        if self.unmatched_share is not None:
+            reach = f"have no prior at IoU {self._task.matching_threshold(self._recipe):g}"
             yield "unmatched", f"{self.unmatched_share:.1%} of {self.box_sizes.total():,} boxes {reach}"
 
     def _add(self, other: "Statistics") -> None:
@@ -143,15 +143,13 @@ class Statistics:
         self.unmatched_box_sizes.update(other.unmatched_box_sizes)
 
 
-def _of_sample(recipe: Recipe, sample: Sample) -> Statistics:
-    size = sample["image" if "image" in sample else "left"].shape[1:]
-    one = Statistics((), None, Moments.of(sample), ClassCounts.of(sample), Counter([size]))
-    if isinstance(recipe, DetectionRecipe):
-        for box in sample["boxes"] / np.array(size[::-1] * 2, np.float32):
-            side = round(float(np.sqrt(np.prod(box[2:] - box[:2]) * np.prod(recipe.eval_size(size)))))
-            one.box_sizes[side] += 1
-            if recipe.matching and recipe._matcher.overlaps(box).max() < recipe.iou_threshold:
-                one.unmatched_box_sizes[side] += 1
+def _of_sample(task: Task[Any, Any], recipe: Recipe, sample: Sample) -> Statistics:
+    size = fields_of(recipe).image_size(sample)
+    one = Statistics((), task, recipe, Moments.of(sample), ClassCounts.of(sample), Counter([size]))
+    for box in task.box_sizes(recipe, sample):
+        one.box_sizes[box.side] += 1
+        if not box.is_matched:
+            one.unmatched_box_sizes[box.side] += 1
     return one
 
 

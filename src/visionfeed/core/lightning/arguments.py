@@ -1,40 +1,41 @@
 """The arguments that the four DataModules share, declared once."""
 
-import inspect
-from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
+from dataclasses import KW_ONLY
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
+from typing import Any, Literal
 
 import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 
+from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import require
 
-T = TypeVar("T")
-
-_LOWEST = {"batch_size": 1, "global_batch_size": 1, "eval_batch_size": 1, "steps_per_epoch": 1}
-_LOWEST |= {"seed": 0, "split_seed": 0, "num_workers": 0}
-
-
-@dataclass_transform(eq_default=False)
-def with_arguments(cls: type[T]) -> type[T]:
-    """Give a class a dataclass's `__init__`, with its base's arguments and their docs, which `--help` shows.
-
-    It does not stay a dataclass: Lightning would take it apart when it spawns ranks or saves hyperparameters.
-    """
-    new: Any = cls
-    base = new.__base__
-    if inherited := getattr(base, "_arguments", None):
-        base.__dataclass_fields__ = inherited
-        new.__doc__ = inspect.cleandoc(new.__doc__) + inspect.cleandoc(Arguments.__doc__ or "").partition("Args:")[2]
-    new._arguments = dataclass(eq=False, repr=False, match_args=False)(new).__dataclass_fields__
-    del new.__dataclass_fields__
-    if inherited:
-        del base.__dataclass_fields__
-    return cls
+# These change no dataset, only how its samples are loaded.
+LOADER_ARGUMENTS = {
+    "batch_size",
+    "global_batch_size",
+    "eval_batch_size",
+    "steps_per_epoch",
+    "drop_last",
+    "seed",
+    "num_workers",
+    "compact",
+    "device",
+    "download",
+    "download_from",
+}
+_LOWEST_INTEGERS = {
+    "batch_size": 1,
+    "global_batch_size": 1,
+    "eval_batch_size": 1,
+    "steps_per_epoch": 1,
+    "seed": 0,
+    "split_seed": 0,
+    "num_workers": 0,
+}
 
 
 @with_arguments
@@ -51,12 +52,13 @@ class Arguments(LightningDataModule):
         eval_batch_size: Samples per device in validation, test and prediction. Default: the task's.
         steps_per_epoch: A fixed number of batches per epoch, shorter or longer than the data. Default: one pass.
         drop_last: Leave the last, short training batch to the next epoch. If false, fill it from the next pass.
-        val_fraction: The share of training data to hold out where there is no validation split; 0 for none.
+        val_fraction: The fraction of training data to hold out where there is no validation split; 0 for none.
         split_seed: Chooses the samples that are held out.
+        pixel_range: The values of a 10- to 32-bit image that become 0 and 255, as (low, high).
         transform: Your own step after the training recipe: a dict of uint8 tv_tensors in and out.
         eval_transform: The same, after the evaluation recipe.
         seed: Fixes order and augmentation. Default: the checkpoint's, else that of seed_everything, else 0.
-        num_workers: Worker processes per loader. Default: the usable cores divided among this machine's ranks.
+        num_workers: Worker processes per loader. Default: this rank's share of the cores, up to 16; 4 in evaluation.
         cache: A folder for decoded pixels, on a fast local disk.
         on_error: Whether an unusable training sample stops the run, or is named and replaced. Evaluation never skips.
         compact: Yield uint8 batches, for `finish` later.
@@ -78,6 +80,7 @@ class Arguments(LightningDataModule):
     drop_last: bool = True
     val_fraction: float = 0.1
     split_seed: int = 0
+    pixel_range: tuple[float, float] | None = None
     transform: Transform | None = None
     eval_transform: Transform | None = None
     seed: int | None = None
@@ -89,19 +92,27 @@ class Arguments(LightningDataModule):
     download: bool = False
     download_from: str | None = None
 
-    _recipe_types: ClassVar[tuple[type, type]]  # the task's base, and its default
-
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)
-        for name, lowest in _LOWEST.items():
-            if (value := getattr(self, name)) is not None:
-                require(isinstance(value, Integral) and int(value) >= lowest, name, value, f"an integer from {lowest}")
-                setattr(self, name, int(value))  # a checkpoint cannot hold NumPy's
-        require(0 <= self.val_fraction < 1, "val_fraction", self.val_fraction, "at least 0 and below 1")
-        require(self.on_error in ("raise", "skip"), "on_error", self.on_error, "'raise' or 'skip'")
-        base, default = self._recipe_types
-        self.recipe = default() if self.recipe is None else self.recipe
-        expected = f"a {base.__name__}, such as {default.__name__}()"
-        require(isinstance(self.recipe, base), "recipe", self.recipe, expected)
+        self._fit_seed: int | None = None  # the default of `seed` in the latest fit: rank 0's, or its checkpoint's
         if self.batch_size and self.global_batch_size:
             rank_zero_info(f"batch_size={self.batch_size} replaces global_batch_size={self.global_batch_size}")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, self._checked(name, value))
+
+    def _checked(self, name: str, value: Any) -> Any:
+        """An argument's value as it is kept, whether it was given to the constructor or set later."""
+        if name in _LOWEST_INTEGERS and value is not None:
+            lowest = _LOWEST_INTEGERS[name]
+            require(isinstance(value, Integral) and int(value) >= lowest, name, value, f"an integer from {lowest}")
+            return int(value)  # a checkpoint cannot hold NumPy's
+        if name == "val_fraction":
+            require(isinstance(value, Real) and 0 <= float(value) < 1, name, value, "at least 0 and below 1")
+        if name == "on_error":
+            require(value in ("raise", "skip"), name, value, "'raise' or 'skip'")
+        if name == "pixel_range" and value is not None:
+            is_pair = isinstance(value, list | tuple) and len(value) == 2
+            require(is_pair and value[0] < value[1], name, value, "(low, high), with low below high")
+            return float(value[0]), float(value[1])
+        return value

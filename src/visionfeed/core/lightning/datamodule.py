@@ -1,68 +1,61 @@
 """The DataModule that the four tasks specialise."""
 
 import math
-import os
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
 
 import torch
 from lightning.pytorch.callbacks import BatchSizeFinder
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
-from visionfeed.core.lightning import loop_state as progress
-from visionfeed.core.lightning.arguments import Arguments
+from visionfeed.core.cores import MOST_EVALUATION_WORKERS, MOST_TRAINING_WORKERS, usable_cores, worker_count
+from visionfeed.core.lightning import checks, loop_state
+from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
 from visionfeed.core.lightning.loop_state import running, trainer_shard
-from visionfeed.core.listing.catalog import Catalog, Named, each_given, unique_names
-from visionfeed.core.listing.index import Index
+from visionfeed.core.lightning.run import TrainingData, TrainingRun, warn_of_corrections
+from visionfeed.core.lightning.signatures import argument_types
+from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.loading import finish
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.loading.loader import Cursor, Loader, TrainLoader
-from visionfeed.core.loading.samplers import EvalBatches, ProcessShard, TrainBatches
-from visionfeed.core.loading.stream import STATE_VERSION, Stream, check_version
-from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.core.workers import cores_per_rank, usable_cores
+from visionfeed.core.loading.loader import Loader
+from visionfeed.core.loading.samplers import EvalBatches, ProcessSampler, Shard, TrainBatches
+from visionfeed.core.loading.shared_seed import global_seed
+from visionfeed.core.loading.stream import STATE_VERSION, check_version
+from visionfeed.core.loading.train_loader import Cursor, TrainLoader
+from visionfeed.core.loading.unbatch import random_batch, unbatch
+from visionfeed.core.samples.cache_filling import open_cache
+from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
-from visionfeed.drawing import grid as drawing
 from visionfeed.errors import DatasetError, examples, require
-from visionfeed.imaging.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SetT = TypeVar("SetT", bound=ImageSet[Any, Any])
-
-
-_SET_ARGUMENTS = {
-    "dataset", "val_dataset", "test_dataset", "predict_dataset", "val_fraction", "split_seed", "on_error", "cache",
-    "recipe", "transform", "eval_transform", "keep_classes", "keep_empty", "balanced",
-}  # fmt: skip
+_BUILT_FROM_ARGUMENTS = "_catalog", "_training_data", "train_set", "val_sets", "test_sets", "predict_sets"
 
 
 class DataModule(Arguments, Generic[SetT]):
     """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule."""
 
-    _catalog_type: ClassVar[type[Catalog[Any]]]
-    _set_type: ClassVar[type[ImageSet[Any, Any]]]
-    _default_batch_sizes: ClassVar[tuple[int, int]]  # for training and evaluation
-    _draw: ClassVar[drawing.Draw]
-    _has_float_labels: ClassVar[bool] = False
+    task: ClassVar[Task[Any, Any]]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._run_seed: int | None = None  # of the latest fit: rank 0's, or its checkpoint's
+        self._said: set[str] = set()
         if self.download:  # only then, since this hook makes every process of the job wait for the others
             self.prepare_data = self._download  # type: ignore[method-assign]
 
     def __setattr__(self, name: str, value: Any) -> None:
         """What was built with an argument's old value is built again."""
         super().__setattr__(name, value)
-        if name in _SET_ARGUMENTS:
-            for built in ("_catalog", "_balance", "train_set", "val_sets", "test_sets", "predict_sets"):
+        if name in argument_types(type(self)) and name not in LOADER_ARGUMENTS:
+            for built in _BUILT_FROM_ARGUMENTS:
                 vars(self).pop(built, None)
 
     def __str__(self) -> str:
@@ -71,60 +64,66 @@ class DataModule(Arguments, Generic[SetT]):
 
     @property
     def classes(self) -> list[str]:
-        """The class names, by label."""
-        return self._catalog.classes
+        """The class names, by label. In detection, 0 is the background."""
+        return self._catalog.label_names
 
     @property
     def num_classes(self) -> int:
         return len(self.classes)
 
+    # The datasets, each listed when it is first needed.
+
     @cached_property
     def train_set(self) -> SetT:
-        return self._new_set(("train", None, self._catalog.train()), training=True)
+        return self._new_set(self._catalog.train(), training=True)
 
     @cached_property
     def val_sets(self) -> list[SetT]:
-        return [self._new_set(named) for named in unique_names(self._catalog.val())]
+        return [self._new_set(listing) for listing in self._catalog.val()]
 
     @cached_property
     def test_sets(self) -> list[SetT]:
-        return [self._new_set(named) for named in unique_names(self._catalog.test())] or self.val_sets
+        return [self._new_set(listing) for listing in self._catalog.test()] or self.val_sets
 
     @cached_property
     def predict_sets(self) -> list[SetT]:
-        catalog = self._catalog
-        sets = catalog.predict(self.predict_dataset) or [
-            (name, source, list(map(catalog.without_labels, records))) for name, source, records in catalog.val()
-        ]
-        return [self._new_set(named, cached=False) for named in unique_names(sets)]
+        return [self._new_set(listing, cached=False) for listing in self._catalog.predict(self.predict_dataset)]
+
+    # Lightning's hooks.
 
     def setup(self, stage: str | None = None) -> None:
         """List the sets that a stage needs. Without a stage: the training, validation and test sets that exist."""
         if trainer := running(self.trainer, "fit"):
-            self._run_seed = trainer.strategy.broadcast(_global_seed())  # ranks may have been seeded differently
-            if any(isinstance(it, BatchSizeFinder) for it in getattr(trainer, "callbacks", ())):  # it needs a number
-                ranks = trainer_shard(trainer)[1]
-                self.batch_size = self._stream(ranks).global_batch_size // ranks
+            self._fit_seed = trainer.strategy.broadcast(global_seed())  # ranks may have been seeded differently
+            callbacks = getattr(trainer, "callbacks", ())
+            if any(isinstance(callback, BatchSizeFinder) for callback in callbacks):  # it needs a number to start from
+                ranks = trainer_shard(trainer).ranks
+                self.batch_size = self._new_run().stream(ranks).global_batch_size // ranks
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
             _ = self.train_set
         if stage in (None, "fit", "validate"):
             _ = self.val_sets
         if stage in (None, "test"):
             _ = self.test_sets
-        if self._has_float_labels and self.trainer and self.trainer.precision in ("bf16-true", "16-true"):
-            message = f"precision={self.trainer.precision} rounds boxes, cameras and depths too; use bf16-mixed"
-            warnings.warn(message, stacklevel=2)
+        if self.task.has_float_labels and self.trainer:
+            checks.warn_if_floats_are_rounded(self.trainer)
 
     def train_dataloader(self) -> TrainLoader:
-        # The stream gives the batch size, once the ranks are known.
-        batches = TrainBatches(ProcessShard(self.train_set), 1, False, self._shard())
-        cursor = Cursor(self._stream, self._trainer_position)
+        # The batch size of 1 is never used: the stream gives it, once the ranks are known.
+        batches = TrainBatches(ProcessSampler(self.train_set), 1, drop_last=False, trainer_shard=self._shard())
         return TrainLoader(
-            self.train_set, self.compact, self._device(), cursor, batch_sampler=batches, num_workers=self._workers()
+            self.train_set,
+            self.compact,
+            self._device(),
+            self._new_run(),
+            Cursor(),
+            batch_sampler=batches,
+            num_workers=self._workers(MOST_TRAINING_WORKERS),
         )
 
     def val_dataloader(self) -> Loader | list[Loader]:
-        if not self.val_sets and not (self.trainer and self.trainer.state.fn == "validate"):
+        must_validate = self.trainer is not None and self.trainer.state.fn == "validate"
+        if not self.val_sets and not must_validate:
             return []
         return self._eval_loaders(self.val_sets, "validation")
 
@@ -133,6 +132,28 @@ class DataModule(Arguments, Generic[SetT]):
 
     def predict_dataloader(self) -> Loader | list[Loader]:
         return self._eval_loaders(self.predict_sets, "prediction")
+
+    def state_dict(self) -> dict[str, Any]:
+        state = {"version": STATE_VERSION, "classes": list(self.classes), "recipe": self.recipe.settings()}
+        if self.trainer and (run := self._run_being_trained()):
+            stream = run.stream(trainer_shard(self.trainer).ranks)
+            state["stream"] = stream.state(*loop_state.next_position(self.trainer))
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        check_version(state_dict)
+        if state_dict["classes"] != self.classes:
+            cause = f"was trained on the classes {examples(state_dict['classes'])}; these are {examples(self.classes)}"
+            remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
+            raise DatasetError("checkpoint", cause, remedy, "checkpoint")
+        recipe = self.recipe.settings()
+        changed = [f"{key} was {old}" for key, old in state_dict["recipe"].items() if recipe.get(key) != old]
+        if changed:
+            warnings.warn(f"The recipe differs from the checkpoint's, where {examples(changed)}", stacklevel=2)
+        if "stream" in state_dict:
+            self._resume(state_dict["stream"])
+
+    # For users' own loops and notebooks.
 
     def finish(self, batch: Mapping[str, Tensor]) -> Batch:
         """Turn a compact batch into a finished one, on the device where it is."""
@@ -144,62 +165,51 @@ class DataModule(Arguments, Generic[SetT]):
 
     def draw(self, batch: Mapping[str, Tensor]) -> "Figure":
         """A picture of a batch, finished or compact, with whatever labels it has."""
-        return type(self)._draw(drawing.unbatch(batch, self.recipe), self.classes, self.recipe)
+        return self.task.draw(unbatch(batch, self.recipe), self.classes, self.recipe)
 
     def preview(self, count: int = 6, split: str = "train", seed: int = 0) -> "Figure":
         """A picture of random samples of train, val, test or predict, as the model gets them. Training is unmoved."""
         require(split in ("train", "val", "test", "predict"), "split", split, "train, val, test or predict")
-        if not (sets := [self.train_set] if split == "train" else getattr(self, f"{split}_sets")):
+        sets = [self.train_set] if split == "train" else getattr(self, f"{split}_sets")
+        if not sets:
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {split} data", "Draw train", "layout")
-        return self.draw(drawing.random_batch(sets[0], count, seed))
+        return self.draw(random_batch(sets[0], count, seed))
 
-    def state_dict(self) -> dict[str, Any]:
-        state = {"version": STATE_VERSION, "classes": list(self.classes), "recipe": self.recipe.settings()}
-        if self.trainer and "train_set" in vars(self):
-            stream = self._stream(trainer_shard(self.trainer)[1])
-            state["stream"] = stream.state(*progress.next_position(self.trainer))
-        return state
-
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        check_version(state_dict)
-        if state_dict["classes"] != self.classes:
-            cause = f"was trained on the classes {examples(state_dict['classes'])}; these are {examples(self.classes)}"
-            remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
-            raise DatasetError("checkpoint", cause, remedy, "checkpoint")
-        recipe = self.recipe.settings()
-        if changed := [f"{key} was {old}" for key, old in state_dict["recipe"].items() if recipe.get(key) != old]:
-            warnings.warn(f"The recipe differs from the checkpoint's, where {examples(changed)}", stacklevel=2)
-        trainer = running(self.trainer)
-        if (stream := state_dict.get("stream")) and (not trainer or trainer.state.fn == "fit"):
-            self._run_seed = stream["seed"]
-            if trainer:
-                self._stream(trainer_shard(trainer)[1]).check_resumable(stream)
-                progress.resume_at(trainer, stream["epoch"], stream["batches"])
+    def _checked(self, name: str, value: Any) -> Any:
+        if name != "recipe":
+            return super()._checked(name, value)
+        if value is None:
+            return self.task.default_recipe()
+        expected = f"a {self.task.recipe_type.__name__}, such as {self.task.default_recipe.__name__}()"
+        require(isinstance(value, self.task.recipe_type), name, value, expected)
+        return value
 
     def _download(self) -> None:
         for source in each_given(self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
             if isinstance(source, Source):
-                download(source, self.download_from)
+                download(absolute(source.root), source.downloads(), self.download_from)
 
     @cached_property
     def _catalog(self) -> Catalog[Any]:
         if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
             self._download()
-        return self._catalog_type(self)
+        return self.task.catalog_type(self)
 
-    @cached_property
-    def _balance(self) -> Array | None:
-        return None
-
-    def _new_set(self, named: Named[Any], training: bool = False, cached: bool = True) -> SetT:
-        name, _, records = named
-        transform, skip = (self.transform, self.on_error == "skip") if training else (self.eval_transform, False)
-        dataset: Any = self._set_type(name, Index(records), self.classes, self.recipe, training, transform, skip)
-        rank_zero_info(f"{type(self).__name__}: {name} has {len(dataset):,} sample{'s' * (len(dataset) != 1)}")
+    def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
+        dataset = self.task.new_set(listing, self._catalog, self, training)
+        for source in self._catalog.sources.guesses():
+            self._say_once(f"{source.root} is read as {type(source).__name__}")
+        noun = "sample" if len(dataset) == 1 else "samples"
+        rank_zero_info(f"{type(self).__name__}: {dataset.name} has {len(dataset):,} {noun}")
         if self.cache is not None and cached:
-            workers = usable_cores() if self.num_workers is None else self.num_workers
-            dataset.use_cache(self._cache_folder(self.cache), workers)
-        return dataset  # type: ignore[no-any-return]
+            workers = usable_cores() if self.num_workers is None else self.num_workers  # the other ranks wait
+            dataset.cache = open_cache(dataset, self._cache_folder(self.cache), workers)
+        return cast(SetT, dataset)
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            rank_zero_info(f"{type(self).__name__}: {message}")
 
     def _cache_folder(self, cache: str | Path) -> Path:
         folder = absolute(cache)
@@ -207,47 +217,60 @@ class DataModule(Arguments, Generic[SetT]):
             raise DatasetError(folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache")
         return folder
 
-    def _stream(self, ranks: int, stored_seed: int | None = None) -> Stream:
-        seeds = self.seed, stored_seed, self._run_seed, _global_seed()
-        if self.batch_size or not self.global_batch_size:
-            batch = (self.batch_size or self._default_batch_sizes[0]) * ranks
-        else:
-            batch = self.global_batch_size
-            require(batch % ranks == 0, "global_batch_size", batch, f"a multiple of the {ranks} ranks")
-        return Stream(
-            name=str(self._catalog.all_sources()[0].root),
-            size=len(self.train_set),
-            fingerprint=self.train_set.records.fingerprint,
-            seed=next(seed for seed in seeds if seed is not None),
-            global_batch_size=batch,
-            steps_per_epoch=self.steps_per_epoch,
-            drop_last=self.drop_last,
-            balance=self._balance,
-        )
+    @cached_property
+    def _training_data(self) -> TrainingData:
+        catalog = self._catalog
+        balance = self.task.balance(self.train_set, catalog)
+        has_hold_out = any(catalog.holds_out(source) for source in catalog.sources(self.dataset))
+        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out)
 
-    def _trainer_position(self, cursor: Cursor) -> tuple[int, int] | None:
-        trainer = running(self.trainer, "fit")
-        if not trainer or all(getattr(it, "cursor", None) is not cursor for it in progress.train_loaders(trainer)):
-            return None
-        return progress.position(trainer)
+    def _new_run(self) -> TrainingRun:
+        return TrainingRun(self, self._training_data, self.task.batch_size)
+
+    def _run_being_trained(self) -> TrainingRun | None:
+        """That of the Trainer's loader, whose data the arguments may no longer describe."""
+        for loader in loop_state.train_loaders(self.trainer) if self.trainer else ():
+            run = getattr(loader, "run", None)
+            if isinstance(run, TrainingRun) and run.options is self:
+                return run
+        return self._new_run() if "train_set" in vars(self) else None
+
+    def _resume(self, stream_state: Mapping[str, Any]) -> None:
+        trainer = running(self.trainer)
+        if trainer and trainer.state.fn != "fit":
+            return
+        self._fit_seed = stream_state["seed"]
+        if trainer:
+            run = self._new_run()
+            run.stream(trainer_shard(trainer).ranks).check_resumable(stream_state)
+            loop_state.resume_at(trainer, stream_state["epoch"], stream_state["batches"])
+            run.warn_of_changes(stream_state)
+        else:
+            warn_of_corrections(stream_state, self._catalog.all_sources(), self.recipe)
 
     def _eval_loaders(self, sets: list[SetT], purpose: str) -> Loader | list[Loader]:
         if not sets:
             remedy = "Name a split with val=... or test=..., or give other data as val_dataset or test_dataset"
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {purpose} data", remedy, "layout")
-        size, loaders = self.eval_batch_size or self._default_batch_sizes[1], []
-        for dataset in sets:
-            batches = EvalBatches(ProcessShard(dataset), size, False, self._shard())
-            workers = min(self._workers(), math.ceil(len(dataset) / size))
-            loaders.append(Loader(dataset, self.compact, self._device(), batch_sampler=batches, num_workers=workers))
+        loaders = [self._eval_loader(dataset) for dataset in sets]
         return loaders[0] if len(loaders) == 1 else loaders
 
-    def _shard(self) -> tuple[int, int] | None:
-        return trainer_shard(trainer) if (trainer := running(self.trainer)) else None
+    def _eval_loader(self, dataset: SetT) -> Loader:
+        size = self.eval_batch_size or self.task.eval_batch_size
+        shard = self._shard()
+        if self.trainer and shard and shard.ranks > 1:
+            checks.require_equal_steps(self.trainer, dataset, size, shard.ranks)
+        batches = EvalBatches(ProcessSampler(dataset), size, drop_last=False, trainer_shard=shard)
+        workers = min(self._workers(MOST_EVALUATION_WORKERS), math.ceil(len(dataset) / size))
+        return Loader(dataset, self.compact, self._device(), batch_sampler=batches, num_workers=workers)
 
-    def _workers(self) -> int:
-        devices = trainer.num_devices if (trainer := running(self.trainer)) else None
-        return cores_per_rank(devices) if self.num_workers is None else self.num_workers
+    def _shard(self) -> Shard | None:
+        trainer = running(self.trainer)
+        return trainer_shard(trainer) if trainer else None
+
+    def _workers(self, most: int) -> int:
+        trainer = running(self.trainer)
+        return worker_count(self.num_workers, most, local_ranks=trainer.num_devices if trainer else None)
 
     def _device(self) -> torch.device:
         if trainer := running(self.trainer):
@@ -255,5 +278,4 @@ class DataModule(Arguments, Generic[SetT]):
         return torch.device("cpu" if self.device is None else self.device)
 
 
-def _global_seed() -> int:
-    return int(os.environ.get("PL_GLOBAL_SEED", 0))
+AnyDataModule = DataModule[Any]

@@ -5,11 +5,15 @@ last batch or with `max_steps`. So a checkpoint's counters are rewritten, in mem
 correctly: inside an epoch, or between two.
 """
 
+import inspect
 import warnings
 from copy import deepcopy
-from typing import Any
+from typing import Any, cast
 
 from lightning.pytorch import Trainer
+
+from visionfeed.core.loading.samplers import Shard
+from visionfeed.core.loading.train_loader import Position
 
 
 def running(trainer: Trainer | None, function: str | None = None) -> Trainer | None:
@@ -17,33 +21,49 @@ def running(trainer: Trainer | None, function: str | None = None) -> Trainer | N
     return trainer if trainer and trainer.state.status == "running" and function in (None, trainer.state.fn) else None
 
 
-def trainer_shard(trainer: Trainer) -> tuple[int, int]:
+def calling_trainer() -> Trainer | None:
+    """The Trainer whose loop has called this code. Lightning tells only its own DataModule, and no other's loader."""
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_globals.get("__name__") == Trainer.__module__ and isinstance(frame.f_locals.get("self"), Trainer):
+            return cast(Trainer, frame.f_locals["self"])
+        frame = frame.f_back
+    return None
+
+
+def trainer_shard(trainer: Trainer) -> Shard:
     """The rank and the number of ranks that share out the data. With tensor parallelism, they are not the job's."""
     sharing = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
-    return sharing["rank"], sharing["num_replicas"]
+    return Shard(sharing["rank"], sharing["num_replicas"])
 
 
-def train_loaders(trainer: Trainer) -> list[Any]:
+def train_loaders(trainer: Trainer) -> list[object]:
     combined = trainer.fit_loop._combined_loader
-    return combined.flattened if combined else []
+    return [] if combined is None else combined.flattened
 
 
-def position(trainer: Trainer) -> tuple[int, int]:
+def cycles_loaders(trainer: Trainer) -> bool:
+    combined = trainer.fit_loop._combined_loader
+    return combined is not None and combined._mode == "max_size_cycle"
+
+
+def position(trainer: Trainer) -> Position:
     """The epoch to load and its batches that are done, as the next batch is asked for. Overfitting repeats epoch 0."""
     epoch = 0 if getattr(trainer, "overfit_batches", 0) else trainer.current_epoch
-    return epoch, trainer.fit_loop.epoch_loop.batch_progress.current.ready
+    return Position(epoch, trainer.fit_loop.epoch_loop.batch_progress.current.ready)
 
 
-def next_position(trainer: Trainer) -> tuple[int, int]:
+def next_position(trainer: Trainer) -> Position:
     """The epoch and batch that follow the last finished step, whichever hook is running."""
     epochs: Any = trainer.fit_loop.epoch_progress.current
     progress = trainer.fit_loop.epoch_loop.batch_progress
     batches: Any = progress.current
-    over = batches.processed >= trainer.num_training_batches or (
-        progress.is_last_batch and batches.processed == batches.ready
-    )
-    between = batches.processed == 0 and epochs.processed >= epochs.started
-    return (epochs.started, 0) if over or between else (epochs.started - 1, batches.processed)
+    all_batches_done = batches.processed >= trainer.num_training_batches
+    last_batch_done = progress.is_last_batch and batches.processed == batches.ready
+    between_epochs = batches.processed == 0 and epochs.processed >= epochs.started
+    if all_batches_done or last_batch_done or between_epochs:
+        return Position(epochs.started, 0)
+    return Position(epochs.started - 1, batches.processed)
 
 
 def resume_at(trainer: Trainer, epoch: int, batches: int) -> None:
@@ -58,7 +78,7 @@ def resume_at(trainer: Trainer, epoch: int, batches: int) -> None:
 
 def _rewritten(loop: dict[str, Any], epoch: int, batches: int) -> dict[str, Any]:
     loop = deepcopy(loop)
-    started = epoch + (batches > 0)
+    started = epoch + 1 if batches else epoch
     for tracker in ("total", "current"):
         loop["epoch_progress"][tracker].update(ready=started, started=started, processed=epoch, completed=epoch)
     progress = loop["epoch_loop.batch_progress"]

@@ -1,131 +1,86 @@
-"""The DataLoaders. They yield finished batches, with or without a Trainer."""
+"""The DataLoader of an evaluation set, and the base of the training one. It yields finished batches."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils.data import DataLoader
 
+from visionfeed.core.loading.batch_maker import BatchMaker, MadeBatch
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.loading.delivery import Delivery
-from visionfeed.core.loading.samplers import EvalBatches
-from visionfeed.core.loading.stream import Stream, check_version
-from visionfeed.core.loading.transport import PREFETCH, Transport
-from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.core.workers import start_worker
+from visionfeed.core.loading.delivery import Recycler, deliver
+from visionfeed.core.loading.samplers import EvalBatches, ShardedBatches
+from visionfeed.core.loading.shared_memory import SharedMemory
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.step import BatchIndices
+from visionfeed.core.workers import PREFETCH, Workers
 from visionfeed.errors import DatasetError
 
-_EPOCHS_APART = 1 << 20
+
+class Crew(NamedTuple):
+    """Workers with their job. One pass at a time can use them."""
+
+    maker: BatchMaker
+    workers: Workers[BatchIndices, MadeBatch]
 
 
 class Loader(DataLoader[Any]):
-    """Lightning rebuilds a loader from its constructor's arguments, so each one is also an attribute."""
+    """It is a DataLoader so that Lightning shards it, but it runs workers of its own on whole batches.
 
-    dataset: ImageSet[Any, Any]
-    batch_sampler: Any
-    collate_fn: Any
+    Lightning rebuilds a loader from its constructor's arguments, so each one is also an attribute.
+    """
 
-    def __init__(self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, **options: Any) -> None:
-        workers = options.get("num_workers", 0)
-        self.compact, self.target = compact, target
-        self._skipped: set[str] = set()
-        options |= {
-            "worker_init_fn": start_worker,
-            "persistent_workers": workers > 0,
-            "prefetch_factor": PREFETCH if workers else None,
-        }
+    dataset: AnySet
+    batch_sampler: ShardedBatches
+    _iterator: Crew | None  # type: ignore[assignment]  # the idle crew, under the name that Lightning clears to end it
+
+    def __init__(self, dataset: AnySet, compact: bool, target: torch.device, **options: Any) -> None:
+        self.compact = compact
+        self.target = target
+        self._recycler = Recycler()
+        self._reported: set[str] = set()
+        has_workers = options.get("num_workers", 0) > 0
+        options["persistent_workers"] = has_workers
+        options["prefetch_factor"] = PREFETCH if has_workers else None
         super().__init__(dataset, **options)
         # For prediction, Lightning wraps the batch sampler; the first loader has been checked by then.
-        ranks = self.batch_sampler.shard()[1] if isinstance(self.batch_sampler, EvalBatches) else 1
-        if len(dataset) < ranks:
-            cause = f"has {len(dataset)} samples, fewer than the {ranks} ranks"
+        if isinstance(self.batch_sampler, EvalBatches) and len(dataset) < self.batch_sampler.shard().ranks:
+            cause = f"has {len(dataset)} samples, fewer than the {self.batch_sampler.shard().ranks} ranks"
             raise DatasetError(dataset.name, cause, "Evaluate it on fewer devices", "layout")
-        self._deliver = Delivery(dataset.recipe, compact)
 
     def __getstate__(self) -> dict[str, Any]:
         """For ranks that are spawned. Each starts workers of its own."""
-        return vars(self) | {"_iterator": None, "collate_fn": None, "generator": None}
+        return vars(self) | {"_iterator": None}
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
-        if self._iterator is None:  # made as the workers start, so that ranks forked from one loader share none
-            self.collate_fn = Transport(self.num_workers)
-            self.generator = torch.Generator()  # or starting a pass would draw from the model's
-        transport = self.collate_fn
-        for parcel in super().__iter__():
-            for error in parcel.skipped:
-                if error.path not in self._skipped:
-                    self._skipped.add(error.path)
-                    warnings.warn(error.as_skipped(), stacklevel=2)
-            if parcel.error:
-                raise parcel.error
-            yield self._deliver(transport.open(parcel), self.target)
+        return self._load(self.batch_sampler)  # type: ignore[arg-type]
 
+    def _load(self, batches: Iterable[BatchIndices]) -> Iterator[Batch]:
+        """One pass. If it fails, its workers are not used again."""
+        crew = self._take_crew()
+        results = crew.workers.map(batches)
+        try:
+            for made in results:
+                self._report_problems(made)
+                arrays = crew.maker.open(made)
+                yield deliver(arrays, self.dataset.recipe, self.compact, self.target, self._recycler)
+        except GeneratorExit:  # the caller has left the pass early
+            pass
+        self._iterator = crew
 
-@dataclass
-class Cursor:
-    """Where a training loader is in its stream. Rebuilt copies of the loader share it."""
+    def _take_crew(self) -> Crew:
+        """The idle crew, or a new one: for the first pass, a pass inside another, and one after a worker has died."""
+        crew, self._iterator = self._iterator, None
+        if crew and crew.workers.are_alive():
+            return crew
+        maker = BatchMaker(self.dataset, SharedMemory.for_workers(self.num_workers))
+        return Crew(maker, Workers(maker, self.num_workers, self.multiprocessing_context, self.timeout))
 
-    stream: Callable[[int, int | None], Stream]  # for a number of ranks and a stored seed
-    trainer_position: Callable[["Cursor"], tuple[int, int] | None]  # the epoch and its batches done, under a Trainer
-    epoch: int = -1
-    batches: int = 0
-    loaded: Mapping[str, Any] | None = None
-    stored_seed: int | None = None
-    epochs_before: int = 0  # Fabric counts from 0 again after a resume
-
-
-class TrainLoader(Loader):
-    """Each pass is the next epoch. `state_dict` and `load_state_dict` resume a plain loop."""
-
-    def __init__(
-        self, dataset: ImageSet[Any, Any], compact: bool, target: torch.device, cursor: Cursor, **options: Any
-    ) -> None:
-        self.cursor = cursor
-        super().__init__(dataset, compact, target, **options)
-
-    def __len__(self) -> int:
-        return self._stream().steps
-
-    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
-        # As a generator this runs at the first next(). Lightning calls iter() before it has restored its counters.
-        cursor = self.cursor
-        epoch, done = cursor.trainer_position(cursor) or self._own_position()
-        # A CombinedLoader starts its shorter loaders again within an epoch. Those passes get epochs of their own.
-        restarts, cursor.batches = divmod(done, len(self))
-        cursor.epoch, cursor.loaded = epoch + restarts * _EPOCHS_APART, None
-        self.batch_sampler.next_pass = self._stream(), cursor.epoch, cursor.batches
-        for batch in super().__iter__():
-            cursor.batches += 1
-            yield batch
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch of the next passes, as with a DistributedSampler."""
-        self.batch_sampler.sampler.set_epoch(epoch)
-
-    def state_dict(self) -> dict[str, Any]:
-        cursor, stream = self.cursor, self._stream()
-        if cursor.loaded:
-            return dict(cursor.loaded)
-        if cursor.epoch < 0 or cursor.batches == stream.steps:
-            return stream.state(cursor.epoch + 1, 0)
-        return stream.state(cursor.epoch, cursor.batches)
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        check_version(state)
-        self.cursor.loaded = state
-
-    def _stream(self) -> Stream:
-        return self.cursor.stream(self.batch_sampler.shard()[1], self.cursor.stored_seed)
-
-    def _own_position(self) -> tuple[int, int]:
-        cursor, told = self.cursor, self.batch_sampler.sampler.epoch
-        if (state := cursor.loaded) is None:
-            return cursor.epoch + 1 if told is None else told + cursor.epochs_before, 0
-        cursor.stored_seed = state["seed"]
-        if told is not None and told > state["epoch"]:
-            return told, 0
-        self._stream().check_resumable(state)
-        cursor.epochs_before = 0 if told is None else state["epoch"] - told
-        return state["epoch"], state["batches"]
+    def _report_problems(self, made: MadeBatch) -> None:
+        for error in made.skipped:
+            if error.path not in self._reported:
+                self._reported.add(error.path)
+                warnings.warn(error.as_skipped(), stacklevel=2)
+        if made.error:
+            raise made.error

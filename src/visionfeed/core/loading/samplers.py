@@ -1,16 +1,23 @@
 """Batch samplers. Under DDP, Lightning rebuilds them around its DistributedSampler, which names this rank's shard."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import torch.distributed as dist
 from torch.utils.data import BatchSampler, DistributedSampler, SequentialSampler
 
-from visionfeed.core.loading.stream import Stream
-from visionfeed.core.samples.dataset import Request
+from visionfeed.core.samples.step import BatchIndices, Step
 
 
-class ProcessShard(SequentialSampler):
+class Shard(NamedTuple):
+    """This process's rank among those that share out the data."""
+
+    rank: int = 0
+    ranks: int = 1
+
+
+class ProcessSampler(SequentialSampler):
     """Stands where no DistributedSampler is injected: on one device, or in a plain loop under torchrun."""
 
     epoch: int | None = None
@@ -19,55 +26,54 @@ class ProcessShard(SequentialSampler):
         self.epoch = epoch
 
 
-class Batches(BatchSampler):
+class ShardedBatches(BatchSampler):
+    """It has the arguments of a BatchSampler, by which Lightning rebuilds it."""
+
+    sampler: ProcessSampler | DistributedSampler[int]
+
     def __init__(
-        self, sampler: Any, batch_size: int, drop_last: bool, trainer_shard: tuple[int, int] | None = None
+        self, sampler: ProcessSampler, batch_size: int, drop_last: bool, trainer_shard: Shard | None = None
     ) -> None:
         super().__init__(sampler, batch_size, drop_last)
         self.trainer_shard = trainer_shard
 
-    def shard(self) -> tuple[int, int]:
-        """This process's rank, and the number of ranks. A Trainer may use fewer than `torch.distributed` has."""
+    def shard(self) -> Shard:
         if isinstance(self.sampler, DistributedSampler):
-            return self.sampler.rank, self.sampler.num_replicas
-        if self.trainer_shard is None and dist.is_available() and dist.is_initialized():
-            return dist.get_rank(), dist.get_world_size()
-        return self.trainer_shard or (0, 1)
+            return Shard(self.sampler.rank, self.sampler.num_replicas)
+        if self.trainer_shard:  # a Trainer may use fewer ranks than torch.distributed has
+            return self.trainer_shard
+        if dist.is_available() and dist.is_initialized():
+            return Shard(dist.get_rank(), dist.get_world_size())
+        return Shard()
 
 
-class TrainBatches(Batches):
-    """This rank's share of each step. The loader says which pass comes next, since Lightning rebuilds this object."""
-
-    next_pass: tuple[Stream, int, int]  # the stream, the epoch, and how many of its batches to leave out
-
-    def __iter__(self) -> Iterator[Request]:
-        stream, epoch, done = self.next_pass
-        rank, ranks = self.shard()
-        indices = stream.indices(epoch)
-        # Ranks are dealt slots in turn, so step k is the same stretch of the shuffle for any number of them.
-        slots = list(DistributedSampler[int](indices, ranks, rank, seed=stream.shuffle_seed(epoch)))  # type: ignore[arg-type]
-        size = stream.global_batch_size // ranks
-        for start in range(done * size, len(slots), size):
-            batch = slots[start : start + size]
-            yield Request(indices[batch].tolist(), batch, stream.seed, epoch)
+class TrainBatches(ShardedBatches):
+    def share_of(self, steps: Iterable[Step]) -> Iterator[BatchIndices]:
+        """This rank's batch of each step. Ranks are dealt samples in turn, as by a DistributedSampler."""
+        shard = self.shard()
+        return (BatchIndices(step, shard.rank, shard.ranks) for step in steps)
 
 
-class EvalBatches(Batches):
+class EvalBatches(ShardedBatches):
     """Each sample once over all ranks, without the repeats that a DistributedSampler pads with."""
 
-    def __iter__(self) -> Iterator[Request]:
-        return (Request(batch, batch) for batch in self._batches())
+    def __iter__(self) -> Iterator[BatchIndices]:
+        return (BatchIndices(Step(indices=batch, slots=batch)) for batch in self._batches())
 
     def __len__(self) -> int:
         return len(self._batches())
 
     def _batches(self) -> list[range]:
-        rank, ranks = self.shard()
-        whole: Any = self.sampler.dataset if isinstance(self.sampler, DistributedSampler) else self.sampler
-        count, size = len(whole), self.batch_size
-        mine = range(rank, count, ranks)
-        batches = [mine[start : start + size] for start in range(0, len(mine), size)]
-        # Ranks that sync at every step need equally many steps.
-        if size > 1 and len(batches) * size < len(range(0, count, ranks)):
-            batches[-1:] = batches[-1][:-1], batches[-1][-1:]
-        return batches
+        whole = self.sampler.dataset if isinstance(self.sampler, DistributedSampler) else self.sampler
+        return evaluation_batches(len(whole), self.batch_size, self.shard())  # type: ignore[arg-type]
+
+
+def evaluation_batches(count: int, size: int, shard: Shard) -> list[range]:
+    """One rank's batches. Ranks that sync at every step need equally many, so the last one may be cut in two."""
+    mine = range(shard.rank, count, shard.ranks)
+    batches = [mine[start : start + size] for start in range(0, len(mine), size)]
+    most_samples = math.ceil(count / shard.ranks)
+    if size > 1 and 0 < len(batches) < math.ceil(most_samples / size):
+        last = batches.pop()
+        batches += [last[:-1], last[-1:]]
+    return batches

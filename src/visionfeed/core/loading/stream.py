@@ -1,15 +1,30 @@
 """Which sample fills each slot of each training epoch. Nothing here depends on workers or ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import torch
 
+from visionfeed.core.samples.step import Pass, Step
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+_READABLE_VERSIONS = (1, 2)  # version 1 lacks some keys, and means the same by those that it has
+
+State = Mapping[str, Any]
+
+
+class Balance(Protocol):
+    """A way to draw some samples more often than others."""
+
+    def pass_length(self, count: int) -> int:
+        """The number of samples in one pass over a dataset of this many."""
+
+    def samples_at(self, positions: Array, seed: int) -> Array:
+        """The samples at these positions of the endless stream."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +32,7 @@ class Stream:
     """An endless cycle through one seeded order of the data, cut into epochs.
 
     An epoch takes up where the last one ended, so short epochs, long epochs and dropped tails cover the data evenly,
-    and one that is no longer than the data has no sample twice. The sampler shuffles each epoch's slots.
+    and one that is no longer than the data has no sample twice. Each epoch's slots are then shuffled.
     """
 
     name: str
@@ -27,42 +42,55 @@ class Stream:
     global_batch_size: int
     steps_per_epoch: int | None
     drop_last: bool
-    balance: Array | None = None  # each sample's class, if the classes are to take turns
+    balance: Balance | None = None
 
     @property
     def steps(self) -> int:
-        whole, rest = divmod(self.size, self.global_batch_size)
-        steps = self.steps_per_epoch or whole + (rest > 0 and not self.drop_last)
+        """The number of steps in an epoch."""
+        if self.steps_per_epoch:
+            return self.steps_per_epoch
+        length = self.balance.pass_length(self.size) if self.balance else self.size
+        whole, rest = divmod(length, self.global_batch_size)
+        steps = whole + 1 if rest and not self.drop_last else whole
         if steps == 0:
             cause = f"has {self.size} training samples, fewer than one batch of {self.global_batch_size}"
             raise DatasetError(self.name, cause, "Use a smaller batch, drop_last=False or steps_per_epoch", "layout")
         return steps
 
-    def indices(self, epoch: int) -> Array:
-        """The sample in each slot of an epoch."""
-        slots = self.steps * self.global_batch_size
-        positions: Array = epoch * slots + np.arange(slots, dtype=np.int64)
-        order: Array = np.random.default_rng(self.seed).permutation(self.size)
-        if self.balance is None:
-            return order.take(positions % self.size)
-        by_class = order[np.argsort(self.balance[order], kind="stable")]
-        _, starts, counts = np.unique(self.balance[by_class], return_index=True, return_counts=True)
-        turns, classes = positions // len(counts), positions % len(counts)
-        return np.asarray(by_class[starts[classes] + turns % counts[classes]])
-
-    def shuffle_seed(self, epoch: int) -> int:
-        return int(np.random.SeedSequence(self.seed, spawn_key=[epoch]).generate_state(1)[0])
+    def steps_of(self, one_pass: Pass, first: int = 0) -> Iterator[Step]:
+        """The steps of a pass, from number `first` on."""
+        sample_in_slot = self._samples_by_slot(one_pass)
+        slots_by_step = self._shuffled_slots(one_pass).reshape(self.steps, self.global_batch_size)
+        for number in range(first, self.steps):
+            slots = slots_by_step[number]
+            yield Step(sample_in_slot[slots].tolist(), slots.tolist(), self.seed, one_pass, number)
 
     def state(self, epoch: int, batches: int) -> dict[str, Any]:
         """The stored form of "next comes batch number `batches` of `epoch`"."""
         return {"version": STATE_VERSION, "epoch": epoch, "batches": batches, **self._identity()}
 
-    def check_resumable(self, state: Mapping[str, Any]) -> None:
+    def check_resumable(self, state: State) -> None:
         changes = [f"{key} was {state[key]} and is {now}" for key, now in self._identity().items() if state[key] != now]
         if state["batches"] and changes:
             cause = f"cannot be resumed inside epoch {state['epoch']}, because {', '.join(changes)}"
             remedy = "Restore the dataset and the global batch size, or resume from the end of an epoch"
             raise DatasetError(self.name, cause, remedy, "checkpoint")
+
+    def has_samples_of(self, state: State) -> bool:
+        return bool(state["dataset"] == self._identity()["dataset"])
+
+    def _samples_by_slot(self, one_pass: Pass) -> Array:
+        slots = self.steps * self.global_batch_size
+        positions = one_pass.key * slots + np.arange(slots, dtype=np.int64)
+        if self.balance:
+            return self.balance.samples_at(positions, self.seed)
+        order = np.random.default_rng(self.seed).permutation(self.size)
+        return np.asarray(order[positions % self.size])
+
+    def _shuffled_slots(self, one_pass: Pass) -> Array:
+        seed = np.random.SeedSequence(self.seed, spawn_key=[one_pass.key]).generate_state(1)[0]
+        generator = torch.Generator().manual_seed(int(seed))
+        return torch.randperm(self.steps * self.global_batch_size, generator=generator, device="cpu").numpy()
 
     def _identity(self) -> dict[str, Any]:
         return {
@@ -74,7 +102,7 @@ class Stream:
         }
 
 
-def check_version(state: Mapping[str, Any]) -> None:
-    if state.get("version") != STATE_VERSION:
-        cause = f"holds data state of version {state.get('version')}, and this release reads version {STATE_VERSION}"
+def check_version(state: State) -> None:
+    if state.get("version") not in _READABLE_VERSIONS:
+        cause = f"holds data state of version {state.get('version')}, and this release reads up to {STATE_VERSION}"
         raise DatasetError("checkpoint", cause, "Upgrade visionfeed", "checkpoint")

@@ -1,10 +1,12 @@
-"""The path of one sample: record, decoded pixels, recipe, transform."""
+"""The path of one sample: decode the files, add the labels, apply the recipe and the transform, derive the targets."""
 
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -12,63 +14,146 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from visionfeed.core.listing.index import Index
-from visionfeed.core.listing.source import R
-from visionfeed.core.loading.collate import IMAGE_KEYS, Sample
-from visionfeed.core.loading.transport import Order
-from visionfeed.core.samples.cache import Cache, Pixels, open_cache
-from visionfeed.core.samples.recipe import Recipe
-from visionfeed.core.samples.transform import Transform, apply, check_image
+from visionfeed.core.listing.source import R, Source
+from visionfeed.core.samples import transform as transforms
+from visionfeed.core.samples.cache import Cache, Pixels
+from visionfeed.core.samples.context import BatchWork, Context
+from visionfeed.core.samples.fields import INDEX, MAP_KINDS, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
+from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
+from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.errors import DatasetError, warn
+from visionfeed.imaging.arrays import Size, channels_first
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
-
-_REPLACEMENT_TRIES = 100
-
-
-class Request(list[int]):
-    """The indices of a batch. With the seed and the epoch, a sample's slot fixes everything random about it."""
-
-    def __init__(self, indices: Iterable[int], slots: Sequence[int], seed: int = 0, epoch: int = 0) -> None:
-        super().__init__(indices)
-        self.slots, self.seed, self.epoch = slots, seed, epoch
 
 
 @dataclass(eq=False, repr=False)
 class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
-    """A split as a map-style dataset of compact samples. Each task says how to decode and how to build one."""
+    """A split as a map-style dataset of compact samples, whose images are still uint8."""
 
     name: str
     records: Index[R]
     classes: Sequence[str]
     recipe: RecipeT
     training: bool
-    transform: Transform | None = None
+    transform: transforms.Transform | None = None
     skip_errors: bool = False
+    pixel_range: tuple[float, float] | None = None
     cache: Cache | None = None
 
-    @abstractmethod
-    def decode(self, record: R) -> Pixels:
-        """The part of the work that is the same in every epoch, and can be cached."""
+    hidden_from_transform: ClassVar[tuple[str, ...]] = ()  # the task's fields that a transform could not keep true
+
+    # What each task supplies.
 
     @abstractmethod
-    def build(self, record: R, pixels: Pixels, rng: np.random.Generator) -> Sample:
-        """Apply the recipe and the transform."""
+    def read_files(self, record: R, at_least: Size | None) -> Pixels:
+        """Decode the record's files. A JPEG may come out smaller, down to `at_least`."""
+
+    def labels_of(self, record: R, pixels: Pixels) -> Sample:
+        """The labels that the record itself holds, true for these pixels."""
+        return {}
+
+    @abstractmethod
+    def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
+        """The sample as a batch has it, given the fields that were hidden from the transform."""
 
     @abstractmethod
     def original(self, record: R) -> Sample:
-        """The sample as it is on disk."""
-
-    @property
-    def decode_settings(self) -> object:
-        """Everything but the record that `decode` depends on."""
-        return None
+        """The sample as it is on disk, with the channels first."""
 
     def decode_details(self, record: R) -> object:
-        """What `decode` uses of a record besides its files. Other changes to the labels leave the cache valid."""
+        """What `read_files` uses besides the files. Other changes to the labels leave the cache valid."""
         return None
+
+    def take_ids_from(self, source: Source[R], split: str | None) -> None:
+        """Note what the dataset's own files call each class, for writing predictions."""
+
+    # The path of a sample.
+
+    def samples(self, indices: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
+        """A batch's samples, each made when it is asked for. `skipped` receives those that had to be replaced."""
+        work = BatchWork(indices.step, self.load, len(self), skipped if self.skip_errors else None)
+        generators = indices.step.sample_generators(indices.positions)
+        for index, position, rng in zip(indices, indices.positions, generators, strict=True):
+            make = partial(self._sample, work, Context(work, position, rng))
+            yield work.usable(make, index, rng)
+
+    def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
+        sample = self.build(work.load_once(index), context)
+        del work.loaded[index]
+        sample[INDEX] = index
+        return sample
+
+    def load(self, index: int) -> Sample:
+        """The sample as the recipe's training or evaluation step gets it."""
+        record = self.records[index]
+        cached = self.cache.get(index) if self.cache else None
+        pixels = cached or self.decode(record)
+        return {**pixels.arrays, **self.labels_of(record, pixels), ORIGINAL_SIZE: pixels.original_size}
+
+    def decode(self, record: R) -> Pixels:
+        """The part of the work that is the same in every epoch, and can be cached."""
+        arrays, original_size = self.read_files(record, self.recipe.least_size(self.training))
+        fixed = self.recipe.fixed_step(arrays, record.files[0], self.training)
+        return Pixels({key: np.asarray(value) for key, value in fixed.items()}, original_size)
+
+    def build(self, sample: Sample, context: Context) -> Sample:
+        """Apply the recipe and the transform, and derive the targets from what they leave."""
+        original_size = sample[ORIGINAL_SIZE]
+        sample = self.recipe.training_step(sample, context) if self.training else self.recipe.evaluation_step(sample)
+        sample = self._in_batch_layout(sample)
+        sample.pop(ORIGINAL_SIZE, None)
+        original_box = sample.pop(ORIGINAL_BOX, None)
+        hidden = {key: sample.pop(key) for key in self.hidden_from_transform if key in sample}
+        if self.transform:
+            sample = self.transformed(sample, context.rng)
+        hidden[SIZE] = self.fields.image_size(sample)
+        hidden[ORIGINAL_SIZE] = original_size
+        sample = self.with_targets(sample, hidden)
+        # All samples of a batch need the same keys, also where a user's step crops only some of them.
+        if not self.training and (original_box is not None or is_users_own(self.recipe, "evaluation_step")):
+            sample[ORIGINAL_BOX] = np.asarray(WHOLE_SAMPLE if original_box is None else original_box, np.float32)
+        return sample
+
+    def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        return transforms.apply(self.transform, sample, self.fields, rng) if self.transform else sample
+
+    def _in_batch_layout(self, sample: Sample) -> Sample:
+        """What a recipe has returned, checked, with the channels first and the boxes in float32."""
+        if not isinstance(sample, dict):
+            raise ValueError(f"each step of a recipe must return its sample as a dict, not {type(sample).__name__}")
+        sample = dict(sample)
+        for key in self.fields.keys_of(sample, Kind.IMAGE):
+            sample[key] = channels_first(sample[key])
+            transforms.check_image(sample[key], "a recipe")
+        for key in self.fields.keys_of(sample, Kind.BOXES):
+            sample[key] = np.asarray(sample[key], np.float32)
+        for key in self.fields.keys_of(sample, *MAP_KINDS):
+            if sample[key].shape != self.fields.image_size(sample):
+                name = type(self.recipe).__name__
+                warnings.warn(f"The {key!r} from {name} has another size than its image", stacklevel=1)
+        return sample
+
+    @cached_property
+    def fields(self) -> Fields:
+        return fields_of(self.recipe)
+
+    # What users call.
 
     def __len__(self) -> int:
         return len(self.records)
+
+    def __getitem__(self, index: int) -> dict[str, Tensor]:
+        """A compact sample. In training its augmentation is drawn afresh, from torch's global generator."""
+        index = range(len(self))[index]
+        seed = int(torch.randint(2**62, ())) if self.training else 0
+        partner = seed % len(self)  # for a recipe that mixes
+        step = Step(indices=[index, partner], slots=[index, len(self)], seed=seed)
+        skipped: list[DatasetError] = []
+        sample = next(self.samples(BatchIndices(step), skipped))
+        warn(error.as_skipped() for error in skipped)
+        return transforms.to_tensors(sample)
 
     def path(self, index: int) -> Path:
         """The image's file; for a stereo pair, the left one."""
@@ -80,65 +165,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def read(self, index: int) -> dict[str, Tensor]:
         """The sample at its original size and without augmentation, for exact scoring. Images are uint8 [3, H, W]."""
-        return _to_tensors(self.original(self.records[int(index)]))
-
-    def __getitem__(self, index: int) -> dict[str, Tensor]:
-        """A compact sample. In training its augmentation is drawn afresh, from torch's global generator."""
-        index = range(len(self))[index]
-        seed = int(torch.randint(2**62, ())) if self.training else 0
-        skipped: list[DatasetError] = []
-        sample = next(self._samples(Request([index], [index], seed), skipped))
-        warn(error.as_skipped() for error in skipped)
-        return _to_tensors(sample)
-
-    def __getitems__(self, indices: list[int]) -> Any:
-        """Our loaders send a Request. Any other gets a list of samples, as from every dataset."""
-        if not isinstance(indices, Request):
-            return [self[index] for index in indices]
-        skipped: list[DatasetError] = []
-        return Order(self._samples(indices, skipped), len(indices), skipped)
-
-    def use_cache(self, folder: Path, workers: int) -> None:
-        settings = type(self).__name__, self.decode_settings
-        inputs = ((record.files, self.decode_details(record)) for record in self.records)
-        self.cache = open_cache(folder, inputs, len(self), self.decode_at, settings, workers)
-
-    def decode_at(self, index: int) -> Pixels:
-        return self.decode(self.records[index])
-
-    def pixels(self, index: int, record: R) -> Pixels:
-        return (self.cache and self.cache.get(index)) or self.decode(record)
-
-    def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        for key in IMAGE_KEYS:
-            if key in sample:
-                check_image(sample[key], "a recipe")
-        return apply(self.transform, sample, rng) if self.transform else sample
-
-    def _samples(self, request: Request, skipped: list[DatasetError]) -> Iterator[Sample]:
-        bits = np.random.Philox(key=request.seed)
-        rng, state = np.random.Generator(bits), bits.state
-        for index, slot in zip(request, request.slots, strict=True):
-            # Philox is a keyed counter: jumping to a sample's own stretch is ten times faster than seeding anew.
-            state["state"]["counter"][2:] = slot, request.epoch
-            bits.state = state
-            yield self._usable_sample(index, rng, skipped)
-
-    def _usable_sample(self, index: int, rng: np.random.Generator, skipped: list[DatasetError]) -> Sample:
-        for _ in range(_REPLACEMENT_TRIES if self.skip_errors else 0):
-            try:
-                return self._sample(index, rng)
-            except DatasetError as error:
-                skipped.append(error)
-                index = int(rng.integers(len(self)))
-        return self._sample(index, rng)
-
-    def _sample(self, index: int, rng: np.random.Generator) -> Sample:
-        record = self.records[index]
-        sample = self.build(record, self.pixels(index, record), rng)
-        sample["index"] = index
-        return sample
+        return transforms.to_tensors(self.original(self.records[int(index)]))
 
 
-def _to_tensors(sample: Sample) -> dict[str, Tensor]:
-    return {key: torch.from_numpy(np.array(value, order="C")) for key, value in sample.items()}
+AnySet = ImageSet[Any, Any]

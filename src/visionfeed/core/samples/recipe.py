@@ -1,13 +1,20 @@
-"""What the recipes of all tasks share."""
+"""The protocol of all recipes: three steps, each of which takes a sample and returns one."""
 
-from abc import ABC
-from dataclasses import fields, is_dataclass
-from functools import cached_property
+import dataclasses
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cache, cached_property
+from typing import ClassVar
 
 import numpy as np
 
+from visionfeed.core.samples import moving
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Fields, Kind, Sample
+from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Color
+from visionfeed.imaging.arrays import Color, Size
+from visionfeed.imaging.geometry import Window
 
 Channels = tuple[float, float, float]
 
@@ -15,29 +22,102 @@ IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
-class Recipe(ABC):  # noqa: B024 - each task adds the abstract methods
-    """Finishing turns each channel into (pixel / 255 - mean) / std."""
+class Recipe(ABC):
+    """A sample is a dict of read-only arrays. Finishing turns each channel into (pixel / 255 - mean) / std."""
 
     mean: Channels = (0.0, 0.0, 0.0)
     std: Channels = (1.0, 1.0, 1.0)
+    field_kinds: ClassVar[Mapping[str, Kind]] = USUAL_FIELDS  # a subclass lists only the fields that it adds
+
+    def __init_subclass__(cls) -> None:
+        """A task's base asks for `augment`, which its `training_step` calls. A recipe with its own step needs none."""
+        super().__init_subclass__()
+        author = next(base for base in cls.__mro__ if "training_step" in vars(base))
+        lacks_augment = getattr(getattr(cls, "augment", None), "__isabstractmethod__", False)
+        if lacks_augment and "augment" not in vars(author):
+            cls.augment = None  # type: ignore[attr-defined]
 
     def __post_init__(self) -> None:
         require(len(self.mean) == 3 and all(0 <= m <= 1 for m in self.mean), "mean", self.mean, "3 numbers in 0..1")
         require(len(self.std) == 3 and all(0 < s <= 1 for s in self.std), "std", self.std, "3 numbers in 0..1, above 0")
 
+    def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
+        """The work that is the same in every epoch, and is cached. It gets the decoded files and the image's path.
+
+        Boxes and cameras are added afterwards and scaled to the result, so it may resize images, but not crop them.
+        """
+        return sample
+
+    @abstractmethod
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        """Augment a sample, with every random choice drawn from the context."""
+
+    def evaluation_step(self, sample: Sample) -> Sample:
+        """Prepare a sample for validation, test or prediction, where it may lack its labels."""
+        return sample
+
+    def least_size(self, training: bool) -> Size | None:
+        """A size with all the detail that the recipe can use, so that a larger JPEG is decoded only in part."""
+        return None
+
+    def resized(self, sample: Sample, size: Size) -> Sample:
+        """The whole sample at another height and width: images with antialiasing, maps by the nearest pixel."""
+        return moving.resized(sample, fields_of(self), size)
+
+    def cropped(self, sample: Sample, window: Window) -> Sample:
+        """A window of the whole sample, padded where it overhangs. Boxes are clipped, and go if they are outside."""
+        return moving.cropped(sample, fields_of(self), window, self.fill)
+
+    def flipped(self, sample: Sample) -> Sample:
+        """The whole sample, flipped from left to right."""
+        return moving.flipped(sample, fields_of(self))
+
     def settings(self) -> dict[str, str]:
         """The recipe's name and arguments as text, by which a checkpoint notices a change."""
-        names = [field.name for field in fields(self)] if is_dataclass(self) else sorted(vars(self).keys() - {"fill"})
-        values = {
-            name: repr(getattr(self, name)).replace("[", "(").replace("]", ")") for name in names if name[0] != "_"
-        }
-        return {"recipe": type(self).__name__, **values}
+        if dataclasses.is_dataclass(self):
+            names = [field.name for field in dataclasses.fields(self)]
+        else:
+            names = sorted(vars(self).keys() - {"fill"})
+        settings = {"recipe": type(self).__name__}
+        for name in names:
+            if not name.startswith("_"):
+                settings[name] = repr(getattr(self, name)).replace("[", "(").replace("]", ")")  # YAML has no tuples
+        return settings
 
     @cached_property
     def fill(self) -> Color:
         """The colour of a recipe's own padding."""
         red, green, blue = (round(255 * mean) for mean in self.mean)
         return red, green, blue
+
+    def _fixed_settings(self, training: bool) -> object:
+        """What a built-in fixed step depends on, so that the cache outlives changes to the other settings."""
+        return None
+
+    def _corrections(self) -> Iterable[str]:
+        """What release 0.1.0 did wrongly with these settings, for the warning on resuming one of its checkpoints."""
+        return ()
+
+
+def fields_of(recipe: Recipe) -> Fields:
+    """The fields that the recipe's task and the recipe itself declare."""
+    return _declared_fields(type(recipe))
+
+
+@cache
+def _declared_fields(recipe_type: type) -> Fields:
+    fields = Fields()
+    for base in reversed(recipe_type.__mro__):
+        fields.update(vars(base).get("field_kinds", {}))
+    for key, kind in fields.items():
+        require(isinstance(kind, Kind), f"field_kinds[{key!r}]", kind, "a Kind, such as Kind.DENSE_MAP")
+    return fields
+
+
+def is_users_own(recipe: Recipe, method: str) -> bool:
+    """Whether the recipe has this method from a user's class."""
+    function = getattr(type(recipe), method, None)
+    return function is not None and not function.__module__.startswith("visionfeed.")
 
 
 def pick(rng: np.random.Generator, low: int, high: int) -> int:

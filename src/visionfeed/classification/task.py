@@ -1,0 +1,59 @@
+"""The description of classification."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from visionfeed.classification import drawing
+from visionfeed.classification.catalog import ClassificationCatalog
+from visionfeed.classification.dataset import ClassificationSet
+from visionfeed.classification.fine_grained import FineGrained
+from visionfeed.classification.recipe import ClassificationRecipe
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.loading.balance import ClassTurns
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.task import Row, Task
+from visionfeed.formats.writing import as_text_cell, save_text
+from visionfeed.imaging.arrays import Array
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Classification(Task[ClassificationRecord, ClassificationSet]):
+    name = "classification"
+    catalog_type = ClassificationCatalog
+    set_type = ClassificationSet
+    recipe_type = ClassificationRecipe
+    default_recipe = FineGrained
+    batch_size = 16
+    eval_batch_size = 32
+
+    def balance(self, dataset: ClassificationSet, catalog: Catalog[ClassificationRecord]) -> ClassTurns | None:
+        return ClassTurns(dataset.labels()) if cast(Any, catalog.options).balanced else None
+
+    def draw(self, samples: list[Sample], classes: Sequence[str], recipe: ClassificationRecipe) -> "Figure":
+        return drawing.draw(samples, classes, recipe)
+
+    def save_prediction(
+        self, dataset: ClassificationSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str
+    ) -> list[Row]:
+        probabilities = prediction["probabilities"]
+        label = int(probabilities.argmax())
+        row: Row = {
+            "id": as_text_cell(dataset.id(index)),
+            "class": as_text_cell(dataset.classes[label]),
+            "label": label,
+            "probability": f"{probabilities[label]:.4f}",
+        }
+        return [row]
+
+    def save_table(self, dataset: ClassificationSet, rows: list[Row], folder: Path) -> Path:
+        text = io.StringIO()
+        table = csv.DictWriter(text, ["id", "class", "label", "probability"])
+        table.writeheader()
+        table.writerows(rows)
+        return save_text(folder.with_suffix(".csv"), text.getvalue())

@@ -1,0 +1,41 @@
+"""Settings of a Trainer that would spoil a batch or hang a job."""
+
+import warnings
+
+import torch
+from lightning.pytorch import Trainer
+from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy
+
+from visionfeed.core.loading.samplers import Shard, evaluation_batches
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.errors import BadArgument
+
+
+def warn_if_floats_are_rounded(trainer: Trainer) -> None:
+    """True half precision casts every float in a batch, and so does mixed precision under DeepSpeed and FSDP."""
+    cast = trainer.precision_plugin.convert_input(torch.zeros(1))
+    if cast.dtype not in (torch.float16, torch.bfloat16):
+        return
+    remedy = "use bf16-mixed" if trainer.precision.endswith("true") else "use it with DDP, or use 32-true"
+    warnings.warn(f"precision={trainer.precision} rounds boxes, cameras and depths too; {remedy}", stacklevel=3)
+
+
+def require_equal_steps(trainer: Trainer, dataset: AnySet, batch_size: int, ranks: int) -> None:
+    """Where each forward pass gathers weights from all ranks, a rank with one more batch would wait for ever."""
+    if not _shards_weights(trainer) or getattr(trainer.lightning_module, "_evens_forward_passes", False):
+        return
+    counts = {len(evaluation_batches(len(dataset), batch_size, Shard(rank, ranks))) for rank in range(ranks)}
+    if len(counts) > 1:
+        raise BadArgument(
+            f"with eval_batch_size={batch_size}, the {len(dataset)} samples of {dataset.name} give the {ranks} ranks"
+            " unequal numbers of batches, on which a sharded model hangs; set a larger eval_batch_size"
+        )
+
+
+def _shards_weights(trainer: Trainer) -> bool:
+    from torch.distributed.fsdp import FSDPModule  # some builds of torch have no `distributed`
+
+    strategy = trainer.strategy
+    if isinstance(strategy, FSDPStrategy) or (isinstance(strategy, DeepSpeedStrategy) and strategy.zero_stage_3):
+        return True
+    return any(isinstance(module, FSDPModule) for module in trainer.lightning_module.modules())

@@ -1,0 +1,108 @@
+"""A DataModule's training data, and what its loader needs to know of the run that it feeds."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lightning.pytorch import Trainer
+
+from visionfeed.core.lightning import loop_state
+from visionfeed.core.lightning.arguments import Arguments
+from visionfeed.core.listing.source import Source
+from visionfeed.core.loading.samplers import Shard
+from visionfeed.core.loading.shared_seed import global_seed, seed_of_rank_zero
+from visionfeed.core.loading.stream import Balance, State, Stream
+from visionfeed.core.loading.train_loader import Position
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.recipe import Recipe
+from visionfeed.errors import DatasetWarning, examples, require
+
+
+class TrainingData(NamedTuple):
+    """A loader keeps this, whatever is done to its DataModule's arguments later."""
+
+    dataset: AnySet
+    balance: Balance | None
+    sources: Sequence[Source[Any]]
+    has_hold_out: bool
+
+
+@dataclass(eq=False)
+class TrainingRun:
+    options: Arguments
+    data: TrainingData
+    default_batch_size: int
+    agreed_seed: int | None = None
+
+    def stream(self, ranks: int, stored_seed: int | None = None) -> Stream:
+        options = self.options
+        seeds = options.seed, stored_seed, options._fit_seed, self.agreed_seed, global_seed()
+        return Stream(
+            name=self._root,
+            size=len(self.data.dataset),
+            fingerprint=self.data.dataset.records.fingerprint,
+            seed=next(seed for seed in seeds if seed is not None),
+            global_batch_size=self._global_batch_size(ranks),
+            steps_per_epoch=options.steps_per_epoch,
+            drop_last=options.drop_last,
+            balance=self.data.balance,
+        )
+
+    def agree_on_seed(self, shard: Shard) -> None:
+        if self.options.seed is not None or self.options._fit_seed is not None:
+            return
+        # Beside the loader of the Trainer's own DataModule, share its seed, which a checkpoint restores.
+        host = getattr(self._driving_trainer(), "datamodule", None)
+        if isinstance(host, Arguments):
+            self.agreed_seed = host._fit_seed
+        else:
+            self.agreed_seed = seed_of_rank_zero(shard, self.data.dataset.records.fingerprint)
+
+    def trainer_position(self) -> Position | None:
+        trainer = self._driving_trainer()
+        return loop_state.position(trainer) if trainer else None
+
+    def restarts_in_an_epoch(self) -> bool:
+        trainer = self._driving_trainer()
+        return trainer is None or loop_state.cycles_loaders(trainer)
+
+    def warn_of_changes(self, state: State) -> None:
+        warn_of_corrections(state, self.data.sources, self.data.dataset.recipe)
+        if self.data.has_hold_out and not self.stream(ranks=1).has_samples_of(state):
+            cause = "has other samples than at the checkpoint, so images that were trained on may now be held out"
+            remedy = "For a validation set that stays the same, give the source a `val` list, or give val_dataset"
+            warnings.warn(DatasetWarning(self._root, cause, remedy, "leak"), stacklevel=2)
+
+    @property
+    def _root(self) -> str:
+        return str(self.data.sources[0].root)
+
+    def _global_batch_size(self, ranks: int) -> int:
+        per_device, overall = self.options.batch_size, self.options.global_batch_size
+        if per_device or not overall:
+            return (per_device or self.default_batch_size) * ranks
+        require(overall % ranks == 0, "global_batch_size", overall, f"a multiple of the {ranks} ranks")
+        return overall
+
+    def _driving_trainer(self) -> Trainer | None:
+        """The Trainer that says where this run's loader is. A bare loader on its own keeps its own count."""
+        own_trainer = loop_state.running(self.options.trainer, "fit")
+        trainer = own_trainer or loop_state.running(loop_state.calling_trainer(), "fit")
+        if trainer is None:
+            return None
+        loaders = loop_state.train_loaders(trainer)
+        feeds_it = any(getattr(loader, "run", None) is self for loader in loaders)
+        return trainer if feeds_it and (own_trainer or len(loaders) > 1) else None
+
+
+def warn_of_corrections(state: State, sources: Sequence[Source[Any]], recipe: Recipe) -> None:
+    """Version 1 of the state is that of release 0.1.0, which gave some data wrong batches."""
+    if state["version"] > 1:
+        return
+    corrections = [correction for source in sources for correction in source._corrections()]
+    corrections += recipe._corrections()
+    if corrections:
+        cause = f"was made with visionfeed 0.1.0, whose batches differed: {examples(corrections)}"
+        remedy = "The run goes on with the corrected batches; start it again if it must have only those"
+        warnings.warn(DatasetWarning("checkpoint", cause, remedy, "checkpoint"), stacklevel=2)

@@ -1,0 +1,103 @@
+"""The rules by which a split is usable. Set-up raises what they find, and `check` reports it."""
+
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Generic
+
+from visionfeed.core.listing.source import R, Source
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, raise_or_warn, warn
+from visionfeed.formats.garbage_collection import collector_paused
+
+MAX_PROBLEMS = 200_000  # in one split
+
+
+@dataclass(frozen=True)
+class Survey(Generic[R]):
+    """A split's usable records, and every problem that shows without decoding."""
+
+    source: Source[R]
+    split: str
+    records: list[R]
+    problems: list[Problem]
+
+    @property
+    def errors(self) -> list[DatasetError]:
+        return [problem for problem in self.problems if isinstance(problem, DatasetError)]
+
+    @property
+    def has_only_bare_images(self) -> bool:
+        return bool(self.records) and not any(record.labelled for record in self.records)
+
+    def requiring_labels(self, unlabelled: Callable[[R], Problem]) -> "Survey[R]":
+        """Only the records with labels. `unlabelled` says what it means that one has none."""
+        if self.has_only_bare_images and not self.errors:
+            cause = f"split {self.split!r} has no labels; for one, {unlabelled(self.records[0])}".rstrip(".")
+            error = DatasetError(self.source.folder, cause, "As it is, it serves only for prediction", "layout")
+            return replace(self, records=[], problems=[*self.problems, error])
+        labelled = [record for record in self.records if record.labelled]
+        problems = [unlabelled(record) for record in self.records if not record.labelled]
+        return replace(self, records=labelled, problems=self.problems + problems)
+
+    def requiring_samples(self) -> "Survey[R]":
+        if self.records or self.errors:
+            return self
+        cause = f"split {self.split!r} has no samples"
+        error = DatasetError(self.source.folder, cause, "Check its list or folder", "layout")
+        return replace(self, problems=[*self.problems, error])
+
+    def accept(self, skip_errors: bool = False) -> list[R]:
+        """The records. Errors are raised, unless they may be skipped and some samples are left."""
+        if skip_errors and self.records:
+            for error in self.errors:
+                warn([error.as_skipped()])
+            warn(problem for problem in self.problems if isinstance(problem, DatasetWarning))
+        else:
+            raise_or_warn(self.requiring_samples().problems)
+        return self.records
+
+
+@collector_paused()
+def survey(source: Source[R], split: str, vet: Callable[[R], Iterable[R | Problem]]) -> Survey[R]:
+    """List a split. `vet` gives each record as it is to be used, and whatever is wrong with it."""
+    found = Survey(source, split, [], [])
+    for listed in source.records(split):
+        for item in [listed] if isinstance(listed, Problem) else _vetted(listed, vet):
+            if isinstance(item, Problem):
+                found.problems.append(item)
+            else:
+                found.records.append(item)
+        if len(found.problems) > MAX_PROBLEMS:
+            first = found.problems[0]
+            cause = f"{first.cause} (the first of over {MAX_PROBLEMS:,} problems)"
+            raise DatasetError(first.path, cause, first.remedy, first.kind)
+    return found
+
+
+def _vetted(record: R, vet: Callable[[R], Iterable[R | Problem]]) -> list[R | Problem]:
+    try:
+        return list(vet(record))
+    except DatasetError as error:
+        return [error]
+
+
+class FilesOnDisk:
+    """Whether files exist, by one listing per folder: on a network disk, asking for each takes minutes."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, set[str]] = {}
+
+    def require(self, paths: Iterable[str], split: str) -> None:
+        for path in paths:
+            if not self._exists(path):
+                remedy = f"Restore the file, or correct its name where split {split!r} lists it"
+                raise DatasetError(path, "is listed and does not exist", remedy, "missing file")
+
+    def _exists(self, path: str) -> bool:
+        folder, _, name = os.fspath(path).rpartition(os.sep)
+        if folder not in self._listings:
+            self._listings[folder] = set()
+            with suppress(OSError, ValueError):
+                self._listings[folder].update(os.listdir(folder))
+        return name in self._listings[folder] or os.path.isfile(path)

@@ -1,0 +1,53 @@
+"""A worker's job: from a batch's indices to its arrays. Files are decoded and recipes run inside this call."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch.utils.data import get_worker_info
+
+from visionfeed.core.loading.collate import collate
+from visionfeed.core.loading.shared_memory import SharedArray, SharedMemory
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.step import BatchIndices
+from visionfeed.errors import DatasetError
+from visionfeed.imaging.arrays import Array
+
+
+class MadeBatch(NamedTuple):
+    """What crosses the pipe. An error travels as a value, since a DataLoader would reduce it to text."""
+
+    arrays: dict[str, Array | SharedArray]
+    skipped: list[DatasetError]
+    error: DatasetError | None = None
+
+
+@dataclass(frozen=True)
+class BatchMaker:
+    dataset: AnySet
+    memory: SharedMemory | None
+
+    def __call__(self, indices: BatchIndices) -> MadeBatch:
+        skipped: list[DatasetError] = []
+        try:
+            return MadeBatch(self._arrays(indices, skipped), skipped)
+        except DatasetError as error:
+            return MadeBatch({}, skipped, error)
+
+    def _arrays(self, indices: BatchIndices, skipped: list[DatasetError]) -> dict[str, Array | SharedArray]:
+        samples = self.dataset.samples(indices, skipped)
+        worker = get_worker_info()
+        if self.memory is None or worker is None:
+            return dict(collate(samples, len(indices), self.dataset.fields, np.empty))
+        region = self.memory.next_region(worker.id)
+        arrays = collate(samples, len(indices), self.dataset.fields, region.allocate)
+        return {key: region.place_of(array) for key, array in arrays.items()}
+
+    def open(self, batch: MadeBatch) -> dict[str, Array]:
+        """In the main process: the batch's arrays, which are valid until the next batch is asked for."""
+        return {key: self._view(array) for key, array in batch.arrays.items()}
+
+    def _view(self, array: Array | SharedArray) -> Array:
+        if isinstance(array, SharedArray) and self.memory:
+            return self.memory.view(array)
+        return np.asarray(array)

@@ -1,0 +1,128 @@
+"""The training loader, which keeps its place in the stream."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import torch
+
+from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.loader import Loader
+from visionfeed.core.loading.samplers import Shard, TrainBatches
+from visionfeed.core.loading.stream import State, Stream, check_version
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.step import Pass
+
+
+class Position(NamedTuple):
+    """What comes next: an epoch, and the number of its batches that are done."""
+
+    epoch: int
+    batches: int
+
+
+class Run(Protocol):
+    """What a training loader asks of the run that it feeds."""
+
+    def stream(self, ranks: int, stored_seed: int | None) -> Stream:
+        """The stream with today's settings. A seed from a stored state wins over the global one."""
+
+    def agree_on_seed(self, shard: Shard) -> None:
+        """Called on each rank as a pass starts."""
+
+    def trainer_position(self) -> Position | None:
+        """Where the Trainer is that drives this loader, if there is one."""
+
+    def restarts_in_an_epoch(self) -> bool:
+        """Whether a CombinedLoader starts this loader again when it ends before the others."""
+
+    def warn_of_changes(self, state: State) -> None:
+        """Say what differs from the run that stored this state, without stopping it from resuming."""
+
+
+@dataclass
+class Cursor:
+    """Where a training loader is in its stream. The copies that Lightning makes of the loader share it."""
+
+    latest_epoch: int = -1  # of the passes that were started
+    position: Position = Position(0, 0)  # noqa: RUF009 - it is a tuple
+    state_to_resume: State | None = None  # loaded, and waiting for the next pass
+    stored_seed: int | None = None
+    epochs_before: int = 0  # Fabric counts from 0 again after a resume
+
+
+class TrainLoader(Loader):
+    """Each pass is the next epoch. `state_dict` and `load_state_dict` resume a plain loop."""
+
+    batch_sampler: TrainBatches
+
+    def __init__(
+        self, dataset: AnySet, compact: bool, target: torch.device, run: Run, cursor: Cursor, **options: Any
+    ) -> None:
+        self.run = run
+        self.cursor = cursor
+        super().__init__(dataset, compact, target, **options)
+
+    def __len__(self) -> int:
+        return self._stream().steps
+
+    def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
+        # As a generator this runs at the first next(). Lightning calls iter() before it has restored its counters.
+        cursor = self.cursor
+        epoch, batches_done = self._start()
+        stream = self._stream()
+        lap, first = divmod(batches_done, stream.steps)
+        if lap and not self.run.restarts_in_an_epoch():
+            return
+        one_pass = Pass(epoch, lap)
+        cursor.latest_epoch = one_pass.key
+        cursor.position = Position(one_pass.key, first)
+        batches = self.batch_sampler.share_of(stream.steps_of(one_pass, first))
+        for done, batch in enumerate(self._load(batches), first + 1):
+            is_last = done == stream.steps
+            cursor.position = Position(cursor.latest_epoch + 1, 0) if is_last else Position(one_pass.key, done)
+            yield batch
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the epoch of the next passes, as with a DistributedSampler."""
+        self.batch_sampler.sampler.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        return dict(self.cursor.state_to_resume or self._stream().state(*self.cursor.position))
+
+    def load_state_dict(self, state: State) -> None:
+        check_version(state)
+        self.cursor.state_to_resume = state
+
+    def _stream(self) -> Stream:
+        return self.run.stream(self.batch_sampler.shard().ranks, self.cursor.stored_seed)
+
+    def _start(self) -> Position:
+        """Where the pass starts that is beginning now."""
+        state = self.cursor.state_to_resume
+        if state:
+            self.cursor.stored_seed = state["seed"]
+        else:
+            self.run.agree_on_seed(self.batch_sampler.shard())
+        position = self.run.trainer_position()
+        if position is None:
+            position = self._resumed_position(state) if state else self._next_epoch()
+        elif state and position.batches:
+            self._stream().check_resumable(state)
+        self.cursor.state_to_resume = None
+        return position
+
+    def _next_epoch(self) -> Position:
+        chosen_epoch = self.batch_sampler.sampler.epoch
+        if chosen_epoch is None:
+            return Position(self.cursor.latest_epoch + 1, 0)
+        return Position(chosen_epoch + self.cursor.epochs_before, 0)
+
+    def _resumed_position(self, state: State) -> Position:
+        chosen_epoch = self.batch_sampler.sampler.epoch
+        if chosen_epoch is not None and chosen_epoch > state["epoch"]:
+            return Position(chosen_epoch, 0)
+        self._stream().check_resumable(state)
+        self.run.warn_of_changes(state)
+        self.cursor.epochs_before = 0 if chosen_epoch is None else state["epoch"] - chosen_epoch
+        return Position(state["epoch"], state["batches"])

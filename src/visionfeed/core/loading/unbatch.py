@@ -1,0 +1,56 @@
+"""Samples for a picture."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from torch import Tensor
+
+from visionfeed.core.loading.collate import Batch, collate_tensors
+from visionfeed.core.loading.finish import unnormalize
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.fields import MAP_KINDS, SIZE, Kind, Sample
+from visionfeed.core.samples.recipe import Recipe, fields_of
+from visionfeed.core.samples.step import BatchIndices, Step
+from visionfeed.errors import require
+from visionfeed.imaging.arrays import Array
+
+
+def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
+    """A compact batch that depends on the seed alone. A small training set repeats, with other augmentation."""
+    require(count > 0, "count", count, "positive")
+    require(seed >= 0, "seed", seed, "0 or more")
+    order = np.random.default_rng(seed).permutation(len(dataset))
+    indices = np.resize(order, count) if dataset.training else np.sort(order[:count])
+    step = Step(indices.tolist(), slots=range(len(indices)), seed=seed)
+    samples = list(dataset.samples(BatchIndices(step), skipped=[]))
+    return collate_tensors(samples, dataset.fields)
+
+
+def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
+    """A finished or compact batch as arrays without the batch's padding. Images are uint8 [H, W, 3]."""
+    fields = fields_of(recipe)
+    arrays = {key: _to_array(tensor, fields[key], recipe) for key, tensor in batch.items() if _is_per_sample(tensor)}
+    samples = [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]
+    for sample in samples:
+        height, width = sample.get(SIZE, (None, None))
+        for key in fields.keys_of(sample, Kind.IMAGE):
+            sample[key] = sample[key][..., :height, :width, :]
+        for key in fields.keys_of(sample, *MAP_KINDS):
+            sample[key] = sample[key][..., :height, :width]
+    return samples
+
+
+def _to_array(tensor: Tensor, kind: Kind, recipe: Recipe) -> Array:
+    tensor = tensor.detach().cpu()
+    if tensor.is_floating_point():
+        tensor = tensor.float()  # NumPy has no bfloat16
+    if kind is not Kind.IMAGE:
+        return tensor.numpy()
+    if tensor.is_floating_point():
+        tensor = (unnormalize(tensor, recipe) * 255).round().byte()
+    return tensor.movedim(-3, -1).numpy()
+
+
+def _is_per_sample(value: object) -> bool:
+    """A caller may have added keys of its own."""
+    return isinstance(value, Tensor) and value.ndim > 0

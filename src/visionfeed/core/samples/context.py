@@ -1,0 +1,101 @@
+"""What a recipe may use in training besides its own sample."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.step import Purpose, Step
+from visionfeed.errors import DatasetError
+
+T = TypeVar("T")
+Augment = Callable[[Sample, "Context"], Sample]
+
+_REPLACEMENT_TRIES = 100
+
+
+class BatchWork:
+    """What the samples of one batch share while they are made.
+
+    Args:
+        step: The global batch.
+        load: Gives the sample at an index as a recipe gets it.
+        count: The number of samples in the dataset.
+        skipped: Where to note unusable samples, which are then replaced. With None, they raise.
+    """
+
+    def __init__(
+        self, step: Step, load: Callable[[int], Sample], count: int, skipped: list[DatasetError] | None
+    ) -> None:
+        self.step = step
+        self.load = load
+        self.count = count
+        self.skipped = skipped
+        self.loaded: dict[int, Sample] = {}  # by index, so that a partner is not decoded again in its own turn
+        self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, for the same reason
+
+    def load_once(self, index: int) -> Sample:
+        if index not in self.loaded:
+            self.loaded[index] = self.load(index)
+        return dict(self.loaded[index])
+
+    def usable(self, make: Callable[[int], T], index: int, rng: np.random.Generator) -> T:
+        """`make(index)` or, if that sample is unusable and may be skipped, `make` of another one drawn from `rng`."""
+        if self.skipped is not None:
+            for _ in range(_REPLACEMENT_TRIES):
+                try:
+                    return make(index)
+                except DatasetError as error:
+                    self.skipped.append(error)
+                    index = int(rng.integers(self.count))
+        return make(index)
+
+
+class Context:
+    """Given to a recipe's `training_step`. Nothing in it depends on the workers, the ranks or the cache."""
+
+    def __init__(self, work: BatchWork, position: int, rng: np.random.Generator) -> None:
+        self._work = work
+        self._position = position
+        self._rng = rng
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """The sample's own generator. Draw every random choice from it."""
+        return self._rng
+
+    @property
+    def epoch(self) -> int:
+        """Counted from 0."""
+        return self._work.step.of_pass.epoch
+
+    @cached_property
+    def step_rng(self) -> np.random.Generator:
+        """A generator that gives the same numbers to every sample of this step, on every rank."""
+        step = self._work.step
+        return step.generator(Purpose.STEP, step.number)
+
+    def other_sample(self) -> Sample:
+        """A training sample drawn at random by `rng`, after the recipe's fixed step."""
+        index = int(self.rng.integers(self._work.count))
+        return self._work.usable(self._work.load, index, self.rng)
+
+    def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
+        """This sample and its partner in the global batch, each after `augment(sample, context)`, as mixup needs.
+
+        If `augment` is a method of the recipe, it runs only once on each sample of a batch.
+        """
+        partner = self._work.step.partner_of(self._position)
+        return self._augmented(self._position, augment), self._augmented(partner, augment)
+
+    def _augmented(self, position: int, augment: Augment) -> Sample:
+        work = self._work
+        if (position, augment) not in work.augmented:
+            # New generators, so that the result is the same whichever of the two samples asks first.
+            slot = work.step.slots[position]
+            sample = work.usable(work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot))
+            context = Context(work, position, work.step.generator(Purpose.PAIR, slot))
+            work.augmented[position, augment] = augment(sample, context)
+        return dict(work.augmented[position, augment])

@@ -1,0 +1,50 @@
+"""What each field of a sample is. Its kind decides how it is moved, padded, finished and drawn."""
+
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from visionfeed.imaging.arrays import Array, Size
+
+Sample = dict[str, Any]  # arrays and plain numbers, by field
+
+# The fields that the loader itself adds, in every task.
+INDEX = "index"  # the sample's position in its dataset
+SIZE = "size"  # its height and width, without the batch's padding
+ORIGINAL_SIZE = "original_size"  # the height and width of its file
+ORIGINAL_BOX = "original_box"  # see pixel_map.py
+
+
+class Kind(Enum):
+    """The kinds of field, with the shapes that a recipe sees."""
+
+    IMAGE = "image"  # uint8 [H, W, 3]. A batch has it normalised, with the channels first.
+    LABEL_MAP = "label map"  # uint8 [H, W], padded with 255. A batch has it as int64.
+    DENSE_MAP = "dense map"  # [H, W] of any type, such as weights, padded with 0
+    BOXES = "boxes"  # [G, 4]: x1, y1, x2, y2 in the image's pixels
+    PER_OBJECT = "per-object"  # [G, ...]: one entry for each box, which goes when its box goes
+    PLAIN = "plain"  # anything else; it is only stacked
+
+
+MAP_KINDS = Kind.LABEL_MAP, Kind.DENSE_MAP
+PIXEL_KINDS = Kind.IMAGE, *MAP_KINDS
+OBJECT_KINDS = Kind.BOXES, Kind.PER_OBJECT
+
+
+class Fields(dict[str, Kind]):
+    """The kind of each field. One that nobody has declared is plain."""
+
+    def __missing__(self, key: str) -> Kind:
+        return Kind.PLAIN
+
+    def keys_of(self, sample: Mapping[str, object], *kinds: Kind) -> list[str]:
+        """The sample's fields of these kinds."""
+        return [key for key in sample if self[key] in kinds]
+
+    def first_image(self, sample: Mapping[str, Array]) -> Array:
+        return sample[self.keys_of(sample, Kind.IMAGE)[0]]
+
+    def image_size(self, sample: Mapping[str, Array]) -> Size:
+        """The height and width of a sample whose images have the channels first."""
+        height, width = self.first_image(sample).shape[-2:]
+        return height, width

@@ -1,0 +1,70 @@
+"""Resizing, cropping and flipping a whole sample, each field as its kind demands. Images have the channels last."""
+
+import numpy as np
+
+from visionfeed.core.samples.fields import MAP_KINDS, OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
+from visionfeed.imaging.arrays import IGNORE, Array, Color, Size, size_of
+from visionfeed.imaging.boxes import clip_boxes, corner_scale, flip_boxes, resize_boxes
+from visionfeed.imaging.geometry import Window, nearest_window, pad, resize
+
+
+def resized(sample: Sample, fields: Fields, size: Size) -> Sample:
+    images = {key: resize(sample[key], size) for key in fields.keys_of(sample, Kind.IMAGE)}
+    return with_resized_labels(sample, fields, size) | images
+
+
+def with_resized_labels(sample: Sample, fields: Fields, size: Size) -> Sample:
+    """The sample with its maps and boxes as they are once its images have this size."""
+    old_size = size_of(fields.first_image(sample))
+    if size == old_size:
+        return sample
+    moved = dict(sample)
+    for key in fields.keys_of(sample, *MAP_KINDS):
+        moved[key] = nearest_window(sample[key], size, Window(0, 0, *size), "center")
+    for key in fields.keys_of(sample, Kind.BOXES):
+        moved[key] = resize_boxes(sample[key], old_size, size)
+    return moved
+
+
+def cropped(sample: Sample, fields: Fields, window: Window, fill: Color) -> Sample:
+    old_size = size_of(fields.first_image(sample))
+    seen = window.clip(old_size)
+    origin = window.left, window.top, window.left, window.top
+    moved = dict(sample)
+    for key in fields.keys_of(sample, *PIXEL_KINDS):
+        moved[key] = pad(sample[key][seen.slices], seen.within(window), window.size, padding_of(fields[key], fill))
+    for key in fields.keys_of(sample, Kind.BOXES):
+        moved[key], has_area = clip_boxes(sample[key] - origin, window.size)
+        moved = with_objects(moved, fields, has_area)
+    original_corners = _original_box(sample) * corner_scale(old_size) - origin
+    moved[ORIGINAL_BOX] = original_corners / corner_scale(window.size)
+    return moved
+
+
+def flipped(sample: Sample, fields: Fields) -> Sample:
+    _, width = size_of(fields.first_image(sample))
+    moved = dict(sample)
+    for key in fields.keys_of(sample, *PIXEL_KINDS):
+        moved[key] = sample[key][:, ::-1]
+    for key in fields.keys_of(sample, Kind.BOXES):
+        moved[key] = flip_boxes(sample[key], width)
+    left, top, right, bottom = _original_box(sample)
+    moved[ORIGINAL_BOX] = np.array([1 - left, top, 1 - right, bottom])  # left now exceeds right, which records the flip
+    return moved
+
+
+def with_objects(sample: Sample, fields: Fields, kept: Array) -> Sample:
+    """The sample with only some of its objects, given by position or by a flag for each."""
+    return sample | {key: sample[key][kept] for key in fields.keys_of(sample, *OBJECT_KINDS)}
+
+
+def padding_of(kind: Kind, image_fill: Color) -> Color | int:
+    """What a recipe puts where a field has no pixels."""
+    if kind is Kind.IMAGE:
+        return image_fill
+    return IGNORE if kind is Kind.LABEL_MAP else 0
+
+
+def _original_box(sample: Sample) -> Array:
+    return np.asarray(sample.get(ORIGINAL_BOX, WHOLE_SAMPLE), np.float64)

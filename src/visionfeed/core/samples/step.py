@@ -1,0 +1,71 @@
+"""Which samples make up a step, and where their random numbers come from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+_LAPS_APART = 1 << 20  # more than any run has epochs
+
+
+class Purpose(IntEnum):
+    """Generators for different purposes never repeat each other's numbers."""
+
+    SAMPLE = 0
+    PAIR = 1  # the work on a sample that its partner uses too
+    STEP = 2
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One pass over a loader. It is an epoch, unless a CombinedLoader starts the loader again for another lap."""
+
+    epoch: int = 0
+    lap: int = 0
+
+    @property
+    def key(self) -> int:
+        """The number by which this pass's order and augmentation differ from every other's."""
+        return self.epoch + self.lap * _LAPS_APART
+
+
+@dataclass(frozen=True)
+class Step:
+    """The global batch: one step's samples over all ranks.
+
+    A slot is a place in an epoch. With the seed and the pass, it fixes everything random about the sample in it.
+    """
+
+    indices: Sequence[int]
+    slots: Sequence[int]
+    seed: int = 0
+    of_pass: Pass = Pass()
+    number: int = 0  # in its pass
+
+    def partner_of(self, position: int) -> int:
+        """Half a global batch away. Ranks are dealt samples in turn, so both are on one rank if its batch is even."""
+        return (position + len(self.indices) // 2) % len(self.indices)
+
+    def generator(self, purpose: Purpose, number: int) -> np.random.Generator:
+        """Philox is a keyed counter, so each slot or step has a stretch of its own."""
+        counter = [0, purpose, number, self.of_pass.key]
+        return np.random.Generator(np.random.Philox(key=self.seed, counter=counter))
+
+    def sample_generators(self, positions: Sequence[int]) -> Iterator[np.random.Generator]:
+        """One generator that jumps to each sample's stretch in turn, which is ten times faster than making new ones."""
+        rng = self.generator(Purpose.SAMPLE, 0)
+        start = rng.bit_generator.state
+        for position in positions:
+            start["state"]["counter"][2] = self.slots[position]
+            rng.bit_generator.state = start
+            yield rng
+
+
+class BatchIndices(list[int]):
+    """The indices of one rank's batch, with the step that they are part of."""
+
+    def __init__(self, step: Step, rank: int = 0, ranks: int = 1) -> None:
+        super().__init__(step.indices[rank::ranks])
+        self.step = step
+        self.positions = range(rank, len(step.indices), ranks)

@@ -1,0 +1,121 @@
+"""The description of a task. The DataModule, the tools, the models and the command ask it, and know no task by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+
+from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.listing.index import Index
+from visionfeed.core.listing.source import R, Source
+from visionfeed.core.loading.stream import Balance
+from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.samples.transform import Transform
+from visionfeed.errors import Problem
+from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.decode import read_values
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SetT = TypeVar("SetT", bound=AnySet)
+Row = dict[str, object]  # of a table of predictions
+FileReader = tuple[Callable[[str], object], str]  # a function that decodes a file, and that file
+
+
+class SampleOptions(Protocol):
+    """The arguments of a DataModule that decide what becomes of a record."""
+
+    recipe: Any
+    transform: Transform | None
+    eval_transform: Transform | None
+    pixel_range: tuple[float, float] | None
+
+    @property
+    def on_error(self) -> str: ...
+
+
+class BoxSize(NamedTuple):
+    side: int  # the root of its area, in pixels of the model's input
+    is_matched: bool
+
+
+class Task(ABC, Generic[R, SetT]):
+    """Each task's package has one subclass, in `task.py`. Its fields are the `field_kinds` of its `recipe_type`."""
+
+    name: ClassVar[str]
+    catalog_type: ClassVar[type[Catalog[Any]]]
+    set_type: type[SetT]
+    recipe_type: ClassVar[type]  # the base of its recipes
+    default_recipe: ClassVar[type[Recipe]]
+    batch_size: ClassVar[int]  # the defaults
+    eval_batch_size: ClassVar[int]
+    first_object_label: ClassVar[int] = 0  # those below it stand for the background
+    has_float_labels: ClassVar[bool] = False  # which a low precision would round
+    normalization_caveat: ClassVar[str] = ""  # for those who set `mean` and `std` from the data
+
+    @property
+    def sources(self) -> Sequence[type[Source[R]]]:
+        """The built-in layouts."""
+        return self.catalog_type.known_sources
+
+    def object_classes(self, classes: Sequence[str]) -> Sequence[str]:
+        """A DataModule's classes without the background of detection."""
+        return classes[self.first_object_label :]
+
+    def new_set(self, listing: Listing[R], catalog: Catalog[R], options: SampleOptions, training: bool) -> SetT:
+        dataset = self.set_type(
+            name=listing.name,
+            records=Index(catalog.as_one_set(listing.records)),
+            classes=catalog.label_names,
+            recipe=options.recipe,
+            training=training,
+            transform=options.transform if training else options.eval_transform,
+            skip_errors=training and options.on_error == "skip",
+            pixel_range=options.pixel_range,
+        )
+        dataset.take_ids_from(listing.source or catalog.all_sources()[0], listing.split)
+        return dataset
+
+    def balance(self, dataset: SetT, catalog: Catalog[R]) -> Balance | None:
+        """How to draw rare classes more often, if the options ask for that."""
+        return None
+
+    @abstractmethod
+    def draw(self, samples: list[Sample], classes: Sequence[str], recipe: Any) -> "Figure":
+        """A picture of samples whose images are uint8 [H, W, 3]."""
+
+    # For the writer of predictions.
+
+    @abstractmethod
+    def save_prediction(
+        self, dataset: SetT, index: int, prediction: Mapping[str, Array], folder: Path, name: str
+    ) -> list[Row]:
+        """Write one image's pictures under this file name, and return its rows of the task's table."""
+
+    def save_table(self, dataset: SetT, rows: list[Row], folder: Path) -> Path:
+        """Write the rows of all images, if the task has a table, and say where the predictions are."""
+        return folder
+
+    # For `check` and `stats`.
+
+    def file_readers(self, record: R) -> list[FileReader]:
+        """To try each of a sample's files on its own."""
+        return [(read_values, path) for path in record.files if not str(path).endswith(".mat")]
+
+    def doubts(self, record: R, sample: Sample) -> list[Problem]:
+        """What looks wrong in a sample that could be decoded."""
+        return []
+
+    def identity(self, source: Source[R], record: R) -> Hashable | None:
+        """What shows that two files are one picture, even if their pixels differ."""
+        return None
+
+    def box_sizes(self, recipe: Any, sample: Sample) -> list[BoxSize]:
+        return []
+
+    def matching_threshold(self, recipe: Any) -> float | None:
+        """The overlap from which a prior matches a box, if the recipe has priors."""
+        return None

@@ -1,0 +1,80 @@
+"""The description of object detection."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.task import BoxSize, Row, Task
+from visionfeed.detection import drawing
+from visionfeed.detection.catalog import DetectionCatalog
+from visionfeed.detection.dataset import DetectionSet
+from visionfeed.detection.recipe import DetectionRecipe
+from visionfeed.detection.record import DetectionRecord
+from visionfeed.detection.ssd import SSD
+from visionfeed.errors import DatasetWarning, Problem
+from visionfeed.formats.writing import save_text
+from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.boxes import corner_scale
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Detection(Task[DetectionRecord, DetectionSet]):
+    name = "detection"
+    catalog_type = DetectionCatalog
+    set_type = DetectionSet
+    recipe_type = DetectionRecipe
+    default_recipe = SSD
+    batch_size = 32
+    eval_batch_size = 10
+    first_object_label = 1
+    has_float_labels = True
+
+    def draw(self, samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe) -> "Figure":
+        return drawing.draw(samples, classes, recipe)
+
+    def save_prediction(
+        self, dataset: DetectionSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str
+    ) -> list[Row]:
+        """Rows of a COCO results file."""
+        corners = prediction["boxes"].astype(np.float64)
+        boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(2).tolist()
+        image_id = dataset.id(index)
+        rows: list[Row] = []
+        for box, label, score in zip(boxes, prediction["labels"], prediction["scores"], strict=True):
+            category_id = dataset.category_ids[int(label)]
+            rows.append(
+                {"image_id": image_id, "category_id": category_id, "bbox": box, "score": round(float(score), 5)}
+            )
+        return rows
+
+    def save_table(self, dataset: DetectionSet, rows: list[Row], folder: Path) -> Path:
+        categories = [{"id": own, "name": dataset.classes[label]} for label, own in dataset.category_ids.items()]
+        save_text(folder.with_suffix(".categories.json"), json.dumps(categories))
+        return save_text(folder.with_suffix(".json"), json.dumps(rows))
+
+    def doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
+        height, width = sample["image"].shape[1:]
+        if not record.size or not all(record.size) or record.size == (height, width):
+            return []
+        cause = f"is {width}x{height}, and its annotation says {record.size[1]}x{record.size[0]}"
+        remedy = "If the image was resized after it was annotated, scale its boxes too"
+        return [DatasetWarning(record.image, cause, remedy, "size mismatch")]
+
+    def box_sizes(self, recipe: DetectionRecipe, sample: Sample) -> list[BoxSize]:
+        size = sample["image"].shape[1:]
+        input_area = np.prod(recipe.eval_size(size))
+        sizes = []
+        for box in sample["boxes"] / np.array(corner_scale(size), np.float32):
+            side = round(float(np.sqrt(np.prod(box[2:] - box[:2]) * input_area)))
+            is_matched = not recipe.matching or recipe._matcher.overlaps(box).max() >= recipe.iou_threshold
+            sizes.append(BoxSize(side, is_matched))
+        return sizes
+
+    def matching_threshold(self, recipe: DetectionRecipe) -> float | None:
+        return recipe.iou_threshold if recipe.matching else None

@@ -1,0 +1,61 @@
+"""The description of stereo."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from visionfeed.core.listing.source import Source
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.task import FileReader, Row, Task
+from visionfeed.formats.writing import save_png
+from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.decode import read_values
+from visionfeed.stereo import drawing
+from visionfeed.stereo.catalog import StereoCatalog
+from visionfeed.stereo.dataset import StereoSet
+from visionfeed.stereo.monodepth import Monodepth
+from visionfeed.stereo.recipe import StereoRecipe
+from visionfeed.stereo.record import StereoRecord
+from visionfeed.stereo.sources import KITTIRaw
+from visionfeed.stereo.truth import read_scan
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Stereo(Task[StereoRecord, StereoSet]):
+    name = "stereo"
+    catalog_type = StereoCatalog
+    set_type = StereoSet
+    recipe_type = StereoRecipe
+    default_recipe = Monodepth
+    batch_size = 8
+    eval_batch_size = 8
+    has_float_labels = True
+    normalization_caveat = "Not for Monodepth's loss, which takes 0..1."
+
+    def draw(self, samples: list[Sample], classes: Sequence[str], recipe: StereoRecipe) -> "Figure":
+        return drawing.draw(samples, classes, recipe)
+
+    def save_prediction(
+        self, dataset: StereoSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str
+    ) -> list[Row]:
+        for kind in prediction.keys() & {"disparity", "depth"}:
+            steps = np.rint(256 * prediction[kind]).clip(1, 65535)  # as in KITTI, where 0 means unknown
+            save_png(folder / kind / name, steps.astype(np.uint16))
+        return []
+
+    def file_readers(self, record: StereoRecord) -> list[FileReader]:
+        readers = super().file_readers(record)
+        truth = record.truth
+        if truth and truth.path and truth.lidar:
+            readers.append((read_scan, truth.path))
+        elif truth and truth.path and truth.path.endswith(".png"):
+            readers.append((read_values, truth.path))
+        return readers
+
+    def identity(self, source: Source[StereoRecord], record: StereoRecord) -> Hashable | None:
+        """One KITTI frame may be on disk twice, as PNG and as JPEG."""
+        return record.id if isinstance(source, KITTIRaw) else None
