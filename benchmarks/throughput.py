@@ -15,39 +15,12 @@ from rich.console import Console
 from rich.table import Table
 from torch.utils.data import DataLoader, RandomSampler
 
-import visionfeed as vf
-from benchmarks import peers
-from benchmarks.chart import PEERS, draw_chart
+from benchmarks.chart import draw_chart
+from benchmarks.peers import classification, detection, segmentation, stereo
+from benchmarks.peers.common import Peer, decoding_alone, start_worker
 from visionfeed.formats.folders import walk
-from visionfeed.segmentation import DFN, DeepLab
-from visionfeed.tools import synthetic
 
-# name: DataModule, recipe, batch size, the peers' suffix, and a generator of data of the real size
-RECIPES = {
-    "DFN": (
-        vf.SegmentationDataModule,
-        DFN(),
-        4,
-        "segmentation",
-        lambda at: synthetic.cityscapes(at, 6, 1, (1024, 2048)),
-    ),
-    "DeepLab": (
-        vf.SegmentationDataModule,
-        DeepLab(),
-        16,
-        "segmentation",
-        lambda at: synthetic.voc(at, 40, 1, (375, 500)),
-    ),
-    "SSD": (vf.DetectionDataModule, None, 32, "ssd", lambda at: synthetic.voc(at, 40, 1, (375, 500))),
-    "Monodepth": (vf.StereoDataModule, None, 8, "monodepth", lambda at: synthetic.kitti_raw(at, 1, 8, (375, 1242))),
-    "FineGrained": (
-        vf.ClassificationDataModule,
-        None,
-        16,
-        "fine_grained",
-        lambda at: synthetic.cub(at, 60, 1, (375, 500)),
-    ),
-}
+RECIPES = segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES
 ENDLESS = 400_000
 
 
@@ -91,17 +64,19 @@ class Contender:
 
 
 def loaders(name, root, workers, cache):
-    module, recipe, size, suffix, _ = RECIPES[name]
+    bench = RECIPES[name]
+    size = bench.batch_size
 
     def ours(**options):
         options |= {"batch_size": size, "steps_per_epoch": ENDLESS // size, "num_workers": workers, "val_fraction": 0}
-        return module(root, recipe=recipe, **options)
+        return bench.datamodule(root, recipe=bench.recipe, **options | (bench.options or {}))
 
-    loads = {library: getattr(peers, f"{library}_{suffix}") for library in ("plain", *PEERS)}
-    for label, load in (loads | {"decoding alone": peers.decoding_alone}).items():
-        dataset = peers.Peer(ours(), load)
-        sampler = RandomSampler(dataset, replacement=True, num_samples=ENDLESS)
-        yield label, DataLoader(dataset, size, sampler=sampler, num_workers=workers, worker_init_fn=peers.start_worker)
+    loads = {"plain": bench.plain, **bench.peers, "decoding alone": decoding_alone}
+    for label, load in loads.items():
+        if load:
+            dataset = Peer(ours(), load)
+            sampler = RandomSampler(dataset, replacement=True, num_samples=ENDLESS)
+            yield label, DataLoader(dataset, size, sampler=sampler, num_workers=workers, worker_init_fn=start_worker)
     for origin, folder in (("files", None), ("cache", cache)):
         for form in ("compact", "finished"):
             yield f"{origin}, {form}", ours(cache=folder, compact=form == "compact").train_dataloader()
@@ -109,7 +84,7 @@ def loaders(name, root, workers, cache):
 
 def photo_like(name, folder):
     """Generated scenes with a sensor's grain, so that the files are as large and slow to decode as photographs."""
-    root, rng = RECIPES[name][4](folder), np.random.default_rng(0)
+    root, rng = RECIPES[name].generate(folder), np.random.default_rng(0)
     for path in walk(root):
         if (image := cv2.imread(path, cv2.IMREAD_UNCHANGED)).ndim == 3:
             grain = rng.normal(0, 1.5 if path.endswith("png") else 6, (*image.shape[:2], 1))
@@ -125,7 +100,7 @@ def measure(name, root, args):
     with tempfile.TemporaryDirectory() as scratch:
         root = root or photo_like(name, Path(scratch, "data"))
         started = loaders(name, root, args.workers, Path(scratch, "cache"))
-        contenders = {label: Contender(loader, RECIPES[name][2]) for label, loader in started}
+        contenders = {label: Contender(loader, RECIPES[name].batch_size) for label, loader in started}
         for _ in range(args.rounds):
             for contender in contenders.values():
                 contender.turn(args.seconds)
@@ -133,7 +108,7 @@ def measure(name, root, args):
 
 
 def table(name, results):
-    peer = max(results[library]["rate"] for library in PEERS)
+    peer = max(results[library]["rate"] for library in RECIPES[name].peers)
     table = Table(name, "samples/s", "x faster peer", "CPU ms/sample", "workers' peak MB")
     for label, (rate, cpu_ms, memory) in ((label, result.values()) for label, result in results.items()):
         table.add_row(label, f"{rate:,.1f}", f"{rate / peer:.2f}", f"{cpu_ms:.2f}", f"{memory:.0f}")

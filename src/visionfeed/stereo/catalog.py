@@ -22,7 +22,7 @@ class StereoCatalog(Catalog[StereoRecord]):
         )
 
     def hold_out(self, records: Sequence[StereoRecord]) -> set[int]:
-        groups = [record.sequence or str(record.id) for record in records]
+        groups = [record.group or record.sequence or str(record.id) for record in records]
         return whole_groups(groups, self.options.val_fraction, self.options.split_seed)
 
     def bare_images(self, path: Path) -> Iterable[StereoRecord]:
