@@ -435,6 +435,19 @@ def test_a_split_is_found_by_its_stage_and_a_missing_one_lists_the_others(tmp_pa
         load(source(tmp_path, train="night")).setup()
 
 
+@pytest.mark.parametrize(
+    ("source", "layout"),
+    [(VOCDetection, "labelimg voc"), (COCODetection, "labelme coco"), (YOLODetection, "label studio yolo")],
+)
+def test_a_list_of_bare_names_or_a_part_of_a_table_is_a_split(tmp_path, source, layout):
+    write(tmp_path, WITHOUT_SPLITS[layout] | {"mine.lst": "b\n", "parts.csv": "image,split\na,val\nb,train\n"})
+    assert boxes(load(source(tmp_path, train="mine.lst")).train_set) == {"b": [DOG]}
+    data = load(source(tmp_path, train="parts.csv:train", val="parts.csv:val"))
+    assert (boxes(data.train_set), boxes(data.val_sets[0])) == ({"b": [DOG]}, {"a": [CAT]})
+    with pytest.raises(DatasetError, match=r"holds several splits.*parts\.csv:"):
+        load(source(tmp_path, train="parts.csv")).setup()
+
+
 def test_a_description_file_serves_as_the_root(tmp_path):
     write(tmp_path / "yolo", WITH_SPLITS["ultralytics"])
     write(tmp_path / "coco", WITH_SPLITS["cvat coco"])

@@ -37,7 +37,7 @@ def test_a_parent_path_is_taken_literally_except_in_roboflows_exports(tmp_path):
     assert "literally" in corrections(YOLODetection(day))
 
     write(day, {"night/images/c.jpg": ..., "night/labels/c.txt": CAT_ROW})
-    write(day, {"data.yaml": NAMES + "train: ../night/images\nroboflow: {version: 1}"})
+    write(day, {"data.yaml": NAMES + "train: ../night/images\nval: images\nroboflow: {version: 1}"})
     assert boxes(detect(day).train_set) == {"c": [CAT]}
     assert corrections(YOLODetection(day)) == ""
 

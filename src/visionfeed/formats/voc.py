@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from visionfeed.errors import DatasetError, StrPath
+from visionfeed.errors import DatasetError, StrPath, examples
 from visionfeed.formats import folders, lists
 from visionfeed.formats.class_files import MAX_CLASS_LINES, read_class_names
 from visionfeed.formats.rotation import enclosing_box
@@ -151,6 +151,9 @@ def read_ids(path: StrPath) -> list[str]:
     is_csv = os.fspath(path).lower().endswith((".csv", ".tsv"))
     table = Table(path, lambda cells: (is_csv or len(cells) > 1) and is_header(cells))  # an id may be `image`
     column = table.column(IMAGE_HEADINGS)
+    split_column = table.column(["split", "subset", "set"])
+    if split_column is not None:
+        require_one_split(path, {row.cell(split_column) for row in table})
     ids = []
     for row in table:
         whole_line = row.filled[0] if len(row.filled) == 1 else row.text  # an id may hold a comma
@@ -163,6 +166,14 @@ def read_ids(path: StrPath) -> list[str]:
         else:
             ids.append(text)
     return ids
+
+
+def require_one_split(path: StrPath, splits: set[str]) -> None:
+    """Read as a plain list, a table of several splits would put all its images into one."""
+    names = sorted(splits - {""})
+    if len(names) > 1:
+        remedy = f"Name one of them after a colon, as in train={f'{os.fspath(path)}:{names[0]}'!r}"
+        raise DatasetError(path, f"holds several splits: {examples(names)}", remedy, "layout")
 
 
 def _lists(places: list[Path], kind: str) -> dict[str, Path]:

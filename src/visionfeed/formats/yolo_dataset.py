@@ -1,5 +1,6 @@
 """A YOLO dataset as a whole: its classes, and each split's images with their labels."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -11,7 +12,7 @@ from visionfeed.errors import DatasetError, Problem, examples
 from visionfeed.formats import folders, stages, yolo, yolo_labels
 from visionfeed.formats.text import read_lines
 from visionfeed.formats.yolo_labels import Label, Row
-from visionfeed.formats.yolo_pairing import LabelFinder, label_file, orphans
+from visionfeed.formats.yolo_pairing import LabelFiles, LabelFinder, label_file, orphans
 
 _SAMPLE_FILES = 200  # which show what the long rows are
 _SAMPLE_IMAGES = 2000
@@ -71,7 +72,14 @@ class YOLODataset:
         return self._source.classes or names
 
     def default_splits(self, stage: str) -> list[str]:
-        return stages.splits_for(stage, self._config.places.splits or self._folder_splits)
+        return stages.splits_for(stage, self._own_splits)
+
+    def parts(self, split: str) -> list[str]:
+        """The splits that one is read from: a list of paths stands for itself, and any other chooses among our own."""
+        named = self._source.list_file(split)
+        if named and any(isinstance(it, DatasetError) or os.path.isfile(it) for it in self._listed(split)):
+            return [split]
+        return self._own_splits
 
     def images(self, split: str) -> Iterator[YOLOImage | Problem]:
         listed = self._listed(split)
@@ -99,8 +107,10 @@ class YOLODataset:
                 yield f"the header, comments or ids in {names_file.name} are no longer part of the class names"
         if self._config.places.has_contested_parent_path():
             yield "a YOLO path that starts with .. is now taken literally"
-        splits = [*self._source.splits("train"), *self._source.splits("val")]
-        found = self._finder.find([item for split in splits for item in self._listed(split) if isinstance(item, str)])
+        found: LabelFiles = {}
+        for split in (*self._source.splits("train"), *self._source.splits("val")):
+            with suppress(DatasetError):  # then that release could not list it either
+                found |= self._finder.find([item for item in self._listed(split) if isinstance(item, str)])
         if any(label != label_file(image) for image, label in found.items()):
             yield "YOLO label files that were passed over are now read"
         if not self._config.keypoints and self._has_keypoints(found.values()):
@@ -141,6 +151,10 @@ class YOLODataset:
         root = self._source.folder if self._source.folder.is_dir() else self._source.folder.parent
         found = LabelFinder(root, self._source.labels).find(list(folders.walk(root)))
         return max((int(row.number) for row in rows_in(found.values()) if row.number.is_integer()), default=0)
+
+    @property
+    def _own_splits(self) -> list[str]:
+        return list(self._config.places.splits or self._folder_splits)
 
     @property
     def _classes_are_moved(self) -> bool:

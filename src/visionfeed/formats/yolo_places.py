@@ -13,6 +13,7 @@ from visionfeed.formats.inventory import is_image
 from visionfeed.formats.locations import MOST_PARTS, Location, locate, uncontested
 from visionfeed.formats.split_lists import read_entries
 from visionfeed.formats.tables import Table
+from visionfeed.formats.voc import require_one_split
 
 
 class Place(NamedTuple):
@@ -94,10 +95,13 @@ class Places:
 
 def _read_list(path: Path) -> list[str]:
     """As a rule each line is a path, commas included. Other lists are read as tables."""
-    lines = [row.text for row in Table(path)]
-    if path.suffix.lower() != ".csv" and all(map(is_image, lines)):
-        return lines
-    return [entry.name for entry in read_entries(path)]
+    if path.suffix.lower() not in (".csv", ".json"):
+        lines = [row.text for row in Table(path)]
+        if all(map(is_image, lines)):
+            return lines
+    entries = list(read_entries(path))
+    require_one_split(path, {entry.split for entry in entries})
+    return [entry.name for entry in entries]
 
 
 def _ever_shorter(with_base: PurePosixPath, own: PurePosixPath) -> Iterator[PurePosixPath]:

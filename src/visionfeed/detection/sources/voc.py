@@ -9,6 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from visionfeed.core.listing.classes import ClassNumbers, distinct, fold, union
+from visionfeed.core.listing.list_splits import names_list, split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
@@ -61,6 +62,12 @@ class VOCDetection(DetectionSource):
         return stages.splits_for(stage, voc.without_class_lists(self._years))
 
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        if self.list_file(split) is None and names_list(self, split):  # a part of a table, as `splits.csv:val`
+            own_splits = voc.without_class_lists(self._years) or self._lists or self._pairs
+            return split_records(self, split, own_splits, self._split_records)
+        return self._split_records(split)
+
+    def _split_records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         numbers = ClassNumbers(self.class_names())
         for item in self._official(split) if self._years else self._loose(split):
             if isinstance(item, Problem):

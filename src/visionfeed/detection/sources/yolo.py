@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.core.listing.classes import fold, union
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
@@ -48,6 +49,9 @@ class YOLODetection(DetectionSource):
         return self._dataset.default_splits(stage)
 
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
+        return split_records(self, split, self._dataset.parts(split), self._split_records)
+
+    def _split_records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         for item in self._dataset.images(split):
             yield item if isinstance(item, Problem) else self._record(item)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.core.listing.classes import ClassNumbers, fold, union
+from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import yolo
@@ -49,6 +50,9 @@ class YOLOSegmentation(SegmentationSource):
         return self._dataset.default_splits(stage)
 
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+        return split_records(self, split, self._dataset.parts(split), self._split_records)
+
+    def _split_records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         for item in self._dataset.images(split):
             yield item if isinstance(item, Problem) else self._record(item)
 
