@@ -8,7 +8,7 @@ from tests.formats.files import HEIGHT, WIDTH, halves, ids, photo, write
 from tests.stereo.maps import pfm
 from visionfeed import DatasetError, DatasetWarning, StereoDataModule
 from visionfeed.imaging.decode import read_image
-from visionfeed.stereo import ETH3D, Camera, Middlebury, SceneFlow, StereoFolders
+from visionfeed.stereo import ETH3D, Camera, Middlebury, Monodepth, SceneFlow, StereoFolders
 from visionfeed.stereo.truth import read_truth
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
@@ -212,3 +212,13 @@ def test_on_real_pairs_the_disparity_warps_one_view_onto_the_other(samples, name
             errors = {shift: warping_error(*case, shift) for shift in (-1, -0.5, 0, 0.5, 1)}
             assert min(errors, key=errors.get) == 0
             assert errors[0] < warping_error(*case, 20) / 2
+
+
+def test_the_disparity_offset_is_in_returned_pixels_and_zero_for_the_rest_of_a_joined_set(tmp_path):
+    write(tmp_path, views("middlebury/Teddy") | {"own/left/1.png": photo(1), "own/right/1.png": photo(2)})
+    own = StereoFolders(tmp_path / "own", intrinsics=(50, 50, 20, 20), baseline=0.1)
+    recipe = Monodepth(size=(HEIGHT, 2 * WIDTH))
+    joined = StereoDataModule([tmp_path / "middlebury", own], recipe=recipe, val_fraction=0).train_set
+    assert [joined[index]["disparity_offset"].item() for index in (0, 1)] == [14, 0]
+    assert joined.read(0)["disparity_offset"] == 7
+    assert "disparity_offset" not in load(own).train_set[0]

@@ -21,8 +21,11 @@ class StereoCatalog(Catalog[StereoRecord]):
             record.left, "has no right view and is left out", "Add it to use the pair", "missing partner"
         )
 
+    def group_of(self, record: StereoRecord) -> str | None:
+        return record.group or record.sequence
+
     def hold_out(self, records: Sequence[StereoRecord]) -> set[int]:
-        groups = [record.group or record.sequence or str(record.id) for record in records]
+        groups = [self.group_of(record) or str(record.id) for record in records]
         return whole_groups(groups, self.options.val_fraction, self.options.split_seed)
 
     def bare_images(self, path: Path) -> Iterable[StereoRecord]:
@@ -42,7 +45,9 @@ class StereoCatalog(Catalog[StereoRecord]):
     def as_one_set(self, records: list[StereoRecord]) -> list[StereoRecord]:
         if not all(record.right for record in records):
             records = [record._replace(right=None) for record in records]
-        return _all_with_truth_or_none(_all_with_cameras_or_none(records))
+        records = _all_with_cameras_or_none(records)
+        records = _all_with_offsets_or_none(records)
+        return _all_with_truth_or_none(records)
 
 
 def _all_with_cameras_or_none(records: list[StereoRecord]) -> list[StereoRecord]:
@@ -52,6 +57,18 @@ def _all_with_cameras_or_none(records: list[StereoRecord]) -> list[StereoRecord]
     cause = "has no calibration, so no batch of its set has a camera"
     warn(DatasetWarning(record.left, cause, "Add the calibration files", "no calibration") for record in uncalibrated)
     return [record._replace(camera=None) for record in records]
+
+
+def _all_with_offsets_or_none(records: list[StereoRecord]) -> list[StereoRecord]:
+    if not any(record.camera and record.camera.disparity_offset is not None for record in records):
+        return records
+    return [_with_offset(record) for record in records]
+
+
+def _with_offset(record: StereoRecord) -> StereoRecord:
+    if record.camera and record.camera.disparity_offset is None:
+        return record._replace(camera=record.camera._replace(disparity_offset=0.0))
+    return record
 
 
 def _all_with_truth_or_none(records: list[StereoRecord]) -> list[StereoRecord]:

@@ -22,6 +22,7 @@ class StereoBatch(TypedDict):
     right: NotRequired[Tensor]  # the same; prediction may lack it
     intrinsics: NotRequired[Tensor]  # float32 [B, 3, 3], true for these pixels; where there is calibration
     baseline: NotRequired[Tensor]  # float32 [B], metres
+    disparity_offset: NotRequired[Tensor]  # float32 [B]: depth = fx * baseline / (disparity + offset), in these pixels
     depth: NotRequired[Tensor]  # float32 [B, H0, W0], metres at the original size, in evaluation; 0 is unknown
     disparity: NotRequired[Tensor]  # the same, in original pixels
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
@@ -71,4 +72,6 @@ def _geometry(labels: Sample) -> Sample:
     if camera := labels.get("camera"):
         geometry["intrinsics"] = camera.matrix()
         geometry["baseline"] = np.float32(camera.baseline)
+        if camera.disparity_offset is not None:
+            geometry["disparity_offset"] = np.float32(camera.disparity_offset)
     return geometry | {kind: labels[kind] for kind in ("depth", "disparity") if kind in labels}
