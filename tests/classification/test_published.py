@@ -181,7 +181,7 @@ def test_splits_that_a_user_made_beside_the_download_keep_their_source(tmp_path,
         (Food101, food, "food-101", 4),
     ],
 )
-def test_a_download_unpacks_to_what_the_source_reads(tmp_path, monkeypatch, source_type, make, packed, count):
+def test_a_download_unpacks_to_what_the_source_reads(tmp_path, source_type, make, packed, count):
     made, mirror = make(tmp_path / "made"), tmp_path / "mirror"
     mirror.mkdir()
     parts = []
@@ -193,10 +193,8 @@ def test_a_download_unpacks_to_what_the_source_reads(tmp_path, monkeypatch, sour
             with tarfile.open(file, "w:gz") as tar:
                 tar.add(made / packed, (made / packed).name)
         parts.append(part._replace(md5=hashlib.md5(file.read_bytes()).hexdigest()))
-    monkeypatch.setattr(source_type, "downloads", lambda self: parts)
-    source = source_type(tmp_path / "root")
-    assert download(source, str(mirror)) == parts
-    assert download(source, str(mirror)) == []
+    assert download(tmp_path / "root", parts, str(mirror)) == parts
+    assert download(tmp_path / "root", parts, str(mirror)) == []
     assert len(load(tmp_path / "root").train_set) == count
 
 

@@ -105,9 +105,9 @@ def test_classes_can_be_given_in_order(tmp_path):
     [
         (images("train/cat.1.jpg", "test/1.jpg"), "fits none of"),
         (images("train/images/a.jpg", "valid/images/b.jpg"), "fits none of"),
-        (images("images/a.jpg", "masks/a.png"), r"a\.jpg: has no class"),
+        (images("images/a.jpg", "masks/a.png"), "only the class 'masks'"),
         (FOLDERS | images("train/d.jpg"), r"d\.jpg: has no class"),
-        (images("train/cat/images/a.jpg", "val/images/b.jpg"), "split 'val' has no labels"),
+        (images("train/cat/images/a.jpg", "train/dog/c.jpg", "val/images/b.jpg"), "split 'val' has no labels"),
         (LAYOUTS["caffe"] | {"train.txt": "x/a.jpg 1\nx/b.jpg 2"}, "line 2 .* such as 0, 1"),
         (LAYOUTS["caffe"] | {"train.txt": "x/a.jpg 1\nx/b.jpg -1"}, "line 2"),
         (LAYOUTS["caffe"] | {"train.txt": "x/a.jpg 0 1\nx/b.jpg 1 0"}, "line 1 .* one label"),

@@ -245,3 +245,16 @@ def test_a_table_of_boxes_for_images_without_xml_is_named(tmp_path):
     write(tmp_path, XMLS | photos("e.jpg") | {"more.csv": "filename,xmin,ymin,xmax,ymax,class\ne.jpg,2,2,9,9,cat"})
     (warning,) = review(guess("detection", tmp_path))
     assert stems(follow(warning, "detection"), "train") == ["e"]
+
+
+@pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
+def test_set_up_reviews_a_bare_path_unless_the_files_are_used_after_all(tmp_path):
+    write(tmp_path, photos("train/cat/a.jpg", "train/dog/c.jpg", "dev/cat/b.jpg"))
+    with pytest.warns(DatasetWarning, match="dev: holds 1 labelled images that are in no split"):
+        visionfeed.ClassificationDataModule(tmp_path).setup("fit")
+    named = visionfeed.ClassificationDataModule(visionfeed.classification.ClassFolders(tmp_path))
+    assert len(named.train_set) == 2
+    with_one_class = visionfeed.ClassificationDataModule(tmp_path, val_dataset=tmp_path / "dev")
+    assert (len(with_one_class.train_set), len(with_one_class.val_sets[0])) == (2, 1)
+    with pytest.raises(DatasetError, match="only the class 'cat'"):
+        visionfeed.ClassificationDataModule(tmp_path / "dev").setup("fit")

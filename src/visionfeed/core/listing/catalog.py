@@ -204,7 +204,8 @@ class Catalog(ABC, Generic[R]):
     def _divide(self, source: Source[R]) -> Division[R]:
         surveys = [self.survey(source, split) for split in source.splits("train")]
         if self.sources.was_guessed(source):
-            raise_or_warn(review_guess(source, {found.split: found.records for found in surveys}))
+            records_by_split = {found.split: found.records for found in surveys}
+            raise_or_warn(review_guess(source, records_by_split, self.all_sources))
         records = []
         for found in surveys:
             records += found.requiring_labels(self.unlabelled).accept(skip_errors=self.options.on_error == "skip")

@@ -4,24 +4,44 @@ No source keeps a list of the files that it has read. A file counts as unused if
 the records do not: another split, another class, or labels for images that were left out.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from visionfeed.core.listing.reading import Reading, task_of
-from visionfeed.core.listing.source import LayoutMatch, Record, Source
+from visionfeed.core.listing.source import LayoutMatch, Record, Source, absolute
 from visionfeed.core.listing.table_advice import with_table_advice
 from visionfeed.core.listing.unused_images import unread_pictures, unused_folders
 from visionfeed.core.listing.unused_tables import unused_tables
 from visionfeed.errors import DatasetError, Problem
 
 
-def review_guess(source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> Iterator[Problem]:
+def review_guess(
+    source: Source[Any],
+    records_by_split: Mapping[str, Sequence[Record]],
+    all_sources: Callable[[], Sequence[Source[Any]]] = tuple,
+) -> Iterator[Problem]:
     """Errors where the result cannot be right, and warnings about unused files that have splits or labels.
 
     Args:
         source: A source that is trained on. A user's own is not reviewed.
         records_by_split: The splits that have been listed so far, with the training splits among them.
+        all_sources: Gives those of the whole DataModule, since another may use what this one leaves.
     """
+    for problem in _problems(source, records_by_split):
+        others = [other for other in all_sources() if other != source]
+        if not any(_makes_up_for(other, problem, source) for other in others):
+            yield problem
+
+
+def _makes_up_for(other: Source[Any], problem: Problem, source: Source[Any]) -> bool:
+    if problem.kind == "one class":
+        return list(other.class_names()) != list(source.class_names())
+    is_inner = absolute(other.root).is_relative_to(source.folder)
+    return problem.kind == "unused file" and is_inner and Path(problem.path).is_relative_to(absolute(other.root))
+
+
+def _problems(source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> Iterator[Problem]:
     if task_of(type(source)) is None:
         return
     doubts = list(source._doubts())
