@@ -258,3 +258,9 @@ def test_set_up_reviews_a_bare_path_unless_the_files_are_used_after_all(tmp_path
     assert (len(with_one_class.train_set), len(with_one_class.val_sets[0])) == (2, 1)
     with pytest.raises(DatasetError, match="only the class 'cat'"):
         visionfeed.ClassificationDataModule(tmp_path / "dev").setup("fit")
+
+
+def test_images_whose_labels_have_a_fault_are_not_called_unused(tmp_path):
+    files = photos("train/images/a.jpg", "train/more/images/b.jpg")
+    files |= {"train/labels/a.txt": ROW, "train/more/labels/b.txt": "7 0.5 0.5 0.2 0.2"}
+    assert review(guess("detection", write(tmp_path, files | {"data.yaml": "train: train\nnames: [a]"}))) == []

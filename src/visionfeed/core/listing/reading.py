@@ -40,18 +40,35 @@ class Reading:
         """The images that are in no labelled record, by their folder."""
         given = self._records_by_split
         left_out = _without(self.inventory.images, chain.from_iterable(given.values()))
-        for split in {split for splits in self.splits.values() for split in splits} - set(given):
-            if left_out:
-                left_out = self._without_split(left_out, split)
-        return left_out
+        return self._without_splits(left_out, self._every_split - set(given))
 
-    def _without_split(self, images: dict[str, list[str]], split: str) -> dict[str, list[str]]:
-        """For a split that no stage has needed yet. If it cannot be listed, any of the images may be in it."""
-        try:
-            records = [record for record in self.source.records(split) if not isinstance(record, Problem)]
-        except DatasetError:
-            return {}
-        return _without(images, records)
+    def was_never_listed(self, images: Iterable[str]) -> bool:
+        """For images that are left out. Those that were listed and had a fault are reported for that."""
+        return all(image in self._never_listed for image in images)
+
+    @cached_property
+    def _never_listed(self) -> set[str]:
+        """Lists the given splits again, so it is asked only before a warning."""
+        remaining = self._without_splits(self.left_out, set(self._records_by_split))
+        return set(chain.from_iterable(remaining.values()))
+
+    @property
+    def _every_split(self) -> set[str]:
+        return set(chain.from_iterable(self.splits.values()))
+
+    def _without_splits(self, images: dict[str, list[str]], splits: set[str]) -> dict[str, list[str]]:
+        """If a split has errors, any of the images may be meant to be in it."""
+        for split in sorted(splits):
+            if not images:
+                break
+            try:
+                items = list(self.source.records(split))
+            except DatasetError:
+                return {}
+            if any(isinstance(item, DatasetError) for item in items):
+                return {}
+            images = _without(images, (item for item in items if not isinstance(item, Problem)))
+        return images
 
 
 def task_of(source_type: type) -> str | None:

@@ -50,6 +50,8 @@ def _problems(source: Source[Any], records_by_split: Mapping[str, Sequence[Recor
         yield from (with_table_advice(error, type(source)) for error in errors)
         return
     yield from doubts
+    if not any(records_by_split.values()):
+        return
     if not source.folder.is_dir() or (source.official_counts and _is_published(source)):
         return
     reading = Reading(source, records_by_split)

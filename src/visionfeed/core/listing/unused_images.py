@@ -33,7 +33,7 @@ def unused_folders(reading: Reading) -> Iterator[Problem]:
         if stage is None and set(map(folders.stem, images)) <= used_stems:
             continue
         stage = stage or "train"
-        if getattr(reading.source, stage) is None:
+        if getattr(reading.source, stage) is None and reading.was_never_listed(images):
             cause = f"holds {len(images):,} labelled images that are in no split"
             yield DatasetWarning(split_folder, cause, _remedy(reading, split_folder, stage), "unused file")
 

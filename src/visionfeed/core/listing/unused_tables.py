@@ -131,7 +131,7 @@ def _other_images(reading: Reading, file: NamingFile) -> Problem | None:
         return None
     images = file.images
     left_out = {image for folder in set(map(os.path.dirname, images)) for image in reading.left_out.get(folder, ())}
-    if not images <= left_out:
+    if not (images <= left_out and reading.was_never_listed(images)):
         return None
     cause = f"is not read, and labels images that are left out, such as {below(reading.root, min(images))}"
     advice = reading_advice(reader, reading.root, file)
