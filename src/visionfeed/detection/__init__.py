@@ -2,6 +2,7 @@
 
 from visionfeed.detection.datamodule import DetectionDataModule
 from visionfeed.detection.dataset import DetectionBatch
+from visionfeed.detection.detr import DETR
 from visionfeed.detection.matching import decode_boxes, to_targets
 from visionfeed.detection.priors import Priors
 from visionfeed.detection.recipe import DetectionRecipe
@@ -17,6 +18,7 @@ from visionfeed.detection.sources import (
 from visionfeed.detection.ssd import SSD
 
 __all__ = [
+    "DETR",
     "SSD",
     "BoxList",
     "COCODetection",
