@@ -59,6 +59,7 @@ CAT_DOG = {"a": "cat", "b": "dog"}
         "image label\nx/a.jpg cat\nx/b.jpg dog\n",
         "\tid\tbreed\tage\n0\ta\tcat\t3\n1\tb\tdog\t4\n",
         "a,cat\nb,dog\n",
+        "0,1\nx/a.jpg,cat\nx/b.jpg,dog\n",
         "```csv\nimage,label,\n-,-,\nx/a.jpg,cat,\nx/b.jpg,dog,\n```\n",
         "id,cat,dog\na,1.000e+00,0.000e+00\nb,0.0,1.0\n",
         "filename, cat, dog\na.jpg, 1, 0\nb.jpg, 0, 1\n",
@@ -89,6 +90,9 @@ LAYOUTS = {
     },
     "split column": images("images_part_1/a.jpg", "images_part_2/b.jpg", "images_part_1/c.jpg") | {
         "metadata.csv": "lesion_id,image_id,dx,age,split\nL,a,cat,3,Train\nM,c,dog,4,valid\nN,b,dog,5,training\n",
+    },
+    "folders in the paths": images("train/a.jpg", "train/b.jpg", "val/c.jpg") | {
+        "labels.csv": "path,label\ntrain/a.jpg,cat\nval/c.jpg,dog\ntrain/b.jpg,dog\n",
     },
     "fastai": ABC | {"labels.csv": "name,label,is_valid\nx/a.jpg,cat,False\nx/b.jpg,dog,False\nx/c.jpg,dog,True\n"},
     "a list in each folder": images("train/a.jpg", "train/b.jpg", "val/c.jpg") | {
@@ -228,6 +232,7 @@ def test_a_remedy_works(tmp_path, files, message, remedy, expected):
         ("id,cat,dog\na,1,1\nb,0,1\n", {}, "line 2 .* an image has one class"),
         ("id,label,age\na,cat, big,3\nb,dog,4\nc,dog,4\n", {}, "line 2"),
         ("id,label,fold\na,cat,0\nb,dog,1\n", {"columns": {"split": "fold"}}, "splits are called '0', '1'.*val='1'"),
+        ("ajpg dog\nx/b.jpg dog\n", {}, "ajpg: is listed and does not exist"),
         ("x/a.jp,cat\nx/b.jpg,dog\nx/c.jpg,dog\n", {}, r"a\.jp: is listed and does not exist"),
     ],
 )
@@ -263,6 +268,7 @@ def test_doubtful_rows_are_told(tmp_path, text, message):
         images("cat/1.jpg", "1.jpg") | {"train.txt": "/old/dog/1.jpg dog\n/old/cat/1.jpg cat\n"},
         images("train/1.jpg") | {"train.csv": "id,label\n1,cat\n", "val.csv": "id,label\n1,cat\n"},
         images("images/1.jpg", "val/2.jpg") | {"train.txt": "1.jpg cat\n", "val.txt": "1.jpg cat\n2.jpg cat\n"},
+        images("old/1.jpg", "train_images/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
         images("test/1.jpg", "train/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
     ],
 )

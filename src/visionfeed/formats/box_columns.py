@@ -5,8 +5,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from visionfeed.formats.image_table import LABEL_COLUMNS, ImageTable
+from visionfeed.formats.image_table import ImageTable
 from visionfeed.formats.label_columns import MISSING
+from visionfeed.formats.table_header import LABEL_COLUMNS
 from visionfeed.formats.tables import Row, flag, heading, whole_number
 from visionfeed.imaging.arrays import Size
 

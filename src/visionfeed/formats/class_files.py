@@ -195,7 +195,7 @@ def _plain_names(table: Table, rows: list[Row], highest_id: Callable[[], int] | 
         if highest_id and highest_id() >= len(entries) - 1:
             return entries
         if heading(entries[1].name) != "background":
-            remedy = "If it is one, put # before it. If it is a class, give the names as classes=[...]"
+            remedy = "If it is one, put # before it. If it is a class, write the header class_name above it"
             warn([DatasetWarning(table.path, f"its first line, {first.name!r}, is taken for a header", remedy)])
     return entries[1:]
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -18,13 +19,14 @@ class Disk:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._stems: dict[str, dict[str, list[str]]] = {}
+        self._seen: set[str] = set()  # the files that a search has come across
         self._stages: dict[str, str] = {}
 
     def files_called(self, folder: str, name: str) -> list[str]:
         """A name without a suffix fits any. A number fits with any leading zeros, which spreadsheets drop."""
         if has_image_suffix(name):
             path = os.path.join(folder, name)
-            return [path] if os.path.isfile(path) else []
+            return [path] if path in self._seen or os.path.isfile(path) else []
         stems = self.stems(folder)
         return stems.get(name) or stems.get(f"{whole_number(name)}/") or []
 
@@ -39,9 +41,12 @@ class Disk:
                     stems[f"{int(stem)}/"].append(path)
         return self._stems[folder]
 
-    def folders_ending(self, tail: str, name: str) -> list[str]:
-        """The folders that end in this path and may hold this name."""
-        return self._by_tail.get(tail, []) if tail else self._by_stem.get(_key(name), [])
+    def folders_ending(self, tail: str, names: Iterable[str]) -> list[str]:
+        """The folders that end in this path and may hold one of these names."""
+        if tail:
+            return self._by_tail.get(tail, [])
+        holders = (folder for name in names for folder in self._by_stem.get(_key(name), ()))
+        return list(dict.fromkeys(holders))
 
     def stage_of(self, folder: str) -> str:
         if folder not in self._stages:
@@ -60,7 +65,9 @@ class Disk:
 
     @cached_property
     def _files(self) -> list[str]:
-        return list(folders.walk(self.root))
+        files = list(folders.walk(self.root))
+        self._seen.update(files)
+        return files
 
     @cached_property
     def _by_tail(self) -> dict[str, list[str]]:

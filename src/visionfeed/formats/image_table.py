@@ -1,35 +1,24 @@
 """A table with an image on each row: its header, and which column is for what."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
-from itertools import takewhile
+from functools import cached_property
 
 from visionfeed.errors import DatasetError, examples
-from visionfeed.formats import stages
+from visionfeed.formats import folders, stages
 from visionfeed.formats.lists import cut_path
+from visionfeed.formats.table_header import IMAGE_COLUMNS, count_titles, find_header, usual_width
 from visionfeed.formats.tables import Row, Table, flag, has_image_suffix, heading, whole_number
 
 Columns = Mapping[str, str | int | list[str] | list[int]]  # from a role, such as "image", to names or positions
 
-# The usual headings of each role, the most telling first
-IMAGE_COLUMNS = (
-    "imagepath", "imgpath", "filepath", "filepaths", "path", "filename", "filenames", "fname", "file", "imagefile",
-    "imagefilename", "imagename", "imgname", "image", "images", "img", "imageid", "imgid", "idcode", "id", "name",
-    "frame",
-)  # fmt: skip
-LABEL_COLUMNS = (
-    "label", "labels", "class", "classes", "classname", "labelname", "category", "categoryname", "target", "classid",
-    "labelid", "categoryid",
-)  # fmt: skip
 _SPLIT_COLUMNS = "split", "subset", "set", "dataset", "partition", "stage", "phase", "usage"
 _FLAG_COLUMNS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrain": ("test", "train")}
 _GROUP_COLUMNS = "group", "groupid"
 _INDEX_COLUMN = re.compile(r"|unnamed\d*|index|idx|row|no")
 MASK_WORDS = re.compile(r"mask|annot|label|seg|trimap|(^|[^a-z])gt($|[^a-z])", re.IGNORECASE)
+_SEPARATORS = re.compile(r'[\t,;"][\t,;" ]*')
 _STAGES = {name: stage for stage, names in stages.STAGE_NAMES.items() for name in names if name != "trainval"}
-_MOST_TITLES = 10
 
 
 class ImageTable:
@@ -39,28 +28,33 @@ class ImageTable:
         table: The rows.
         columns: The user's names.
         optional: The roles whose named column this table may lack, as a test table lacks its labels.
+        may_split_by_folder: Whether paths such as `val/1.jpg` give the splits, if no column does.
     """
 
-    def __init__(self, table: Table, columns: Columns, optional: Collection[str] = ()) -> None:
+    def __init__(
+        self, table: Table, columns: Columns, optional: Collection[str] = (), may_split_by_folder: bool = False
+    ) -> None:
         self.table, self.path = table, table.path
         self._columns, self._optional = columns, optional
-        self._find_header()
+        self._given_names = [name for names in columns.values() for name in _each(names)]
+        self._may_split_by_folder = may_split_by_folder
+        find_header(table, [name for name in self._given_names if isinstance(name, str)])
         self.header = table.header
         rows = table.sample()
-        self._titles = 0 if self.header else _count_titles(rows)
+        self._titles = 0 if self.header else count_titles(rows)
         rows = [row for row in rows[self._titles :] if re.search(r"\w", row.text)]
         self.sample = [row for row in rows if not row.is_total] or rows
-        self.width = len(self.header) or _usual_width(self.sample)
+        self.width = len(self.header) or usual_width(self.sample)
         self.is_plain_list = self._is_plain_list()
         if self.is_plain_list:
-            self.sample = [self._path_and_rest(row) for row in self.sample]
+            self.sample = [_path_and_rest(row) for row in self.sample]
             self.width = len(self.header) or 2
         self.image = self._image_column()
 
     def __iter__(self) -> Iterator[Row]:
         for place, row in enumerate(self.table):
             if place >= self._titles and not self._is_decoration(row):
-                yield self._path_and_rest(row) if self.is_plain_list else row
+                yield _path_and_rest(row) if self.is_plain_list else row
 
     def has_surplus(self, row: Row) -> bool:
         """Whether a row is longer than the others, so that its cells may have slipped."""
@@ -94,17 +88,22 @@ class ImageTable:
         return 2 * sum(map(has_image_suffix, self.values(column))) > len(self.values(column))
 
     def split_of(self, row: Row) -> str:
-        value = row.cell(self._split_column)
         if self._split_column is None:
-            return value
+            return _folder_stage(row.cell(self.image))
+        value = row.cell(self._split_column)
         if self._flag_stages and flag(value) is not None:
             return self._flag_stages[bool(flag(value))]
         return _STAGES.get(value.lower(), value)
 
     @cached_property
     def splits(self) -> list[str]:
-        """The values of the split column."""
-        return [] if self._split_column is None else list(dict.fromkeys(map(self.split_of, self)))
+        """The values of the split column, or else the stages of the listed folders if every row has one."""
+        if self._split_column is not None:
+            return list(dict.fromkeys(map(self.split_of, self)))
+        if not self._may_split_by_folder or not all(map(self.split_of, self.sample)):
+            return []
+        found = list(dict.fromkeys(map(self.split_of, self)))
+        return found if all(found) else []
 
     @cached_property
     def group(self) -> int | None:
@@ -139,8 +138,8 @@ class ImageTable:
         return _FLAG_COLUMNS.get(heading(self.header[self._split_column]))
 
     def _unclaimed(self, column: int | None) -> int | None:
-        names = [name for given in self._columns.values() for name in _each(given)]
-        return None if column in map(self._position, names) else column
+        """The column, unless the user named it for some role."""
+        return None if column in map(self._position, self._given_names) else column
 
     def _position(self, name: str | int) -> int | None:
         if str(name) in self.header and (isinstance(name, str) or name >= self.width):
@@ -148,19 +147,6 @@ class ImageTable:
         if isinstance(name, int):
             return name if 0 <= name < self.width else None
         return self.table.column([heading(name)])
-
-    def _find_header(self) -> None:
-        """It is above the first path. It has a known heading, or else is as wide as the rows and has no number."""
-        rows = self.table.sample()
-        above = list(takewhile(lambda row: not cut_path(row.text)[0], rows[:_MOST_TITLES]))
-        width = _usual_width(rows)
-        wide = [row for row in above if len(row.filled) >= min(width, 2)]
-        given = [heading(name) for names in self._columns.values() for name in _each(names) if isinstance(name, str)]
-        self.table.find_header(wide, partial(_has_any, {*given, *IMAGE_COLUMNS} - {""}))
-        if not self.table.header:
-            self.table.find_header(wide, partial(_has_any, {*LABEL_COLUMNS}))
-        if not self.table.header and width > 1 and len(above) < min(len(rows), _MOST_TITLES):
-            self.table.find_header(wide[-1:], lambda cells: len(cells) == width and not _looks_like_data(cells))
 
     def _is_plain_list(self) -> bool:
         """Whether each line is a path and at most one thing more. Then neither needs quotes."""
@@ -170,24 +156,8 @@ class ImageTable:
             return True
         if self.width == 2:
             return self.holds_paths(0) or not self.holds_paths(1)
-        by_position = any(isinstance(name, int) for names in self._columns.values() for name in _each(names))
-        is_row_of_paths = any(map(self.holds_paths, range(self.width)))
-        return not by_position and not is_row_of_paths
-
-    def _path_and_rest(self, row: Row) -> Row:
-        """If the rest has several columns, tabs divide them."""
-        if len(row.cells) == 2 and (has_image_suffix(row.cells[0]) or not has_image_suffix(row.text)):
-            path = cut_path(row.cells[0])[0]
-            if path == row.cells[0] or (not path and not cut_path(row.text)[0]):
-                return row
-        path, rest = cut_path(row.text)
-        if not path:
-            path, _, rest = " ".join(row.text.strip('"').split()).partition(" ")
-        elif row.cells[0] == path and len(row.filled) == 2:
-            rest = row.filled[1]
-        elif not has_image_suffix(rest):
-            rest = re.sub(r'[\t,;"][\t,;" ]*', "\t", rest)
-        return Row(row.path, row.number, [path, rest], row.text)
+        has_positions = any(isinstance(name, int) for name in self._given_names)
+        return not has_positions and not any(map(self.holds_paths, range(self.width)))
 
     def _image_column(self) -> int:
         if named := self.named("image"):
@@ -222,31 +192,24 @@ class ImageTable:
         return not image.strip("-") and not "".join(row.cells).strip("-")
 
 
+def _path_and_rest(row: Row) -> Row:
+    """A row of a plain list as two cells. If the rest has several columns, tabs divide them."""
+    path, rest = cut_path(row.text)
+    if len(row.cells) == 2 and path in ("", row.cells[0]):
+        return row
+    if not path:  # an id, which a space ends
+        path, _, rest = " ".join(row.text.strip('"').split()).partition(" ")
+    elif row.cells[0] == path and len(row.filled) == 2:
+        rest = row.filled[1]
+    elif not has_image_suffix(rest):
+        rest = _SEPARATORS.sub("\t", rest)
+    return Row(row.path, row.number, [path, rest], row.text)
+
+
+def _folder_stage(listed: str) -> str:
+    *parts, _ = folders.posix(listed).split("/")
+    return next(filter(None, map(stages.folder_stage, reversed(parts))), "")
+
+
 def _each(names: str | int | Sequence[str | int]) -> Sequence[str | int]:
     return [names] if isinstance(names, str | int) else names
-
-
-def _has_any(headings: set[str], cells: list[str]) -> bool:
-    return not headings.isdisjoint(map(heading, cells))
-
-
-def _usual_width(rows: list[Row]) -> int:
-    """Without the columns at the end that no row fills."""
-    widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda width: (widths[width], width), default=1)
-    while width > 1 and not any(row.cell(width - 1) for row in rows):
-        width -= 1
-    return width
-
-
-def _looks_like_data(cells: list[str]) -> bool:
-    """As a path with a damaged suffix does, which must not be passed over."""
-    return bool(re.search(r"[/\\]|\.\w", cells[0])) or any(whole_number(cell) is not None for cell in cells)
-
-
-def _count_titles(rows: list[Row]) -> int:
-    """In a list of paths without a header, the lines of plain words at its top."""
-    above = list(takewhile(lambda row: not cut_path(row.text)[0], rows))
-    if len(above) == len(rows):
-        return 0
-    return len(list(takewhile(lambda row: not _looks_like_data(row.text.split()[:1]), above)))

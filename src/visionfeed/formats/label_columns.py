@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
-from visionfeed.formats.image_table import LABEL_COLUMNS, ImageTable
+from visionfeed.formats.image_table import ImageTable
+from visionfeed.formats.table_header import LABEL_COLUMNS
 from visionfeed.formats.tables import Row, flag, whole_number
 
 MISSING = frozenset({

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Finder(NamedTuple):
     may_drop_all: bool = False  # whether the listed folders are those of other files, as an image's are for its mask
 
     def locate(self, listed: Iterable[str]) -> Located:
-        groups: dict[str, dict[str, str]] = defaultdict(dict)
+        groups: dict[str, dict[str, str]] = defaultdict(dict)  # listed folder, listed text, file name
         for text in listed:
             folder, name = os.path.split(folders.posix(text))
             groups[folder][text] = name
@@ -48,19 +49,29 @@ class Finder(NamedTuple):
         moved = [folder for folder, place in places.items() if place is None and not self._exists(folder)]
         places |= self._shortened({folder: groups[folder] for folder in moved})
         is_lost = not any(places.values())
-        paths, any_found = {}, False
-        by_place = defaultdict(list)  # the bare names that were found
+        paths: dict[str, str] = {}
+        borrowed: set[str] = set()
+        any_found = False
         for folder, names in groups.items():
             place = places[folder]
+            found = self._in_place(place, names) if place else self._search(folder, names, is_lost)
+            expected = os.path.normpath(place or self.bases[0] / folder)
             for text, name in names.items():
-                path = self._file(place, name) if place else self._search(folder, name, is_lost)
-                paths[text] = path or os.path.normpath(os.path.join(place or self.bases[0] / folder, name))
-                any_found = any_found or bool(path)
-                if path and not folder:
-                    by_place[os.path.dirname(path)].append(text)
-        borrowed = {text for place, texts in by_place.items() if self._is_borrowed(place) for text in texts}
+                paths[text] = found.get(text) or os.path.join(expected, name)
+            any_found = any_found or bool(found)
+            if not folder:
+                borrowed = self._borrowed(found)
         shortened = {text for folder in moved for text in groups[folder]}
         return Located(paths, shortened, borrowed, any_found)
+
+    def _in_place(self, place: str, names: dict[str, str]) -> dict[str, str]:
+        """A whole file name is not looked up, since asking a network disk for each file takes minutes."""
+        found = {}
+        for text, name in names.items():
+            path = os.path.join(place, name) if has_image_suffix(name) else self._file(place, name)
+            if path:
+                found[text] = path
+        return found
 
     def _literal(self, folder: str, names: Collection[str]) -> str | None:
         options = [os.path.join(base, path) for path in (folder, folder.lstrip("/")) for base in self.bases]
@@ -98,21 +109,26 @@ class Finder(NamedTuple):
                     prefixes.add("/".join(parts[:dropped]))
         return found
 
-    def _search(self, folder: str, name: str, is_lost: bool) -> str | None:
-        """In the folders below the root. A name that two of them hold is ambiguous."""
+    def _search(self, folder: str, names: dict[str, str], is_lost: bool) -> dict[str, str]:
+        """In the folders below the root that rank best. A name that two of them hold is ambiguous."""
         tail = "" if is_lost and _is_absolute(folder) else folder.removeprefix("./").strip(".")
         if tail and self._exists(folder):
-            return None
-        places = [place for ending in self._endings for place in self.disk.folders_ending(tail, name + ending)]
-        ranks = {place: self._rank(place) for place in places}
-        found = {place: self._file(place, name) for place, rank in ranks.items() if rank is not None}
-        best = min((ranks[place] or 0 for place in found if found[place]), default=0)
-        files = [path for place, path in found.items() if path and ranks[place] == best]
-        if len(files) > 1:
-            wanted = os.path.relpath(os.path.dirname(files[0]), self.disk.root).removesuffix(f"/{tail}")
-            remedy = f"Name the folder, as in {self.argument}={wanted!r}, or list whole paths"
-            raise DatasetError(self.disk.root, f"has several files for {name!r}: {examples(files)}", remedy, "layout")
-        return files[0] if files else None
+            return {}
+        rank_of = cache(self._rank)
+        by_rank: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for text, name in names.items():
+            for place in self.disk.folders_ending(tail, [name + ending for ending in self._endings]):
+                rank = rank_of(place)
+                if rank is not None and (path := self._file(place, name)):
+                    by_rank[rank][text].append(path)
+        found = by_rank[min(by_rank, default=0)]
+        for text, files in found.items():
+            if len(files) > 1:
+                base = os.path.relpath(os.path.dirname(files[0]), self.disk.root).removesuffix(f"/{tail}")
+                cause = f"has several files for {text!r}: {examples(files)}"
+                remedy = f"Name the folder, as in {self.argument}={base!r}, or list whole paths"
+                raise DatasetError(self.disk.root, cause, remedy, "layout")
+        return {text: files[0] for text, files in found.items()}
 
     def _rank(self, place: str) -> int | None:
         """The split's own folders come first. None for a folder that is not to be looked in."""
@@ -133,6 +149,10 @@ class Finder(NamedTuple):
     @property
     def _endings(self) -> tuple[str, ...]:
         return _MASK_ENDINGS if self.argument == "masks" else ("",)
+
+    def _borrowed(self, found: dict[str, str]) -> set[str]:
+        is_borrowed = cache(self._is_borrowed)
+        return {text for text, path in found.items() if is_borrowed(os.path.dirname(path))}
 
     def _is_borrowed(self, place: str) -> bool:
         """Whether an evaluation split's bare names were found among the training images."""

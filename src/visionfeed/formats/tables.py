@@ -203,6 +203,7 @@ def find_column(header: Sequence[str], names: Iterable[str]) -> int | None:
     return None
 
 
+@lru_cache(1 << 12)
 def whole_number(cell: str) -> int | None:
     """Also of `3.0` and `3.000e+00`, as pandas and NumPy write integers."""
     if not _NUMBER.fullmatch(cell):
@@ -211,7 +212,6 @@ def whole_number(cell: str) -> int | None:
     return int(number) if number == int(number) else None
 
 
-@lru_cache(256)
 def flag(cell: str) -> bool | None:
     """None unless it is 0, 1, true or false."""
     number = whole_number(cell)

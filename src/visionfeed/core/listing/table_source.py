@@ -107,17 +107,21 @@ class TableSource(Source[R]):
         parts = [self._splits.part(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
         return list(dict.fromkeys(parts))
 
-    def _image_files(self, part: Part) -> dict[str, str | DatasetError]:
-        """The file of each image that a part lists."""
+    def _rows_and_files(self, part: Part) -> tuple[list[Row], dict[str, str | DatasetError]]:
+        """A split's rows, and the file of each image that they list."""
         disk = Disk(self.folder)
-        self._require_any(part, self._locate_images(part, islice(part.rows(), _FIRST_ROWS), disk), "images")
-        located = self._locate_images(part, part.rows(), disk)
+        self._require_any(part, self._locate_images(part, self._first_rows(part), disk), "images")
+        rows = list(part.rows())
+        located = self._locate_images(part, rows, disk)
         files: dict[str, str | DatasetError] = dict(located.paths)
         for text, rival in self._contested(part, located, disk):
             cause = f"lists {text!r}, which is missing: {located.paths[text]} belongs to {rival}"
             remedy = "Restore the file, or correct its path"
             files[text] = DatasetError(part.table.path, cause, remedy, "missing file")
-        return files
+        return rows, files
+
+    def _first_rows(self, part: Part) -> list[Row]:
+        return list(islice(part.rows(), _FIRST_ROWS))
 
     def _locate_images(self, part: Part, rows: Iterable[Row], disk: Disk) -> Located:
         listed = dict.fromkeys(row.cell(part.table.image) for row in rows)
@@ -133,7 +137,7 @@ class TableSource(Source[R]):
             paths = located.paths if other == part else self._locate_images(other, other.rows(), disk).paths
             for text, path in paths.items():
                 claims[path].append((text, other))
-        for text in located.shortened | located.borrowed:
+        for text in sorted(located.shortened | located.borrowed):
             for other_text, other in claims[located.paths[text]]:
                 is_trained_on = text in located.borrowed and other.stage == "train"
                 if other_text != text or is_trained_on:
@@ -167,6 +171,5 @@ def _kept(given: object) -> object:
     """A DataFrame is kept as text, so that the source stays a plain value and does not change with it."""
     if isinstance(given, DataFrame):
         return TableText.of(given)
-    is_split = given is None or isinstance(given, str | os.PathLike | TableText | Iterable)
-    require(is_split, "a split", given, "a name, a file or a pandas DataFrame")
+    require(not hasattr(given, "columns"), "a split", type(given), "a name, a file or a pandas DataFrame")
     return given

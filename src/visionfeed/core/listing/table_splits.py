@@ -128,7 +128,7 @@ class TableSplits:
         if name not in self._whole:
             source, stage = self._named.get(name) or (self._found[name], stages.stage_of(name) or "train")
             optional = {"train": (), "val": ("split", "group"), "test": tuple(self._columns)}[stage]
-            table = ImageTable(Table(source), self._columns, optional)
+            table = ImageTable(Table(source), self._columns, optional, may_split_by_folder=name == stages.WHOLE)
             file = source if isinstance(source, Path) else None
             self._whole[name] = Part(name, table, file, stage, is_named=name in self._named)
         return self._whole[name]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.core.listing.classes import fold, union
+from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.numbered_classes import classes_by_number
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.core.listing.table_source import TableSource
 from visionfeed.core.listing.table_splits import Part
@@ -64,10 +65,10 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
     def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         part = self._splits.part(split)
         columns, root = self._box_columns(part), self.folder
-        files = self._image_files(part)
+        all_rows, files = self._rows_and_files(part)
         rows_by_image = defaultdict(list)
         yield from self._splits.left_out(part)
-        for row in part.rows():
+        for row in all_rows:
             image = files.get(row.cell(part.table.image)) or row.error("an image and a box")
             if isinstance(image, DatasetError):
                 yield image
@@ -125,22 +126,23 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
 
     @cached_property
     def _by_number(self) -> dict[int, str]:
-        """The classes that numbers stand for. Given `classes` may put the listed ones in another order."""
-        names = self.classes or list(self._listed_names.values())
-        if not names or any(whole_number(name) is not None for name in names):
-            return {}
-        is_as_listed = sorted(map(fold, names)) == sorted(map(fold, self._listed_names.values()))
-        return self._listed_names if is_as_listed else dict(enumerate(names))
+        """The classes that numbers stand for. If a class is called by a number, numbers are names."""
+        names = classes_by_number(self.classes, self._class_file) if self.classes else self._listed_names
+        return {} if any(whole_number(name) is not None for name in names.values()) else names
 
     @cached_property
     def _listed_names(self) -> dict[int, str]:
         def highest_id() -> int:
-            """Labels that are names need the first line if they hold it."""
             numbers = [whole_number(label) for label in self._labels]
-            return len(self._labels) - 1 if None in numbers else max((number or 0 for number in numbers), default=0)
+            if None in numbers:  # names need as many lines as there are of them
+                return len(numbers) - 1
+            return max((number or 0 for number in numbers), default=0)
 
-        path = folders.nearest(self.folder, "classes.csv") or folders.nearest(self.folder, "classes.txt")
-        return read_class_names(path, highest_id) if path else {}
+        return read_class_names(self._class_file, highest_id) if self._class_file else {}
+
+    @cached_property
+    def _class_file(self) -> Path | None:
+        return folders.nearest(self.folder, "classes.csv") or folders.nearest(self.folder, "classes.txt")
 
     @cached_property
     def _labels(self) -> list[str]:
@@ -164,7 +166,10 @@ def _name(label: str) -> str:
 
 def _boxed(part: Part, columns: BoxColumns) -> Iterator[Row]:
     """A row without a box may have a label such as "No finding", which is no class."""
-    return (row for row in part.rows() if row.cell(columns.numbers[0]).strip("[] ") not in ("", *MISSING))
+    for row in part.rows():
+        first = row.cell(columns.numbers[0]).strip("[] ")
+        if first and first not in MISSING:
+            yield row
 
 
 def _box(row: Row, table: ImageTable, columns: BoxColumns) -> Box | None:

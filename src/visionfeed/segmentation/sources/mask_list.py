@@ -56,11 +56,11 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         part = self._splits.part(split)
         table, column, root = part.table, _mask_column(part.table), self.folder
-        images = self._image_files(part)
-        masks = self._locate_masks(part, column, images)
+        rows, images = self._rows_and_files(part)
+        masks = self._locate_masks(part, rows, {image for image in images.values() if isinstance(image, str)})
         needs_suffix = column is not None and any(map(has_image_suffix, table.values(column)))
         yield from self._splits.left_out(part)
-        for row in part.rows():
+        for row in rows:
             image, mask = images.get(row.cell(table.image)), self._listed_mask(row, table, column)
             if isinstance(image, DatasetError):
                 yield image
@@ -76,7 +76,9 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         masks: list[str] = []
         for part in self._used_parts():
             with suppress(DatasetError):  # a split's faults are reported when a stage needs it
-                masks += self._locate_masks(part, _mask_column(part.table), self._image_files(part)).values()
+                rows = self._first_rows(part)
+                images = self._locate_images(part, rows, Disk(self.folder)).paths
+                masks += self._locate_masks(part, rows, set(images.values())).values()
         return masks
 
     def _listed_mask(self, row: Row, table: ImageTable, column: int | None) -> str:
@@ -87,12 +89,12 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         image = row.cell(table.image)
         return os.path.splitext(image)[0] if has_image_suffix(image) else image
 
-    def _locate_masks(self, part: Part, column: int | None, images: dict[str, str | DatasetError]) -> dict[str, str]:
-        listed = dict.fromkeys(self._listed_mask(row, part.table, column) for row in part.rows())
+    def _locate_masks(self, part: Part, rows: list[Row], images: set[str]) -> dict[str, str]:
+        column = _mask_column(part.table)
+        listed = dict.fromkeys(self._listed_mask(row, part.table, column) for row in rows)
         listed.pop("", None)
         finder = self._finder(part, Disk(self.folder), "masks", self.masks)
-        taken = {image for image in images.values() if isinstance(image, str)}
-        located = finder._replace(taken=taken, may_drop_all=column is None).locate(listed)
+        located = finder._replace(taken=images, may_drop_all=column is None).locate(listed)
         if part.stage == "test" and column is None and not located.any_found:
             return {}
         self._require_any(part, located, "masks")
