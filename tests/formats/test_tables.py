@@ -114,6 +114,14 @@ def test_layouts_from_the_bare_path(tmp_path, layout):
     assert [labels(it) for it in data.val_sets] == [labels(it) for it in data.test_sets] == [{"c": "dog"}]
 
 
+@pytest.mark.parametrize("header", ["", "path,label\n", "image name label\n"])
+@pytest.mark.parametrize("gap", [" ", ","])
+def test_a_path_may_hold_the_delimiter_without_quotes(tmp_path, header, gap):
+    text = f"{header}pets, mine/a.jpg{gap}cat\npets, mine/b.jpg{gap}dog\n"
+    write(tmp_path, images("pets, mine/a.jpg", "pets, mine/b.jpg") | {"train.csv": text})
+    assert labels(classify(tmp_path).train_set) == CAT_DOG
+
+
 def test_named_folder_and_columns_also_as_flags(tmp_path):
     table = "key,kind,colour,who,fold\na,cat,red,ann,0\nb,dog,red,bob,1\nc,dog,tan,bob,2\n"
     write(tmp_path, ABC | images("small/a.jpg", "small/b.jpg", "small/c.jpg") | {"pets.csv": table})

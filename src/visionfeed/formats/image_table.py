@@ -1,8 +1,10 @@
 """A table with an image on each row: its header, and which column is for what."""
 
+import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
@@ -28,24 +30,33 @@ class ImageTable:
         table: The rows.
         columns: The user's names.
         optional: The roles whose named column this table may lack, as a test table lacks its labels.
+        bases: The folders that its paths may be relative to.
         may_split_by_folder: Whether paths such as `val/1.jpg` give the splits, if no column does.
     """
 
     def __init__(
-        self, table: Table, columns: Columns, optional: Collection[str] = (), may_split_by_folder: bool = False
+        self,
+        table: Table,
+        columns: Columns,
+        optional: Collection[str] = (),
+        bases: Sequence[Path] = (),
+        may_split_by_folder: bool = False,
     ) -> None:
         self.table, self.path = table, table.path
         self._columns, self._optional = columns, optional
         self._given_names = [name for names in columns.values() for name in _each(names)]
         self._may_split_by_folder = may_split_by_folder
         find_header(table, [name for name in self._given_names if isinstance(name, str)])
-        self.header = table.header
         rows = table.sample()
+        has_cut_paths = _cuts_paths(table, rows, bases)
+        if has_cut_paths:
+            table.header = []
+        self.header = table.header
         self._titles = 0 if self.header else count_titles(rows)
         rows = [row for row in rows[self._titles :] if re.search(r"\w", row.text)]
         self.sample = [row for row in rows if not row.is_total] or rows
         self.width = len(self.header) or usual_width(self.sample)
-        self.is_plain_list = self._is_plain_list()
+        self.is_plain_list = has_cut_paths or self._is_plain_list()
         if self.is_plain_list:
             self.sample = [_path_and_rest(row) for row in self.sample]
             self.width = len(self.header) or 2
@@ -190,6 +201,19 @@ class ImageTable:
         if row.is_total:
             return image in ("", row.filled[0]) or self.holds_paths(self.image)
         return not image.strip("-") and not "".join(row.cells).strip("-")
+
+
+def _cuts_paths(table: Table, rows: list[Row], bases: Sequence[Path]) -> bool:
+    """Whether the delimiter is part of paths that have no quotes, as in `tench, Tinca/1.jpg 0`."""
+    paths = [(row, cut_path(row.text)[0]) for row in rows]
+    if table.delimiter == " " and len(table.header) <= 3:
+        is_path_first = all(path for _, path in paths) and heading(table.header[0]) in IMAGE_COLUMNS
+        if is_path_first and any(len(row.cells) != len(table.header) for row in rows):
+            return True
+    cut = [folders.posix(path) for row, path in paths if path and path != row.cells[0]]
+    if table.delimiter is None or not cut:
+        return False
+    return any(os.path.isfile(base / path) for path in (cut[0], cut[0].lstrip("/")) for base in bases)
 
 
 def _path_and_rest(row: Row) -> Row:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from visionfeed.core.listing.source import R, Source, absolute
-from visionfeed.core.listing.table_splits import Part, TableSplits
+from visionfeed.core.listing.table_splits import Part, TableSplits, path_bases
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats import folders, lists, stages
 from visionfeed.formats.disk import Disk
@@ -147,7 +147,7 @@ class TableSource(Source[R]):
         """A table that was found, not named, keeps to its own folders if the argument names another stage's."""
         if folder is not None and (part.is_named or stages.stage_of(folder) in (None, part.stage)):
             return Finder(disk, [self._folder_called(folder, argument)], part.stage, argument, searches=False)
-        return Finder(disk, part.bases(self.folder), part.folder_stage(), argument)
+        return Finder(disk, path_bases(self.folder, part.file), part.folder_stage(), argument)
 
     def _folder_called(self, name: str, argument: str) -> Path:
         for path in (folders.nearest(self.folder, name), absolute(name) if name.startswith("~") else None):

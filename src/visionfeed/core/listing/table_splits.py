@@ -25,17 +25,6 @@ class Part(NamedTuple):
     def rows(self) -> Iterator[Row]:
         return (row for row in self.table if self.value is None or self.table.split_of(row) == self.value)
 
-    def bases(self, root: Path) -> list[Path]:
-        """The folders that the table's paths may be relative to."""
-        if self.file is None:
-            return [root, root / "images"]
-        beside = self.file.parent
-        is_of_its_folder = stages.folder_stage(beside.name) and not stages.stage_of(self.file.stem)
-        places = [beside, root] if is_of_its_folder else [root, beside]
-        if root in beside.parents:
-            places.append(beside.parent)
-        return [place / inner for inner in ("", self.file.stem, "images") for place in places]
-
     def folder_stage(self) -> str | None:
         """The stage whose folders hold the images. None where a split column divides images that all differ."""
         if self.value is None:
@@ -46,6 +35,18 @@ class Part(NamedTuple):
             if splits.setdefault(row.cell(self.table.image), split) != split:
                 return self.stage
         return None
+
+
+def path_bases(root: Path, file: Path | None) -> list[Path]:
+    """The folders that a table's paths may be relative to."""
+    if file is None:
+        return [root, root / "images"]
+    beside = file.parent
+    is_of_its_folder = stages.folder_stage(beside.name) and not stages.stage_of(file.stem)
+    places = [beside, root] if is_of_its_folder else [root, beside]
+    if root in beside.parents:
+        places.append(beside.parent)
+    return [place / inner for inner in ("", file.stem, "images") for place in places]
 
 
 class TableSplits:
@@ -128,8 +129,9 @@ class TableSplits:
         if name not in self._whole:
             source, stage = self._named.get(name) or (self._found[name], stages.stage_of(name) or "train")
             optional = {"train": (), "val": ("split", "group"), "test": tuple(self._columns)}[stage]
-            table = ImageTable(Table(source), self._columns, optional, may_split_by_folder=name == stages.WHOLE)
             file = source if isinstance(source, Path) else None
+            bases = path_bases(self._root, file)
+            table = ImageTable(Table(source), self._columns, optional, bases, may_split_by_folder=name == stages.WHOLE)
             self._whole[name] = Part(name, table, file, stage, is_named=name in self._named)
         return self._whole[name]
 
