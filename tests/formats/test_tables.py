@@ -366,6 +366,12 @@ def test_roboflow_boxes_with_numbered_classes(tmp_path):
     assert data.classes == ["background", "dog", "cat"]
     assert [boxes(it) for it in (data.train_set, *data.val_sets)] == [{"a": [box]} for box in BOXES["a"]]
     assert ids(data.val_sets[0]) == ["valid/a"]
+    assert BoxList(tmp_path).category_ids("valid") == {"dog": 0, "cat": 1}
+
+
+def test_sizes_smaller_than_their_corner_show_that_a_box_is_xywh(tmp_path):
+    write(tmp_path, AB | {"train.csv": 'id,label,bbox\na,cat,"[30, 20, 10, 5]"\n'})
+    assert boxes(detect(tmp_path).train_set) == {"a": [("cat", 30, 20, 40, 25)]}
 
 
 def test_a_table_without_classes_has_one(tmp_path):

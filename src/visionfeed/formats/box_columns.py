@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -84,20 +85,31 @@ def find_boxes(table: ImageTable) -> BoxColumns:
 
 
 def _find_columns(table: ImageTable) -> BoxColumns:
-    if not has_boxes(table):
-        remedy = "Name four columns, or one with four numbers, as in columns={'corners': [...]} or {'xywh': [...]}"
-        raise table.error("has no columns that are known to hold boxes", remedy)
-    positional = None if table.header else _by_position(table)
-    form, numbers = _named(table) or _by_headings(table) or _joined(table) or ("corners", [])
-    if positional and not numbers:
-        return positional._replace(label=next(iter(table.named("label") or []), positional.label))
-    width, height = table.usual(_IMAGE_WIDTH), table.usual(_IMAGE_HEIGHT)
-    has_size = width is not None and height is not None and width not in numbers
-    size = (width or 0, height or 0) if has_size else None
+    found = _named(table) or _by_headings(table) or _joined(table)
+    if found is None:
+        return _without_header(table)
+    form, numbers = found
+    size = _size_columns(table, numbers)
     difficult = table.usual(_DIFFICULT)
     label = _label(table, {*numbers, *(size or ()), difficult})
     is_corner_assumed = not _named(table) and form == "xywh" and heading(table.header[numbers[0]]).endswith("x")
     return BoxColumns(form, numbers, label, size, difficult, is_corner_assumed)
+
+
+def _without_header(table: ImageTable) -> BoxColumns:
+    columns = None if table.header else _by_position(table)
+    if columns is None:
+        remedy = "Name four columns, or one with four numbers, as in columns={'corners': [...]} or {'xywh': [...]}"
+        raise table.error("has no columns that are known to hold boxes", remedy)
+    return columns if table.named("label") is None else columns._replace(label=_label(table, set()))
+
+
+def _size_columns(table: ImageTable, numbers: list[int]) -> tuple[int, int] | None:
+    """`width` and `height` are the image's, unless the box needs them."""
+    width, height = table.usual(_IMAGE_WIDTH), table.usual(_IMAGE_HEIGHT)
+    if width is None or height is None or width in numbers:
+        return None
+    return width, height
 
 
 def _named(table: ImageTable) -> tuple[str, list[int]] | None:
@@ -118,10 +130,18 @@ def _by_position(table: ImageTable) -> BoxColumns | None:
     corners, label, size = _WITHOUT_HEADER[table.width - table.image]
     first = table.image
     corners = [first + column for column in corners]
-    is_numeric = [re.fullmatch(r"[-+.,\deE]*", row.cell(column)) for row in table.sample for column in corners]
-    if 2 * sum(map(bool, is_numeric)) <= len(is_numeric) or not all(any(is_numeric[n::4]) for n in range(4)):
+    if not all(_holds_numbers(table, column) for column in corners):
         return None
-    return BoxColumns("corners", corners, label and first + label, size and (first + size[0], first + size[1]))
+    label_column = None if label is None else first + label
+    size_columns = None if size is None else (first + size[0], first + size[1])
+    return BoxColumns("corners", corners, label_column, size_columns)
+
+
+def _holds_numbers(table: ImageTable, column: int) -> bool:
+    """A few faulty cells are reported with their rows."""
+    values = table.values(column)
+    numbers = [value for value in values if re.fullmatch(r"[-+.,\deE]+", value)]
+    return 2 * len(numbers) >= len(values)
 
 
 def _joined(table: ImageTable) -> tuple[str, list[int]] | None:
@@ -129,15 +149,14 @@ def _joined(table: ImageTable) -> tuple[str, list[int]] | None:
     column = table.usual(_JOINED)
     if column is None:
         return None
-    boxes = []
+    boxes = no_corners = 0
     for row in islice(table, _ROWS_TO_TELL):
-        try:
+        with suppress(ValueError):
             x, y, third, fourth = _numbers(row, [column])
-        except ValueError:
-            continue
-        boxes.append((third < x or fourth < y, max(x, y, third, fourth) > 1))
-    is_xywh = 5 * sum(inverted and in_pixels for inverted, in_pixels in boxes) > len(boxes)
-    if is_xywh or [heading(name) for name in table.header[table.image :]] == _WHEAT:
+            is_in_pixels = max(x, y, third, fourth) > 1  # in fractions, x and y may be the centre
+            boxes += 1
+            no_corners += is_in_pixels and (third < x or fourth < y)
+    if 5 * no_corners > boxes or _is_wheat(table):
         return "xywh", [column]
     name = table.header[column]
     remedy = f"Write columns={{'corners': {name!r}}}, columns={{'xywh': {name!r}}} or columns={{'cxcywh': {name!r}}}"
@@ -152,13 +171,17 @@ def _label(table: ImageTable, taken: set[int | None]) -> int | None:
     usual = table.usual([*LABEL_COLUMNS, "name"])
     if usual in spare:
         return usual
-    if not spare or [heading(name) for name in table.header[table.image :]] == _WHEAT:
+    if not spare or _is_wheat(table):
         return None
     if len(spare) == 1 and any(re.search(r"[^\W\d]", value) for value in table.values(spare[0])):
         return spare[0]
     example = table.header[spare[0]] if table.header else spare[0]
     remedy = f"Name it, as in columns={{'label': {example!r}}}. For one class, write columns={{'label': []}}"
     raise table.error("has no column that is known to hold the class", remedy)
+
+
+def _is_wheat(table: ImageTable) -> bool:
+    return [heading(name) for name in table.header[table.image :]] == _WHEAT
 
 
 def _numbers(row: Row, columns: list[int]) -> list[float]:

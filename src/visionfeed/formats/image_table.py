@@ -1,6 +1,5 @@
 """A table with an image on each row: its header, and which column is for what."""
 
-import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
-from visionfeed.formats.lists import cut_path
+from visionfeed.formats.plain_lists import cuts_paths, path_and_rest
 from visionfeed.formats.table_header import IMAGE_COLUMNS, count_titles, find_header, usual_width
 from visionfeed.formats.tables import Row, Table, flag, has_image_suffix, heading, whole_number
 
@@ -19,7 +18,6 @@ _FLAG_COLUMNS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrai
 _GROUP_COLUMNS = "group", "groupid"
 _INDEX_COLUMN = re.compile(r"|unnamed\d*|index|idx|row|no")
 MASK_WORDS = re.compile(r"mask|annot|label|seg|trimap|(^|[^a-z])gt($|[^a-z])", re.IGNORECASE)
-_SEPARATORS = re.compile(r'[\t,;"][\t,;" ]*')
 _STAGES = {name: stage for stage, names in stages.STAGE_NAMES.items() for name in names if name != "trainval"}
 
 
@@ -48,7 +46,7 @@ class ImageTable:
         self._may_split_by_folder = may_split_by_folder
         find_header(table, [name for name in self._given_names if isinstance(name, str)])
         rows = table.sample()
-        has_cut_paths = _cuts_paths(table, rows, bases)
+        has_cut_paths = cuts_paths(table, rows, bases)
         if has_cut_paths:
             table.header = []
         self.header = table.header
@@ -58,14 +56,14 @@ class ImageTable:
         self.width = len(self.header) or usual_width(self.sample)
         self.is_plain_list = has_cut_paths or self._is_plain_list()
         if self.is_plain_list:
-            self.sample = [_path_and_rest(row) for row in self.sample]
+            self.sample = [path_and_rest(row) for row in self.sample]
             self.width = len(self.header) or 2
         self.image = self._image_column()
 
     def __iter__(self) -> Iterator[Row]:
         for place, row in enumerate(self.table):
             if place >= self._titles and not self._is_decoration(row):
-                yield _path_and_rest(row) if self.is_plain_list else row
+                yield path_and_rest(row) if self.is_plain_list else row
 
     def has_surplus(self, row: Row) -> bool:
         """Whether a row is longer than the others, so that its cells may have slipped."""
@@ -201,33 +199,6 @@ class ImageTable:
         if row.is_total:
             return image in ("", row.filled[0]) or self.holds_paths(self.image)
         return not image.strip("-") and not "".join(row.cells).strip("-")
-
-
-def _cuts_paths(table: Table, rows: list[Row], bases: Sequence[Path]) -> bool:
-    """Whether the delimiter is part of paths that have no quotes, as in `tench, Tinca/1.jpg 0`."""
-    paths = [(row, cut_path(row.text)[0]) for row in rows]
-    if table.delimiter == " " and len(table.header) <= 3:
-        is_path_first = all(path for _, path in paths) and heading(table.header[0]) in IMAGE_COLUMNS
-        if is_path_first and any(len(row.cells) != len(table.header) for row in rows):
-            return True
-    cut = [folders.posix(path) for row, path in paths if path and path != row.cells[0]]
-    if table.delimiter is None or not cut:
-        return False
-    return any(os.path.isfile(base / path) for path in (cut[0], cut[0].lstrip("/")) for base in bases)
-
-
-def _path_and_rest(row: Row) -> Row:
-    """A row of a plain list as two cells. If the rest has several columns, tabs divide them."""
-    path, rest = cut_path(row.text)
-    if len(row.cells) == 2 and path in ("", row.cells[0]):
-        return row
-    if not path:  # an id, which a space ends
-        path, _, rest = " ".join(row.text.strip('"').split()).partition(" ")
-    elif row.cells[0] == path and len(row.filled) == 2:
-        rest = row.filled[1]
-    elif not has_image_suffix(rest):
-        rest = _SEPARATORS.sub("\t", rest)
-    return Row(row.path, row.number, [path, rest], row.text)
 
 
 def _folder_stage(listed: str) -> str:

@@ -39,9 +39,9 @@ def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = T
             del tables[name]  # such as train_metadata.csv beside train_labels.csv
     for folder in _split_folders(root):
         stage = stages.folder_stage(folder.name)
-        if stage not in fitting and (path := _only_table(folder, fits)):
+        if stage not in fitting and (own := _only_table(folder, fits)):
             tables = {name: other for name, other in tables.items() if stages.stage_of(name) != stage}
-            tables[folder.name] = path
+            tables[folder.name] = own
             fitting.add(stage)
     if wants_whole and "train" not in fitting:
         for folder in folders.find(root, lambda folder: bool(_whole_tables(folder, fits)))[:1]:
