@@ -276,12 +276,13 @@ def test_doubtful_rows_are_told(tmp_path, text, message):
         images("cat/1.jpg", "1.jpg") | {"train.txt": "/old/dog/1.jpg dog\n/old/cat/1.jpg cat\n"},
         images("train/1.jpg") | {"train.csv": "id,label\n1,cat\n", "val.csv": "id,label\n1,cat\n"},
         images("images/1.jpg", "val/2.jpg") | {"train.txt": "1.jpg cat\n", "val.txt": "1.jpg cat\n2.jpg cat\n"},
+        images("x/1.jpg", "x/2.jpg") | {"train.txt": "x/1.jpg cat\n", "val.txt": "/old/val/x/2.jpg cat\n"},
         images("old/1.jpg", "train_images/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
         images("test/1.jpg", "train/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
     ],
 )
 def test_an_absent_image_is_not_replaced_by_another_of_its_name(tmp_path, files):
-    with pytest.raises(DatasetError, match=r"does not exist|which is missing"):
+    with pytest.raises(DatasetError, match=r"does not exist|which is missing|none of its images is found"):
         classify(ImageList(write(tmp_path, files))).setup()
 
 
@@ -372,6 +373,17 @@ def test_roboflow_boxes_with_numbered_classes(tmp_path):
 def test_sizes_smaller_than_their_corner_show_that_a_box_is_xywh(tmp_path):
     write(tmp_path, AB | {"train.csv": 'id,label,bbox\na,cat,"[30, 20, 10, 5]"\n'})
     assert boxes(detect(tmp_path).train_set) == {"a": [("cat", 30, 20, 40, 25)]}
+
+
+def test_dataframes_of_boxes_and_masks(tmp_path):
+    pandas = pytest.importorskip("pandas")
+    write(tmp_path, AB | MASKS)
+    rows = [("a", name, corners) for name, *corners in BOXES["a"]] + [("b", None, None)]
+    frame = pandas.DataFrame(rows, columns=["image", "label", "box"])
+    source = BoxList(tmp_path, train=frame, images="x", columns={"corners": "box"}, classes=["cat", "dog"])
+    assert boxes(detect(source).train_set) == BOXES
+    paths = pandas.DataFrame([(tmp_path / f"x/{name}.jpg", tmp_path / f"y/{name}.png") for name in "ab"])
+    assert sides(segment(MaskList(tmp_path, train=paths)).train_set) == SIDES
 
 
 def test_a_table_without_classes_has_one(tmp_path):
