@@ -8,7 +8,9 @@ from pathlib import Path
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
 from visionfeed.formats.plain_lists import cuts_paths, path_and_rest
-from visionfeed.formats.table_header import IMAGE_COLUMNS, count_titles, find_header, usual_width
+from visionfeed.formats.table_header import IMAGE_COLUMNS as IMAGE_COLUMNS
+from visionfeed.formats.table_header import LABEL_COLUMNS as LABEL_COLUMNS
+from visionfeed.formats.table_header import count_titles, find_header, usual_width
 from visionfeed.formats.tables import Row, Table, flag, has_image_suffix, heading, whole_number
 
 Columns = Mapping[str, str | int | list[str] | list[int]]  # from a role, such as "image", to names or positions
