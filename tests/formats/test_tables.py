@@ -94,6 +94,11 @@ LAYOUTS = {
     "folders in the paths": images("train/a.jpg", "train/b.jpg", "val/c.jpg") | {
         "labels.csv": "path,label\ntrain/a.jpg,cat\nval/c.jpg,dog\ntrain/b.jpg,dog\n",
     },
+    "metadata beside the labels": ABC | {
+        "Training_GroundTruth.csv": "image,cat,dog\na,1.0,0.0\nb,0.0,1.0\n",
+        "Training_Metadata.csv": "image,age,sex\na,3,f\nb,4,m\n",
+        "Validation_GroundTruth.csv": "image,cat,dog\nc,0.0,1.0\n", "Validation_Metadata.csv": "image,age,sex\nc,3,f\n",
+    },
     "fastai": ABC | {"labels.csv": "name,label,is_valid\nx/a.jpg,cat,False\nx/b.jpg,dog,False\nx/c.jpg,dog,True\n"},
     "a list in each folder": images("train/a.jpg", "train/b.jpg", "val/c.jpg") | {
         "train/train.txt": "a.jpg cat\nb.jpg dog\n", "val/val.txt": "c.jpg dog\n",
@@ -276,7 +281,7 @@ def test_doubtful_rows_are_told(tmp_path, text, message):
         images("cat/1.jpg", "1.jpg") | {"train.txt": "/old/dog/1.jpg dog\n/old/cat/1.jpg cat\n"},
         images("train/1.jpg") | {"train.csv": "id,label\n1,cat\n", "val.csv": "id,label\n1,cat\n"},
         images("images/1.jpg", "val/2.jpg") | {"train.txt": "1.jpg cat\n", "val.txt": "1.jpg cat\n2.jpg cat\n"},
-        images("x/1.jpg", "x/2.jpg") | {"train.txt": "x/1.jpg cat\n", "val.txt": "/old/val/x/2.jpg cat\n"},
+        images("x/1.jpg", "x/2.jpg") | {"train.txt": "x/1.jpg cat\n", "val.txt": "val/x/2.jpg cat\n"},
         images("old/1.jpg", "train_images/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
         images("test/1.jpg", "train/2.jpg") | {"train.csv": "id,label\n1,cat\n2,dog\n"},
     ],

@@ -32,11 +32,9 @@ def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = T
     `fits` tells a table of the task from any other.
     """
     named = split_files(root)
-    fitting = {stages.stage_of(name) for name, path in named.items() if fits(path)}
-    tables = dict(named)
-    for name, path in named.items():
-        if "train" in fitting and stages.stage_of(name) == "train" and path.suffix != ".txt" and not fits(path):
-            del tables[name]  # such as train_metadata.csv beside train_labels.csv
+    usable = {name for name, path in named.items() if fits(path)}
+    fitting = {stages.stage_of(name) for name in usable}
+    tables = {name: path for name, path in named.items() if not _is_extra(path, usable)}
     for folder in _split_folders(root):
         stage = stages.folder_stage(folder.name)
         if stage not in fitting and (own := _only_table(folder, fits)):
@@ -60,6 +58,15 @@ def first_labels(root: Path) -> list[str]:
     """What follows the image on the first lines of each list, to tell a layout by."""
     rows = (cut_path(line) for path in split_files(root).values() for line in peek(path, 4096).splitlines()[:5])
     return [rest for image, rest in rows if image and rest]
+
+
+def _is_extra(path: Path, usable: set[str]) -> bool:
+    """Such as train_metadata.csv beside train_labels.csv. A table without labels may still serve for prediction."""
+    stage = stages.stage_of(path.stem)
+    siblings = [name for name in usable if stages.stage_of(name) == stage and "meta" not in name.lower()]
+    if path.suffix == ".txt" or not siblings or path.stem in siblings:
+        return False
+    return stage == "train" or "meta" in path.stem.lower()
 
 
 def _split_folders(root: Path) -> list[Path]:
