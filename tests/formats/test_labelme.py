@@ -128,6 +128,15 @@ def test_images_and_splits_are_found(tmp_path, image, file, image_path):
     assert stems(data.predict_sets[0]) == ["c"]
 
 
+@pytest.mark.parametrize("height", [40, None])
+def test_an_image_that_is_only_in_the_label_file_is_read(tmp_path, height):
+    write(
+        tmp_path, {"a.json": labelme("a.png", CAT_SHAPE) | {"imageData": in_base64(photo(77)), "imageHeight": height}}
+    )
+    assert boxes(detect(tmp_path).train_set) == {"a": [CAT]}
+    np.testing.assert_array_equal(segment(tmp_path).train_set.read(0)["image"].permute(1, 2, 0), photo(77))
+
+
 def test_lists_divide_a_dataset_without_split_folders(tmp_path):
     files = {"b.jpg": ..., "b.json": labelme("b.jpg", DOG_SHAPE), "train.txt": "b\n", "val.txt": "a.jpg\n"}
     data = detect(write(one_image(tmp_path, CAT_SHAPE), files))

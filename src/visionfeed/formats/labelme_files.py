@@ -123,12 +123,12 @@ def _pair_by_name(root: Path, files: dict[str, LabelMeFile], images: list[str]) 
     for items in pairing.pair_by_split(root, photos, files, image_name).values():
         found |= {item[1]: item[0] for item in items if isinstance(item, tuple) and item[1]}
     for path in files.keys() - found.keys():
+        if files[path].has_image_data:
+            found[path] = path  # the image is read from the label file
+            continue
         if image_name(path) in stems:
             cause = f"has the imagePath {files[path].image_path!r}, which does not exist, and its name is not enough"
             remedy = "Correct its imagePath, or name the folder of the images with images=..."
-        elif files[path].has_image_data:
-            cause = "has its image only inside itself, as `imageData`"
-            remedy = f"Save the image beside it, as {os.path.basename(files[path].image_path)!r}"
         else:
             cause = f"has the imagePath {files[path].image_path!r}, which does not exist, and no image has its name"
             remedy = "Put the image beside it, or name the folder of the images with images=..."

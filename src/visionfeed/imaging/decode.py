@@ -61,9 +61,10 @@ def read_size(path: StrPath, *, labelled_at: Size | None = None) -> Size:
                 return _orientation(header, labelled_at)[1]
         except UnidentifiedImageError:
             with opened(path) as file:
-                if file.tiff is None:
-                    raise
-                return file.tiff.size
+                if file.tiff:
+                    return file.tiff.size
+                assert file.header is not None
+                return _orientation(file.header, labelled_at)[1]
 
 
 def read_values(path: StrPath) -> Array:

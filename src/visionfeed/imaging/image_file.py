@@ -1,7 +1,9 @@
 """Opening an image file, and saying why it cannot be read."""
 
+import base64
 import errno
 import io
+import json
 import os
 import struct
 import warnings
@@ -55,6 +57,8 @@ def opened(path: StrPath) -> Iterator[ImageFile]:
             data = file.read()
         if data.startswith(b"version https://git-lfs"):
             raise DatasetError(path, "is a Git LFS pointer, not an image", "Run `git lfs pull`", "unreadable image")
+        if os.fspath(path).lower().endswith(".json"):  # LabelMe keeps a copy of the image in its label file
+            data = base64.b64decode(json.loads(data)["imageData"])
         if not data:
             raise OSError("the file is empty")
         if data.startswith(SIGNATURES):
