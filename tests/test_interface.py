@@ -42,9 +42,8 @@ def parameters(name, function):
 def members(name, cls):
     for owner in (base for base in cls.__mro__ if base.__module__.startswith("visionfeed")):
         for member, value in vars(owner).items():
-            if not member.startswith("_") and (
-                inspect.isfunction(value) or inspect.ismethoddescriptor(value) or isinstance(value, property)
-            ):
+            is_method = inspect.isfunction(value) or inspect.ismethoddescriptor(value) or isinstance(value, property)
+            if is_method and not member.startswith("_") and getattr(cls, member) is not None:
                 yield f"{name}.{member}"
                 if inspect.isfunction(value):
                     yield from parameters(f"{name}.{member}", getattr(cls, member))

@@ -8,19 +8,18 @@ from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationSource
 from visionfeed.classification.task import Classification
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
 
 Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path
 
 
 @with_arguments
-class ClassificationDataModule(DataModule[ClassificationSet]):
+class ClassificationDataModule(DataModuleWithClasses[ClassificationSet]):
     """Images with one class each. Batches default to 16, and 32 in evaluation.
 
     Args:
         recipe: FineGrained (the default), or your own.
-        balanced: Draw every class equally often in training.
     """
 
     dataset: Datasets
@@ -29,6 +28,5 @@ class ClassificationDataModule(DataModule[ClassificationSet]):
     val_dataset: Datasets | None = None
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
-    balanced: bool = False
 
     task = Classification()

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING
 
 from visionfeed.classification import drawing
 from visionfeed.classification.catalog import ClassificationCatalog
@@ -32,8 +32,8 @@ class Classification(Task[ClassificationRecord, ClassificationSet]):
     batch_size = 16
     eval_batch_size = 32
 
-    def balance(self, dataset: ClassificationSet, catalog: Catalog[ClassificationRecord]) -> ClassTurns | None:
-        return ClassTurns(dataset.labels()) if cast(Any, catalog.options).balanced else None
+    def balance(self, dataset: ClassificationSet, catalog: Catalog[ClassificationRecord]) -> ClassTurns:
+        return ClassTurns(dataset.labels())
 
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: ClassificationRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, 
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import R, Source
+from visionfeed.core.loading.balance import RepeatFactors
 from visionfeed.core.loading.stream import Balance
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import Sample
@@ -76,12 +77,12 @@ class Task(ABC, Generic[R, SetT]):
             skip_errors=training and options.on_error == "skip",
             pixel_range=options.pixel_range,
         )
-        dataset.take_ids_from(listing.source or catalog.all_sources()[0], listing.split)
+        dataset.take_ids_from(listing.source or catalog.all_sources()[0], listing.split, catalog.name_in_use)
         return dataset
 
-    def balance(self, dataset: SetT, catalog: Catalog[R]) -> Balance | None:
-        """How to draw rare classes more often, if the options ask for that."""
-        return None
+    def balance(self, dataset: SetT, catalog: Catalog[R]) -> Balance:
+        """How `balanced` draws the samples of rare classes more often."""
+        return RepeatFactors.of(catalog.classes_in(list(dataset.records)))
 
     @abstractmethod
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: Any) -> "Figure":

@@ -1,7 +1,6 @@
 """The detection DataModule."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict
 from pathlib import Path
 from typing import Any, cast
@@ -9,7 +8,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.priors import resolve_priors
@@ -17,18 +16,16 @@ from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionSource
 from visionfeed.detection.ssd import SSD
 from visionfeed.detection.task import Detection
-from visionfeed.errors import require
 
 Datasets = DetectionSource | list[DetectionSource | str] | str | Path
 
 
 @with_arguments
-class DetectionDataModule(DataModule[DetectionSet]):
+class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     """Images with boxes and their matches on SSD's priors. Batches default to 32, and 10 in evaluation.
 
     Args:
         recipe: SSD (the default), or your own.
-        keep_classes: Use only these classes, in this order, and treat the others' objects as background.
         keep_empty: Also train on images that have no object, or only difficult ones.
     """
 
@@ -38,15 +35,9 @@ class DetectionDataModule(DataModule[DetectionSet]):
     val_dataset: Datasets | None = None
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
-    keep_classes: list[str] | None = None
     keep_empty: bool = False
 
     task = Detection()
-
-    def _checked(self, name: str, value: Any) -> Any:
-        if name == "keep_classes":
-            require(not isinstance(value, str | Mapping), name, value, "a list of names")
-        return super()._checked(name, value)
 
     @property
     def priors(self) -> Tensor:

@@ -1,5 +1,6 @@
 """What is particular to a detection sample: its boxes before the recipe, and their matches after it."""
 
+import itertools
 from collections.abc import Mapping
 from functools import cached_property
 from typing import NotRequired, TypedDict, cast
@@ -10,7 +11,7 @@ from torch import Tensor
 from visionfeed.core.listing.classes import ClassNumbers
 from visionfeed.core.listing.source import Source
 from visionfeed.core.samples.cache import Pixels
-from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
 from visionfeed.core.samples.moving import with_objects
 from visionfeed.detection.boxes import dropped
@@ -81,13 +82,18 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     def decode_details(self, record: DetectionRecord) -> object:
         return record.size
 
-    def take_ids_from(self, source: Source[DetectionRecord], split: str | None) -> None:
-        own_ids = category_ids_of(cast(DetectionSource, source), split)
-        ids: dict[int, int | str] = {label: label for label in range(1, len(self.classes))}
-        for name, own_id in own_ids.items():
-            if label := self._numbers.get(name):
-                ids[label] = own_id
-        self.category_ids = ids
+    def take_ids_from(self, source: Source[DetectionRecord], split: str | None, rename: Rename) -> None:
+        """A merged class has the id of the first of its parts, and a class that this source lacks has a free one."""
+        ids: dict[int, int | str] = {}
+        for name, own_id in category_ids_of(cast(DetectionSource, source), split).items():
+            if label := self._numbers.get(rename(name) or ""):
+                ids.setdefault(label, own_id)
+        labels = range(1, len(self.classes))
+        for label in labels:
+            if label not in ids:
+                taken = set(ids.values())
+                ids[label] = next(number for number in itertools.count(label) if number not in taken)
+        self.category_ids = {label: ids[label] for label in labels}
 
     def _with_usable_objects(self, sample: Sample, size: Size) -> Sample:
         """The objects that the recipe and the transform have left inside the image."""

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from pathlib import Path
 
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.dfn import DFN
@@ -16,7 +16,7 @@ Datasets = SegmentationSource | list[SegmentationSource | str] | str | Path
 
 
 @with_arguments
-class SegmentationDataModule(DataModule[SegmentationSet]):
+class SegmentationDataModule(DataModuleWithClasses[SegmentationSet]):
     """Images with masks and, if the recipe has them, edge labels. Batches default to 16, and 1 in evaluation.
 
     Args:

@@ -10,15 +10,16 @@ from torch import Tensor
 
 from visionfeed.core.listing.source import Source
 from visionfeed.core.samples.cache import Pixels
-from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Sample
 from visionfeed.errors import DatasetError, require
 from visionfeed.imaging.arrays import IGNORE, Array, Size, channels_first, size_of
 from visionfeed.imaging.geometry import Window, pad
 from visionfeed.segmentation.edges import find_edges
-from visionfeed.segmentation.masks import MAX_CLASSES, read_pair
+from visionfeed.segmentation.masks import MAX_CLASSES
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+from visionfeed.segmentation.relabelling import read_relabelled
 
 
 class SegmentationBatch(TypedDict):
@@ -40,13 +41,12 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     def __post_init__(self) -> None:
         if len(self.classes) > MAX_CLASSES:
             cause = f"has {len(self.classes)} classes, and masks hold {MAX_CLASSES}"
-            raise DatasetError(self.path(0).parent, cause, "Merge or leave out classes", "over a limit")
+            raise DatasetError(self.path(0).parent, cause, "Export it with fewer classes", "over a limit")
 
     def read_files(self, record: SegmentationRecord, at_least: Size | None) -> Pixels:
         """Always at full size, since the image must match its mask."""
-        image, *mask = read_pair(record, len(self.classes), self.pixel_range)
-        arrays = {"image": image, "mask": mask[0]} if mask else {"image": image}
-        return Pixels(arrays, size_of(image))
+        arrays = read_relabelled(record, len(self.classes), self.pixel_range)
+        return Pixels(arrays, size_of(arrays["image"]))
 
     def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
         if "mask" in sample and self.transform:
@@ -65,10 +65,17 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
         return sample
 
     def decode_details(self, record: SegmentationRecord) -> object:
-        return record.mask, record.values
+        return record.mask, record.values, record.new_labels
 
-    def take_ids_from(self, source: Source[SegmentationRecord], split: str | None) -> None:
-        self.submission_values = cast(SegmentationSource, source).submission_values()
+    def take_ids_from(self, source: Source[SegmentationRecord], split: str | None, rename: Rename) -> None:
+        values = cast(SegmentationSource, source).submission_values()
+        if values and list(source.class_names()) != list(self.classes):
+            # A merged class is written as the first of its parts.
+            by_name = {
+                rename(name): value for name, value in reversed(list(zip(source.class_names(), values, strict=True)))
+            }
+            values = [by_name[name] for name in self.classes] if set(self.classes) <= set(by_name) else None
+        self.submission_values = values
 
     def _checked_mask(self, mask: Array, size: Size) -> Array:
         require(mask.shape == size, "the mask from a transform", mask.shape, f"{size}")

@@ -23,6 +23,7 @@ class SegmentationRecord(NamedTuple):
     mask: str | Outlines | None = None  # an image file, or SBD's .mat; None if unlabelled
     values: Mapping[int, int] | Mapping[Color, int] | None = None  # from the file's values or colours to labels
     group: str | None = None  # what the image must stay with in a split, such as its video
+    new_labels: bytes = b""  # set by the DataModule where it changes the classes: what becomes of each label
 
     @property
     def files(self) -> tuple[str, ...]:

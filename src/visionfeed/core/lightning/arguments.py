@@ -1,5 +1,6 @@
 """The arguments that the four DataModules share, declared once."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from pathlib import Path
@@ -10,6 +11,7 @@ from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.groups import require_group_by
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import require
 
@@ -26,6 +28,7 @@ LOADER_ARGUMENTS = {
     "device",
     "download",
     "download_from",
+    "pad_to_multiple",
 }
 _LOWEST_INTEGERS = {
     "batch_size": 1,
@@ -35,6 +38,10 @@ _LOWEST_INTEGERS = {
     "seed": 0,
     "split_seed": 0,
     "num_workers": 0,
+    "folds": 2,
+    "fold": 0,
+    "shots": 1,
+    "pad_to_multiple": 1,
 }
 
 
@@ -53,7 +60,13 @@ class Arguments(LightningDataModule):
         steps_per_epoch: A fixed number of batches per epoch, shorter or longer than the data. Default: one pass.
         drop_last: Leave the last, short training batch to the next epoch. If false, fill it from the next pass.
         val_fraction: The fraction of training data to hold out where there is no validation split; 0 for none.
-        split_seed: Chooses the samples that are held out.
+        split_seed: Chooses the samples that are held out, the folds and the shots.
+        group_by: What must stay on one side of a split: a function of the record, a regular expression whose first
+            group is searched in the image's path below the root, or "content" for identical files.
+        folds: Cross-validate: divide the training split into this many parts, of which one validates.
+        fold: The part that validates, counted from 0.
+        train_fraction: Train on this fraction of each class's images.
+        pad_to_multiple: Pad the height and width of each batch to a multiple of this, such as a network's stride.
         pixel_range: The values of a 10- to 32-bit image that become 0 and 255, as (low, high).
         transform: Your own step after the training recipe: a dict of uint8 tv_tensors in and out.
         eval_transform: The same, after the evaluation recipe.
@@ -80,6 +93,11 @@ class Arguments(LightningDataModule):
     drop_last: bool = True
     val_fraction: float = 0.1
     split_seed: int = 0
+    group_by: str | Callable[[Any], Any] | None = None
+    folds: int | None = None
+    fold: int = 0
+    train_fraction: float = 1.0
+    pad_to_multiple: int | None = None
     pixel_range: tuple[float, float] | None = None
     transform: Transform | None = None
     eval_transform: Transform | None = None
@@ -95,6 +113,7 @@ class Arguments(LightningDataModule):
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)
         self._fit_seed: int | None = None  # the default of `seed` in the latest fit: rank 0's, or its checkpoint's
+        self._check_combinations()
         if self.batch_size and self.global_batch_size:
             rank_zero_info(f"batch_size={self.batch_size} replaces global_batch_size={self.global_batch_size}")
 
@@ -109,6 +128,10 @@ class Arguments(LightningDataModule):
             return int(value)  # a checkpoint cannot hold NumPy's
         if name == "val_fraction":
             require(isinstance(value, Real) and 0 <= float(value) < 1, name, value, "at least 0 and below 1")
+        if name == "train_fraction":
+            require(isinstance(value, Real) and 0 < float(value) <= 1, name, value, "above 0 and at most 1")
+        if name == "group_by" and value is not None:
+            require_group_by(value)
         if name == "on_error":
             require(value in ("raise", "skip"), name, value, "'raise' or 'skip'")
         if name == "pixel_range" and value is not None:
@@ -116,3 +139,11 @@ class Arguments(LightningDataModule):
             require(is_pair and value[0] < value[1], name, value, "(low, high), with low below high")
             return float(value[0]), float(value[1])
         return value
+
+    def _check_combinations(self) -> None:
+        """Run at construction, and again before listing, since arguments may be set one after the other."""
+        if self.folds is None:
+            require(self.fold == 0, "fold", self.fold, "given together with folds")
+        else:
+            require(self.fold < self.folds, "fold", self.fold, f"from 0 to {self.folds - 1}")
+            require(self.val_dataset is None, "val_dataset", self.val_dataset, "left out beside folds")

@@ -25,6 +25,7 @@ from visionfeed.core.loading import finish
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
 from visionfeed.core.loading.samplers import EvalBatches, ProcessSampler, Shard, TrainBatches
+from visionfeed.core.loading.selection import require_same_selection, selection_of
 from visionfeed.core.loading.shared_seed import global_seed
 from visionfeed.core.loading.stream import STATE_VERSION, check_version
 from visionfeed.core.loading.train_loader import Cursor, TrainLoader
@@ -100,7 +101,7 @@ class DataModule(Arguments, Generic[SetT]):
                 ranks = trainer_shard(trainer).ranks
                 self.batch_size = self._new_run().stream(ranks).global_batch_size // ranks
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
-            _ = self.train_set
+            self._new_run().check_data(self._ranks())
         if stage in (None, "fit", "validate"):
             _ = self.val_sets
         if stage in (None, "test"):
@@ -111,11 +112,13 @@ class DataModule(Arguments, Generic[SetT]):
     def train_dataloader(self) -> TrainLoader:
         # The batch size of 1 is never used: the stream gives it, once the ranks are known.
         batches = TrainBatches(ProcessSampler(self.train_set), 1, drop_last=False, trainer_shard=self._shard())
+        run = self._new_run()
+        run.check_data(self._ranks())
         return TrainLoader(
             self.train_set,
             self.compact,
             self._device(),
-            self._new_run(),
+            run,
             Cursor(),
             batch_sampler=batches,
             num_workers=self._workers(MOST_TRAINING_WORKERS),
@@ -134,7 +137,12 @@ class DataModule(Arguments, Generic[SetT]):
         return self._eval_loaders(self.predict_sets, "prediction")
 
     def state_dict(self) -> dict[str, Any]:
-        state = {"version": STATE_VERSION, "classes": list(self.classes), "recipe": self.recipe.settings()}
+        state = {
+            "version": STATE_VERSION,
+            "classes": list(self.classes),
+            "recipe": self.recipe.settings(),
+            "selection": selection_of(self),
+        }
         if self.trainer and (run := self._run_being_trained()):
             stream = run.stream(trainer_shard(self.trainer).ranks)
             state["stream"] = stream.state(*loop_state.next_position(self.trainer))
@@ -142,6 +150,8 @@ class DataModule(Arguments, Generic[SetT]):
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         check_version(state_dict)
+        if not (running(self.trainer, "test") or running(self.trainer, "predict")):  # those may use other data
+            require_same_selection(state_dict, selection_of(self))
         if state_dict["classes"] != self.classes:
             cause = f"was trained on the classes {examples(state_dict['classes'])}; these are {examples(self.classes)}"
             remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
@@ -193,6 +203,7 @@ class DataModule(Arguments, Generic[SetT]):
     def _catalog(self) -> Catalog[Any]:
         if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
             self._download()
+        self._check_combinations()
         return self.task.catalog_type(self)
 
     def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
@@ -220,9 +231,9 @@ class DataModule(Arguments, Generic[SetT]):
     @cached_property
     def _training_data(self) -> TrainingData:
         catalog = self._catalog
-        balance = self.task.balance(self.train_set, catalog)
-        has_hold_out = any(catalog.holds_out(source) for source in catalog.sources(self.dataset))
-        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out)
+        balance = self.task.balance(self.train_set, catalog) if getattr(self, "balanced", False) else None
+        has_hold_out = any(catalog.holds_out(source) for source in catalog.training_sources())
+        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out, selection_of(self))
 
     def _new_run(self) -> TrainingRun:
         return TrainingRun(self, self._training_data, self.task.batch_size)
@@ -267,6 +278,10 @@ class DataModule(Arguments, Generic[SetT]):
     def _shard(self) -> Shard | None:
         trainer = running(self.trainer)
         return trainer_shard(trainer) if trainer else None
+
+    def _ranks(self) -> int:
+        """Outside a Trainer, as far as `torch.distributed` knows them by now."""
+        return (self._shard() or Shard.of_process()).ranks
 
     def _workers(self, most: int) -> int:
         trainer = running(self.trainer)

@@ -11,6 +11,7 @@ from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import Arguments
 from visionfeed.core.listing.source import Source
 from visionfeed.core.loading.samplers import Shard
+from visionfeed.core.loading.selection import Selection
 from visionfeed.core.loading.shared_seed import global_seed, seed_of_rank_zero
 from visionfeed.core.loading.stream import Balance, State, Stream
 from visionfeed.core.loading.train_loader import Position
@@ -26,6 +27,7 @@ class TrainingData(NamedTuple):
     balance: Balance | None
     sources: Sequence[Source[Any]]
     has_hold_out: bool
+    selection: Selection
 
 
 @dataclass(eq=False)
@@ -47,7 +49,12 @@ class TrainingRun:
             steps_per_epoch=options.steps_per_epoch,
             drop_last=options.drop_last,
             balance=self.data.balance,
+            selection=self.data.selection,
         )
+
+    def check_data(self, ranks: int) -> None:
+        dataset = self.data.dataset
+        dataset.recipe._check_data(dataset, self._global_batch_size(ranks))
 
     def agree_on_seed(self, shard: Shard) -> None:
         if self.options.seed is not None or self.options._fit_seed is not None:

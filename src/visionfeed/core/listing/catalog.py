@@ -5,27 +5,30 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol
 
-from visionfeed.core.listing.classes import fold, union
+from visionfeed.core.listing import splitting
 from visionfeed.core.listing.datasets import DatasetArgument, SourceFinder, each_given
+from visionfeed.core.listing.division import Division, DivisionOptions, Pool, divide
+from visionfeed.core.listing.groups import group_of
 from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.splitting import Item
 from visionfeed.core.listing.survey import FilesOnDisk, Survey, survey
-from visionfeed.core.listing.unused import review_guess
-from visionfeed.errors import DatasetError, Problem, StrPath, examples, raise_or_warn
+from visionfeed.core.listing.unused import review
+from visionfeed.errors import DatasetError, Problem, StrPath, raise_or_warn
 from visionfeed.formats.garbage_collection import collector_paused
 
 
-class Options(Protocol):
+class Options(DivisionOptions, Protocol):
     """The arguments of a DataModule that decide which records are used."""
 
     dataset: Any
     val_dataset: Any
     test_dataset: Any
-    val_fraction: float
-    split_seed: int
+    recipe: Any
+    train_fraction: float
+    num_workers: int | None
     on_error: Literal["raise", "skip"]
 
 
@@ -38,24 +41,16 @@ class Listing(NamedTuple, Generic[R]):
     split: str | None = None
 
 
-class Division(NamedTuple, Generic[R]):
-    """A source's training splits, divided."""
-
-    train: list[R]
-    held_out: list[R]
-
-
 class Catalog(ABC, Generic[R]):
     """Lists records on demand, so that a split is looked for only when a stage needs it. Each task has a subclass."""
 
     known_sources: ClassVar[Sequence[type[Source[Any]]]]
     source_type: ClassVar[type]
-    labels_are_names: ClassVar[bool] = True  # if not, all sources must list the same classes in the same order
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.sources: SourceFinder[R] = SourceFinder(self.source_type, self.known_sources)
-        self._held_out: dict[int, list[R]] = {}  # by the id of each source, to save listing its training splits twice
+        self._held_out: list[Listing[R]] | None = None  # kept, to save listing the training splits twice
 
     # What each task supplies.
 
@@ -65,7 +60,7 @@ class Catalog(ABC, Generic[R]):
 
     @abstractmethod
     def hold_out(self, records: Sequence[R]) -> set[int]:
-        """The positions of the records that validate."""
+        """The positions of the records that validate, where there are neither folds nor groups."""
 
     @abstractmethod
     def bare_images(self, path: Path) -> Iterable[R]:
@@ -75,7 +70,7 @@ class Catalog(ABC, Generic[R]):
     def without_labels(self, record: R) -> R:
         """The record as prediction takes it."""
 
-    def vet(self, record: R) -> Iterator[R | Problem]:
+    def vet(self, record: R, source: Source[R]) -> Iterator[R | Problem]:
         """The record as it is to be used, and whatever is wrong with it."""
         yield record
 
@@ -89,9 +84,34 @@ class Catalog(ABC, Generic[R]):
     @property
     def label_names(self) -> list[str]:
         """The name of each label in a batch."""
-        return self.classes
+        return list(self.training_sources()[0].class_names())
 
-    # Sources, classes and splits.
+    def classes_in(self, records: Sequence[R]) -> list[frozenset[str]]:
+        """The classes that each record shows, by which splits are stratified."""
+        return [frozenset()] * len(records)
+
+    def group_of(self, record: R) -> str | None:
+        """The group that the source has given a record."""
+        return getattr(record, "group", None)
+
+    def splits_by_group(self, records: Sequence[R]) -> bool:
+        """Whether `hold_out` would tear groups apart."""
+        return self.options.group_by is not None
+
+    def name_in_use(self, name: str) -> str | None:
+        """What a source's class is called in `label_names`; None if it is not among them."""
+        return name
+
+    def require_usable_for_evaluation(self, source: Source[R]) -> None:
+        """Refuse other data than that of training if its labels would mean something else."""
+
+    # Sources and splits.
+
+    def training_sources(self) -> list[Source[R]]:
+        sources = self.sources(self.options.dataset)
+        if not sources:
+            raise ValueError("dataset must name at least one path or source")
+        return sources
 
     def all_sources(self) -> list[Source[R]]:
         return self.sources(self.options.dataset, self.options.val_dataset, self.options.test_dataset)
@@ -100,27 +120,14 @@ class Catalog(ABC, Generic[R]):
         """Whether a path lies inside one of the datasets, which are never written to."""
         return any(path.resolve().is_relative_to(source.folder.resolve()) for source in self.all_sources())
 
-    @cached_property
-    def classes(self) -> list[str]:
-        sources = self.sources(self.options.dataset)
-        if not sources:
-            raise ValueError("dataset must name at least one path or source")
-        classes = list(sources[0].class_names())
-        if self.labels_are_names and len(union([classes])) < len(classes):
-            cause = f"has two classes of one name: {examples(name for name, n in Counter(classes).items() if n > 1)}"
-            raise DatasetError(sources[0].folder, cause, "Give each class a name of its own", "unknown class")
-        for source in sources[1:]:
-            self._check_classes(source, classes, subset=False)
-        return classes
-
     def splits(self, stage: str) -> list[tuple[Source[R], str]]:
         """Data given for validation or testing supplies that stage's split, or else whichever split it has."""
         given = {"val": self.options.val_dataset, "test": self.options.test_dataset}.get(stage)
         if given is None:
-            return [(source, split) for source in self.sources(self.options.dataset) for split in source.splits(stage)]
+            return [(source, split) for source in self.training_sources() for split in source.splits(stage)]
         splits = []
         for source in self.sources(given):
-            self._check_classes(source, self.classes, subset=True)
+            self.require_usable_for_evaluation(source)
             stages = [stage, "val", "test", "train"]
             if source.test_labels_withheld and source.test is None:
                 stages = [name for name in stages if name != "test"]
@@ -129,6 +136,8 @@ class Catalog(ABC, Generic[R]):
 
     def holds_out(self, source: Source[R]) -> bool:
         """Whether a part of the source's training data validates."""
+        if self.options.folds:
+            return True
         return self.options.val_fraction > 0 and self.options.val_dataset is None and not source.splits("val")
 
     def test_may_lack_labels(self, source: Source[R]) -> bool:
@@ -141,7 +150,7 @@ class Catalog(ABC, Generic[R]):
         def vet(listed: R) -> Iterator[R | Problem]:
             record = listed if labels else self.without_labels(listed)
             files.require(record.files, split)
-            return self.vet(record)
+            return self.vet(record, source)
 
         return survey(source, split, vet)
 
@@ -149,24 +158,17 @@ class Catalog(ABC, Generic[R]):
 
     @collector_paused()
     def train(self) -> Listing[R]:
-        sources = self.sources(self.options.dataset)
-        records = []
-        for source in sources:
-            records += self.for_training(self._divide(source).train)
+        records = self.for_training(self.part_to_train_on(self._divide()))
         if not records:
             remedy = "Check that the training part was unpacked, or give its name as the source's `train`"
-            raise DatasetError(sources[0].folder, "has no training samples", remedy, "layout")
+            raise DatasetError(self.training_sources()[0].folder, "has no training samples", remedy, "layout")
         return Listing("train", records)
 
     def val(self) -> list[Listing[R]]:
-        listings = []
-        for source, split in self.splits("val"):
-            records = self.survey(source, split).requiring_labels(self.unlabelled).accept()
-            listings.append(self._listing(source, split, records))
-        for source in self.sources(self.options.dataset):
-            if self.holds_out(source) and self._held_out_of(source):
-                listings.append(Listing(self._name(source, "holdout"), self._held_out_of(source), source))
-        return _with_unique_names(listings)
+        listings = [] if self.options.folds else self._validation_splits()
+        if self._held_out is None and any(map(self.holds_out, self.training_sources())):
+            self._divide()
+        return _with_unique_names(listings + (self._held_out or []))
 
     def test(self) -> list[Listing[R]]:
         """The test splits. One without labels is passed over, unless it was asked for."""
@@ -176,6 +178,8 @@ class Catalog(ABC, Generic[R]):
             lacks_labels = source.test_labels_withheld or found.has_only_bare_images
             if not (lacks_labels and self.test_may_lack_labels(source)):
                 listings.append(self._listing(source, split, found.requiring_labels(self.unlabelled).accept()))
+        if self.options.folds and not listings:  # a fold validates, which leaves the dataset's own split for this
+            listings = self._validation_splits()
         return _with_unique_names(listings)
 
     def predict(self, given: DatasetArgument) -> list[Listing[R]]:
@@ -201,23 +205,51 @@ class Catalog(ABC, Generic[R]):
             raise DatasetError(path, "holds no images", "Give a folder of images as predict_dataset", "layout")
         return Listing(re.sub(r"\W+", "_", path.stem), records)
 
-    def _divide(self, source: Source[R]) -> Division[R]:
+    def part_to_train_on(self, records: list[R]) -> list[R]:
+        if self.options.train_fraction == 1:
+            return records
+        chosen = splitting.fraction_of(self.items(records), self.options.train_fraction, self.options.split_seed)
+        return [records[position] for position in sorted(chosen)]
+
+    def items(self, records: Sequence[R], groups: Sequence[str | None] | None = None) -> list[Item]:
+        columns = zip(records, self.classes_in(records), groups or [None] * len(records), strict=True)
+        return [Item(str(record.id), classes, group) for record, classes, group in columns]
+
+    def groups_of(self, records: Sequence[R], source: Source[R]) -> list[str | None]:
+        if self.options.group_by is None:
+            return [self.group_of(record) for record in records]
+        return [group_of(record, source.folder, self.options.group_by) for record in records]
+
+    def _validation_splits(self) -> list[Listing[R]]:
+        listings = []
+        for source, split in self.splits("val"):
+            records = self.survey(source, split).requiring_labels(self.unlabelled).accept()
+            listings.append(self._listing(source, split, records))
+        return listings
+
+    def _divide(self) -> list[R]:
+        """The records of the training splits that do not validate. Those that do are kept in `_held_out`."""
+        _ = self.label_names  # datasets whose classes differ are refused before any is listed
+        pools = [Pool(source, self._training_records(source)) for source in self.training_sources()]
+        to_divide = [pool for pool in pools if pool.records and self.holds_out(pool.source)]
+        divisions = iter(divide(to_divide, self) if to_divide else ())
+        train = []
+        self._held_out = []
+        for source, records in pools:
+            division = next(divisions) if records and self.holds_out(source) else Division(records, [])
+            train += division.train
+            if division.held_out:
+                self._held_out.append(Listing(self._name(source, "holdout"), division.held_out, source))
+        return train
+
+    def _training_records(self, source: Source[R]) -> list[R]:
         surveys = [self.survey(source, split) for split in source.splits("train")]
         if self.sources.was_guessed(source):
-            records_by_split = {found.split: found.records for found in surveys}
-            raise_or_warn(review_guess(source, records_by_split, self.all_sources))
+            raise_or_warn(review(source, surveys, self.all_sources))
         records = []
         for found in surveys:
             records += found.requiring_labels(self.unlabelled).accept(skip_errors=self.options.on_error == "skip")
-        held = self.hold_out(records) if records and self.holds_out(source) else set()
-        train = [record for position, record in enumerate(records) if position not in held]
-        self._held_out[id(source)] = [records[position] for position in sorted(held)]
-        return Division(train, self._held_out[id(source)])
-
-    def _held_out_of(self, source: Source[R]) -> list[R]:
-        if id(source) not in self._held_out:
-            self._divide(source)
-        return self._held_out[id(source)]
+        return records
 
     def _listing(self, source: Source[R], split: str, records: list[R]) -> Listing[R]:
         return Listing(self._name(source, split), records, source, split)
@@ -228,17 +260,6 @@ class Catalog(ABC, Generic[R]):
         if len(self.all_sources()) > 1:
             name = f"{source.folder.stem}_{name}"
         return re.sub(r"\W+", "_", name).strip("_")
-
-    def _check_classes(self, source: Source[R], classes: Sequence[str], subset: bool) -> None:
-        ours, theirs = [fold(name) for name in classes], [fold(name) for name in source.class_names()]
-        if self.labels_are_names:
-            differing = sorted(set(theirs) - set(ours) if subset else set(theirs) ^ set(ours))
-        else:
-            differing = [f"{a} for {b}" for a, b in zip(theirs, ours, strict=False) if a != b]
-            differing += theirs[len(ours) :] + ours[len(theirs) :]
-        if differing:
-            cause = f"its classes differ from the first dataset's: {examples(differing)}"
-            raise DatasetError(source.folder, cause, "Give the datasets the same classes", "unknown class")
 
 
 def _first_splits(source: Source[R], stages: list[str]) -> list[str]:

@@ -54,6 +54,17 @@ class ClassNumbers:
             self._numbers[name] = number
         return self._numbers[name]
 
+    def argument(self, name: str, argument: str) -> int:
+        """As `of`, for a name in an argument."""
+        number = self.get(name)
+        if number is None:
+            nearest = get_close_matches(name, self._names, n=1, cutoff=0)
+            remedy = (
+                f"Correct it (the nearest class is {examples(map(repr, nearest))}). All: {examples(self._names, 30)}"
+            )
+            raise DatasetError(argument, f"has the unknown class {name!r}", remedy, "unknown class")
+        return number
+
 
 def _tidy(name: str) -> str:
     """macOS stores an accent in a folder's name as a character of its own."""

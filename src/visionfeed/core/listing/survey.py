@@ -21,6 +21,7 @@ class Survey(Generic[R]):
     split: str
     records: list[R]
     problems: list[Problem]
+    listed: list[R]  # as the source gave them, before any was changed or left out
 
     @property
     def errors(self) -> list[DatasetError]:
@@ -61,13 +62,12 @@ class Survey(Generic[R]):
 @collector_paused()
 def survey(source: Source[R], split: str, vet: Callable[[R], Iterable[R | Problem]]) -> Survey[R]:
     """List a split. `vet` gives each record as it is to be used, and whatever is wrong with it."""
-    found = Survey(source, split, [], [])
+    found = Survey(source, split, records=[], problems=[], listed=[])
     for listed in source.records(split):
-        for item in [listed] if isinstance(listed, Problem) else _vetted(listed, vet):
-            if isinstance(item, Problem):
-                found.problems.append(item)
-            else:
-                found.records.append(item)
+        if isinstance(listed, Problem):
+            found.problems.append(listed)
+        else:
+            _add_vetted(found, listed, vet)
         if len(found.problems) > MAX_PROBLEMS:
             first = found.problems[0]
             cause = f"{first.cause} (the first of over {MAX_PROBLEMS:,} problems)"
@@ -75,11 +75,17 @@ def survey(source: Source[R], split: str, vet: Callable[[R], Iterable[R | Proble
     return found
 
 
-def _vetted(record: R, vet: Callable[[R], Iterable[R | Problem]]) -> list[R | Problem]:
+def _add_vetted(found: Survey[R], record: R, vet: Callable[[R], Iterable[R | Problem]]) -> None:
+    found.listed.append(record)
     try:
-        return list(vet(record))
+        vetted = list(vet(record))
     except DatasetError as error:
-        return [error]
+        vetted = [error]
+    for item in vetted:
+        if isinstance(item, Problem):
+            found.problems.append(item)
+        else:
+            found.records.append(item)
 
 
 class FilesOnDisk:

@@ -10,10 +10,21 @@ from typing import Any
 
 from visionfeed.core.listing.reading import Reading, task_of
 from visionfeed.core.listing.source import LayoutMatch, Record, Source, absolute
+from visionfeed.core.listing.survey import Survey
 from visionfeed.core.listing.table_advice import with_table_advice
 from visionfeed.core.listing.unused_images import unread_pictures, unused_folders
 from visionfeed.core.listing.unused_tables import unused_tables
 from visionfeed.errors import DatasetError, Problem
+
+
+def review(
+    source: Source[Any], surveys: Sequence[Survey[Any]], all_sources: Callable[[], Sequence[Source[Any]]]
+) -> list[Problem]:
+    """What `review_guess` finds, given the surveys of a source's splits."""
+    doubts = list(review_guess(source, {found.split: found.listed for found in surveys}, all_sources))
+    if any(found.errors or not found.listed for found in surveys):  # then images only seem to be unused
+        return [doubt for doubt in doubts if isinstance(doubt, DatasetError)]
+    return doubts
 
 
 def review_guess(

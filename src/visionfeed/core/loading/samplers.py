@@ -16,6 +16,12 @@ class Shard(NamedTuple):
     rank: int = 0
     ranks: int = 1
 
+    @classmethod
+    def of_process(cls) -> "Shard":
+        if dist.is_available() and dist.is_initialized():
+            return cls(dist.get_rank(), dist.get_world_size())
+        return cls()
+
 
 class ProcessSampler(SequentialSampler):
     """Stands where no DistributedSampler is injected: on one device, or in a plain loop under torchrun."""
@@ -40,11 +46,7 @@ class ShardedBatches(BatchSampler):
     def shard(self) -> Shard:
         if isinstance(self.sampler, DistributedSampler):
             return Shard(self.sampler.rank, self.sampler.num_replicas)
-        if self.trainer_shard:  # a Trainer may use fewer ranks than torch.distributed has
-            return self.trainer_shard
-        if dist.is_available() and dist.is_initialized():
-            return Shard(dist.get_rank(), dist.get_world_size())
-        return Shard()
+        return self.trainer_shard or Shard.of_process()  # a Trainer may use fewer ranks than there are
 
 
 class TrainBatches(ShardedBatches):

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from visionfeed.core.loading.selection import Selection, require_same_selection
 from visionfeed.core.samples.step import Pass, Step
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array
@@ -42,7 +43,8 @@ class Stream:
     global_batch_size: int
     steps_per_epoch: int | None
     drop_last: bool
-    balance: Balance | None = None
+    balance: Balance | None
+    selection: Selection
 
     @property
     def steps(self) -> int:
@@ -67,9 +69,11 @@ class Stream:
 
     def state(self, epoch: int, batches: int) -> dict[str, Any]:
         """The stored form of "next comes batch number `batches` of `epoch`"."""
-        return {"version": STATE_VERSION, "epoch": epoch, "batches": batches, **self._identity()}
+        position = {"version": STATE_VERSION, "epoch": epoch, "batches": batches}
+        return position | self._identity() | {"selection": self.selection}
 
     def check_resumable(self, state: State) -> None:
+        require_same_selection(state, self.selection)
         changes = [f"{key} was {state[key]} and is {now}" for key, now in self._identity().items() if state[key] != now]
         if state["batches"] and changes:
             cause = f"cannot be resumed inside epoch {state['epoch']}, because {', '.join(changes)}"

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from visionfeed.errors import DatasetError, warn
 from visionfeed.imaging.arrays import Size, channels_first
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
+Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
 
 
 @dataclass(eq=False, repr=False)
@@ -66,7 +67,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """What `read_files` uses besides the files. Other changes to the labels leave the cache valid."""
         return None
 
-    def take_ids_from(self, source: Source[R], split: str | None) -> None:
+    def take_ids_from(self, source: Source[R], split: str | None, rename: Rename) -> None:
         """Note what the dataset's own files call each class, for writing predictions."""
 
     # The path of a sample.

@@ -4,7 +4,7 @@ import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -93,6 +93,9 @@ class Recipe(ABC):
     def _fixed_settings(self, training: bool) -> object:
         """What a built-in fixed step depends on, so that the cache outlives changes to the other settings."""
         return None
+
+    def _check_data(self, dataset: Any, global_batch_size: int) -> None:  # noqa: B027 - most recipes take any data
+        """Refuse, at set-up, a training set that cannot serve this recipe."""
 
     def _corrections(self) -> Iterable[str]:
         """What release 0.1.0 did wrongly with these settings, for the warning on resuming one of its checkpoints."""

@@ -1,0 +1,50 @@
+"""The base of the DataModules whose task has classes."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from numbers import Integral
+from typing import Any
+
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.task import SetT
+from visionfeed.errors import require
+
+
+@with_arguments
+class DataModuleWithClasses(DataModule[SetT]):
+    """The data: a SegmentationDataModule, DetectionDataModule or ClassificationDataModule.
+
+    Args:
+        class_map: From a class to its new name, or to None to drop it. Classes that get one name are merged.
+        keep_classes: Use only these classes, in this order, and drop the others.
+        join_classes: Let the datasets in a list have different classes, and use all of them.
+        shots: Train on this many images of each class.
+        balanced: Draw the images of rare classes more often in training.
+    """
+
+    _: KW_ONLY
+    class_map: dict[str, str | None] | None = None
+    keep_classes: list[str] | None = None
+    join_classes: bool = False
+    shots: int | None = None
+    balanced: bool = False
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if name == "class_map" and value is not None:
+            require(isinstance(value, Mapping), name, value, "a dict such as {'old': 'new', 'junk': None}")
+            return {_class_name(old): None if new is None else _class_name(new) for old, new in value.items()}
+        if name == "keep_classes":
+            require(not isinstance(value, str | Mapping), name, value, "a list of names")
+        return super()._checked(name, value)
+
+    def _check_combinations(self) -> None:
+        super()._check_combinations()
+        require(not (self.shots and self.train_fraction < 1), "shots", self.shots, "left out beside train_fraction")
+
+
+def _class_name(value: object) -> str:
+    """YAML reads the class `7` as a number."""
+    is_number = isinstance(value, Integral) and not isinstance(value, bool)
+    require(is_number or (isinstance(value, str) and bool(value.strip())), "each class in class_map", value, "a name")
+    return str(value)

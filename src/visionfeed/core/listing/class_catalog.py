@@ -1,0 +1,143 @@
+"""The catalog of a task that has classes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import ClassVar, Protocol
+
+from visionfeed.core.listing import splitting
+from visionfeed.core.listing.catalog import Catalog, Options
+from visionfeed.core.listing.class_table import ClassTable
+from visionfeed.core.listing.classes import ClassNumbers, fold, union
+from visionfeed.core.listing.source import R, Source
+from visionfeed.errors import BadArgument, DatasetError, StrPath, examples
+
+
+class ClassOptions(Options, Protocol):
+    class_map: Mapping[str, str | None] | None
+    keep_classes: list[str] | None
+    join_classes: bool
+    shots: int | None
+    balanced: bool
+
+
+class ClassCatalog(Catalog[R]):
+    """Classes are renamed as records are listed, so that everything after that sees only the new ones."""
+
+    options: ClassOptions
+    labels_are_names: ClassVar[bool] = True  # if not, sources that are used as they are need one order of classes
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.classes
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """After `class_map`, `join_classes` and `keep_classes`."""
+        first, *others = self.training_sources()
+        if self.labels_are_names or self.changes_classes:
+            for source in [first, *others] if self.changes_classes else [first]:
+                _require_distinct_classes(source)
+        if not self.changes_classes:
+            classes = list(first.class_names())
+        elif self.options.keep_classes:
+            classes = self._kept_classes
+        else:
+            sources = [first, *others] if self.options.join_classes else [first]
+            classes = union(self._classes_of(source) for source in sources)
+        if self.options.class_map and not classes:
+            raise BadArgument("class_map drops every class")
+        for source in [] if self.options.join_classes else others:
+            self._compare_classes(source, classes, may_lack_some=False)
+        return classes
+
+    @cached_property
+    def classes_before_keeping(self) -> list[str]:
+        """Those of all training sources, after `class_map`."""
+        table = self._table_of_all_classes()
+        return union(table.new_names(source.class_names(), source.folder) for source in self.training_sources())
+
+    @property
+    def changes_classes(self) -> bool:
+        return bool(self.options.class_map or self.options.keep_classes or self.options.join_classes)
+
+    def new_name(self, name: str, path: StrPath) -> str | None:
+        """None for a class that is dropped. `path` is blamed for one that no source lists."""
+        return self._table.new_name(name, path)
+
+    def name_in_use(self, name: str) -> str | None:
+        try:
+            return self.new_name(name, "")
+        except DatasetError:  # such as a category of a set that is only predicted on
+            return None
+
+    def label_of(self, name: str, path: StrPath) -> int:
+        """The position in `classes` of a class, by its new name."""
+        return self._labels.of(name, path)
+
+    def require_usable_for_evaluation(self, source: Source[R]) -> None:
+        self._compare_classes(source, self.classes, may_lack_some=True)
+
+    def splits_by_group(self, records: Sequence[R]) -> bool:
+        return super().splits_by_group(records) or any(self.group_of(record) is not None for record in records)
+
+    def part_to_train_on(self, records: list[R]) -> list[R]:
+        if self.options.shots is None:
+            return super().part_to_train_on(records)
+        chosen = splitting.shots(self.items(records), self.options.shots, self.options.split_seed)
+        return [records[position] for position in sorted(chosen)]
+
+    @cached_property
+    def _labels(self) -> ClassNumbers:
+        return ClassNumbers(self.classes)
+
+    @cached_property
+    def _table(self) -> ClassTable:
+        table = self._table_of_all_classes()
+        if self.options.keep_classes:
+            table.keep_only(self._kept_classes)
+        return table
+
+    def _table_of_all_classes(self) -> ClassTable:
+        # Evaluation data is not opened before its stage, unless it may have classes of its own to map or drop.
+        needs_all = self.options.class_map or self.options.keep_classes
+        sources = self.all_sources() if needs_all else self.training_sources()
+        return ClassTable(union(source.class_names() for source in sources), self.options.class_map or {})
+
+    @cached_property
+    def _kept_classes(self) -> list[str]:
+        """Those of `keep_classes`, in its order and in the dataset's spelling."""
+        classes = self.classes_before_keeping
+        numbers = ClassNumbers(classes)
+        kept = [classes[numbers.argument(name, "keep_classes")] for name in self.options.keep_classes or ()]
+        return list(dict.fromkeys(kept))
+
+    def _classes_of(self, source: Source[R]) -> list[str]:
+        listed = source.class_names()
+        if not (self.options.class_map or self.options.keep_classes):
+            return list(listed)
+        return self._table.new_names(listed, source.folder)
+
+    def _compare_classes(self, source: Source[R], classes: Sequence[str], may_lack_some: bool) -> None:
+        ours = [fold(name) for name in classes]
+        theirs = [fold(name) for name in self._classes_of(source)]
+        differing = sorted(set(theirs) - set(ours))
+        remedy = "Rename or drop those classes, as in class_map={'old': 'new', 'junk': None}"
+        if not may_lack_some:
+            differing = sorted(set(ours) ^ set(theirs))
+            remedy = "Take the classes of all datasets with join_classes=True, or make them agree with class_map={...}"
+        if not (differing or self.labels_are_names or self.changes_classes):
+            differing = [f"{a} for {b}" for a, b in zip(theirs, ours, strict=False) if a != b]
+            differing += theirs[len(ours) :] + ours[len(theirs) :]
+            remedy = "Match the classes by name with join_classes=True"
+        if differing:
+            cause = f"its classes differ from the first dataset's: {examples(differing)}"
+            raise DatasetError(source.folder, cause, remedy, "unknown class")
+
+
+def _require_distinct_classes(source: Source[R]) -> None:
+    classes = source.class_names()
+    if len(union([classes])) < len(classes):
+        repeated = [name for name, count in Counter(classes).items() if count > 1]
+        cause = f"has two classes of one name: {examples(repeated)}"
+        raise DatasetError(source.folder, cause, "Give each class a name of its own", "unknown class")

@@ -1,0 +1,98 @@
+"""Dividing the training splits into what is trained on and what validates."""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, Protocol
+
+from visionfeed.core.listing import splitting
+from visionfeed.core.listing.groups import GroupBy, path_below
+from visionfeed.core.listing.leaks import copies_on_both_sides
+from visionfeed.core.listing.source import R, Source
+from visionfeed.core.listing.splitting import Item
+from visionfeed.errors import DatasetError, examples, warn
+
+
+class DivisionOptions(Protocol):
+    val_fraction: float
+    split_seed: int
+    folds: int | None
+    fold: int
+    group_by: GroupBy | None
+
+
+class Rules(Protocol[R]):
+    """What dividing asks of a catalog."""
+
+    @property
+    def options(self) -> DivisionOptions: ...
+
+    def hold_out(self, records: Sequence[R]) -> set[int]: ...
+
+    def splits_by_group(self, records: Sequence[R]) -> bool: ...
+
+    def groups_of(self, records: Sequence[R], source: Source[R]) -> list[str | None]: ...
+
+    def items(self, records: Sequence[R], groups: Sequence[str | None]) -> list[Item]: ...
+
+
+class Pool(NamedTuple, Generic[R]):
+    """The records of one source's training splits."""
+
+    source: Source[R]
+    records: list[R]
+
+
+class Division(NamedTuple, Generic[R]):
+    train: list[R]
+    held_out: list[R]
+
+
+def divide(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[Division[R]]:
+    if rules.options.folds or any(rules.splits_by_group(pool.records) for pool in pools):
+        held_by_pool = _held_by_hash(pools, rules)
+    else:
+        held_by_pool = [rules.hold_out(pool.records) for pool in pools]
+    divisions = []
+    for pool, held in zip(pools, held_by_pool, strict=True):
+        train = [record for position, record in enumerate(pool.records) if position not in held]
+        divisions.append(Division(train, [pool.records[position] for position in sorted(held)]))
+    all_trained = [record for division in divisions for record in division.train]
+    all_held = [record for division in divisions for record in division.held_out]
+    warn(copies_on_both_sides(all_trained, all_held))
+    return divisions
+
+
+def _held_by_hash(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[set[int]]:
+    """The positions that validate in each pool. All are split together, since a group may span several."""
+    options = rules.options
+    items: list[Item] = []
+    origins = []  # of each item: the number of its pool, and its position there
+    for number, pool in enumerate(pools):
+        items += rules.items(pool.records, rules.groups_of(pool.records, pool.source))
+        origins += [(number, position) for position in range(len(pool.records))]
+    _require_groups(items, options, pools[0])
+    if options.folds:
+        folds = splitting.folds(items, options.folds, options.split_seed)
+        held = {item for item, fold in enumerate(folds) if fold == options.fold}
+    else:
+        held = splitting.held_out(items, options.val_fraction, options.split_seed)
+    held_by_pool: list[set[int]] = [set() for _ in pools]
+    for item in held:
+        number, position = origins[item]
+        held_by_pool[number].add(position)
+    return held_by_pool
+
+
+def _require_groups(items: list[Item], options: DivisionOptions, pool: Pool[R]) -> None:
+    root = pool.source.folder
+    is_grouped = any(item.group is not None for item in items)
+    if options.group_by is not None and not is_grouped:
+        paths = [path_below(root, record) for record in pool.records[:3]]
+        cause = f"group_by finds no group for any image, such as {examples(paths)}"
+        raise DatasetError(root, cause, "Give a pattern that these paths match, or a function of the record", "layout")
+    count = splitting.count_units(items)
+    needed = options.folds or 2
+    if count < needed:
+        cause = f"has only {count} of the {needed} {'groups' if is_grouped else 'images'} that its split needs"
+        remedies = ["make smaller groups with group_by"] if is_grouped else []
+        remedies.append("use fewer folds" if options.folds else "hold nothing out with val_fraction=0")
+        raise DatasetError(root, cause, ", or ".join(remedies).capitalize(), "layout")
