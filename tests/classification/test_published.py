@@ -12,7 +12,7 @@ from tests.formats.files import ids, labels, photo, write
 from visionfeed import ClassificationDataModule, DatasetError
 from visionfeed.classification import ClassFolders, FGVCAircraft, Flowers102, Food101, ImageList, NABirds
 from visionfeed.classification.sources import SOURCES
-from visionfeed.core.listing.recognition import recognize
+from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.downloads.install import download
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")

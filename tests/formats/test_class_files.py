@@ -4,8 +4,8 @@ import pytest
 
 from tests.formats.files import write
 from visionfeed import DatasetError, DatasetWarning
-from visionfeed.formats.class_files import read_class_names
-from visionfeed.formats.legend import find_legend
+from visionfeed.formats.tables.class_files import read_class_names
+from visionfeed.formats.tables.legend import find_legend
 from visionfeed.formats.text import read_xml
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")

@@ -6,7 +6,7 @@ import pytest
 from tests.formats.files import boxes, halves, photo, sides, stems, write
 from visionfeed import DatasetError, DatasetWarning, DetectionDataModule, SegmentationDataModule
 from visionfeed.detection import YOLODetection
-from visionfeed.formats.yolo_pairing import _IMAGE_FOLDER
+from visionfeed.formats.yolo.pairing import _IMAGE_FOLDER
 from visionfeed.segmentation import YOLOSegmentation
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")

@@ -7,8 +7,8 @@ import pytest
 import visionfeed
 from tests.formats.files import coco, halves, write, xml
 from visionfeed import DatasetError, DatasetWarning
-from visionfeed.core.listing.recognition import recognize
-from visionfeed.core.listing.unused import review_guess
+from visionfeed.core.listing.recognition.layouts import recognize
+from visionfeed.core.listing.recognition.unused import review_guess
 from visionfeed.errors import Problem
 from visionfeed.formats.folders import stem
 

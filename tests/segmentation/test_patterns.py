@@ -8,7 +8,8 @@ import pytest
 
 from tests.formats.files import halves, ids, photo, write
 from visionfeed import DatasetError, SegmentationDataModule
-from visionfeed.formats import kinship, pairing, stages
+from visionfeed.formats import stages
+from visionfeed.formats.finding import kinship, pairing
 from visionfeed.segmentation import MaskFolders
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")

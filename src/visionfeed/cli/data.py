@@ -9,7 +9,7 @@ from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningDataModule
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.recognition import recognize
+from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
 from visionfeed.tasks import DATAMODULES

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, StrPath, examples
+from visionfeed.formats.finding.inventory import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from visionfeed.formats.finding.inventory import is_litter as is_litter
 from visionfeed.formats.foreign import find_foreign
-from visionfeed.formats.inventory import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from visionfeed.formats.inventory import is_litter as is_litter
 
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets

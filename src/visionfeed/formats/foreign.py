@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.formats.inventory import IMAGE_SUFFIXES, Inventory, take_inventory
+from visionfeed.formats.finding.inventory import IMAGE_SUFFIXES, Inventory, take_inventory
 from visionfeed.formats.text import peek
 
 _MOST_FOLDERS = 200

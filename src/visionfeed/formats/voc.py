@@ -7,11 +7,12 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from visionfeed.errors import DatasetError, StrPath, examples
-from visionfeed.formats import folders, lists
-from visionfeed.formats.class_files import MAX_CLASS_LINES, read_class_names
+from visionfeed.formats import folders
 from visionfeed.formats.rotation import enclosing_box
-from visionfeed.formats.split_lists import IMAGE_HEADINGS, is_header
-from visionfeed.formats.tables import Table
+from visionfeed.formats.tables import lists
+from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
+from visionfeed.formats.tables.entries import IMAGE_HEADINGS, is_header
+from visionfeed.formats.tables.reader import Table
 from visionfeed.formats.text import peek, read_text, read_xml
 from visionfeed.imaging.arrays import Size
 

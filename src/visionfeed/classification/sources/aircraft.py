@@ -8,8 +8,8 @@ from typing import Literal
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import ClassNumbers
-from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, require
 from visionfeed.formats import folders, stages

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.listing.list_splits import split_records
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.core.listing.bases.list_splits import names_list, split_records
 from visionfeed.core.listing.classes import union
-from visionfeed.core.listing.list_splits import names_list, split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages

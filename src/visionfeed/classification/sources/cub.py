@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.listing.list_splits import split_records
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders

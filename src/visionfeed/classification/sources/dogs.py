@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
-from visionfeed.core.listing.list_splits import split_records
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats import folders, voc

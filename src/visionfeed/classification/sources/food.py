@@ -8,11 +8,11 @@ from pathlib import Path
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
-from visionfeed.core.listing.list_splits import split_records
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, examples
 from visionfeed.formats import folders
-from visionfeed.formats.split_lists import read_entries
+from visionfeed.formats.tables.entries import read_entries
 from visionfeed.formats.text import peek
 
 _NAME = re.compile(r"[^/.]+/[^/.]+")  # a class and an image, without its suffix

@@ -9,14 +9,15 @@ from pathlib import Path
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources.class_folders import ClassFolders
 from visionfeed.classification.table_labels import TableLabels
+from visionfeed.core.listing.bases.table_source import TableSource
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.core.listing.table_source import TableSource
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
-from visionfeed.formats import folders, lists, stages
-from visionfeed.formats.image_table import ImageTable
-from visionfeed.formats.label_columns import MISSING, LabelColumns
-from visionfeed.formats.table_header import IMAGE_COLUMNS, LABEL_COLUMNS
-from visionfeed.formats.tables import Row
+from visionfeed.formats import folders, stages
+from visionfeed.formats.tables import lists
+from visionfeed.formats.tables.header import IMAGE_COLUMNS, LABEL_COLUMNS
+from visionfeed.formats.tables.image_table import ImageTable
+from visionfeed.formats.tables.label_columns import MISSING, LabelColumns
+from visionfeed.formats.tables.reader import Row
 
 _STORAGE_FOLDER = re.compile(r"(^|[\W_])(images|imgs|jpe?g|png|data|part|batch)($|[\W_\d])", re.IGNORECASE)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from visionfeed.classification.sources.class_folders import has_split_folders
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.formats import folders, stages
-from visionfeed.formats.split_lists import PATH_AND_REST
+from visionfeed.formats.tables.entries import PATH_AND_REST
 from visionfeed.formats.text import peek
 
 

@@ -12,10 +12,10 @@ from visionfeed.core.listing import splitting
 from visionfeed.core.listing.datasets import DatasetArgument, SourceFinder, each_given
 from visionfeed.core.listing.division import Division, DivisionOptions, Pool, divide
 from visionfeed.core.listing.groups import group_of
+from visionfeed.core.listing.recognition.unused import review
 from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.core.listing.splitting import Item
 from visionfeed.core.listing.survey import FilesOnDisk, Survey, survey
-from visionfeed.core.listing.unused import review
 from visionfeed.errors import DatasetError, Problem, StrPath, raise_or_warn
 from visionfeed.formats.garbage_collection import collector_paused
 

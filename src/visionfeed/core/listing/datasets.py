@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic
 
-from visionfeed.core.listing.recognition import recognize
+from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.errors import StrPath
 

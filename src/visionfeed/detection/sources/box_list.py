@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.numbered_classes import classes_by_number
+from visionfeed.core.listing.bases.table_source import TableSource
+from visionfeed.core.listing.bases.table_splits import Part
 from visionfeed.core.listing.classes import union
-from visionfeed.core.listing.numbered_classes import classes_by_number
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.core.listing.table_source import TableSource
-from visionfeed.core.listing.table_splits import Part
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.detection.sources.yolo import YOLODetection
 from visionfeed.errors import DatasetError, Problem, examples, require
 from visionfeed.formats import folders
-from visionfeed.formats.box_columns import FORMS, Box, BoxColumns, find_boxes, has_boxes
-from visionfeed.formats.class_files import read_class_names
-from visionfeed.formats.disk import Disk
-from visionfeed.formats.image_table import ImageTable
-from visionfeed.formats.label_columns import MISSING, warn_of_misspellings
-from visionfeed.formats.tables import Row, whole_number
+from visionfeed.formats.finding.disk import Disk
+from visionfeed.formats.tables.box_columns import FORMS, Box, BoxColumns, find_boxes, has_boxes
+from visionfeed.formats.tables.class_files import read_class_names
+from visionfeed.formats.tables.image_table import ImageTable
+from visionfeed.formats.tables.label_columns import MISSING, warn_of_misspellings
+from visionfeed.formats.tables.reader import Row, whole_number
 
 _ONLY_CLASS = "object"
 _LARGEST_FRACTION = 1.5  # a box in fractions of the image may reach a little past its edge

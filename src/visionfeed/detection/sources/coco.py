@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import union
-from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
-from visionfeed.formats import coco_official
-from visionfeed.formats.coco import COCOImage
-from visionfeed.formats.coco_files import COCOFiles, annotation_files
+from visionfeed.formats.coco import official
+from visionfeed.formats.coco.dataset import COCOFiles, annotation_files
+from visionfeed.formats.coco.file import COCOImage
 from visionfeed.formats.folders import Download
 
 
@@ -28,7 +28,7 @@ class COCODetection(DetectionSource):
     classes: list[str] | None = None
     images: str | None = None
 
-    official_counts = coco_official.COUNTS
+    official_counts = official.COUNTS
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
@@ -39,7 +39,7 @@ class COCODetection(DetectionSource):
             yield "COCO boxes in 0..1 are now read as fractions of the image"
 
     def downloads(self) -> Sequence[Download]:
-        return coco_official.downloads(self.train, self.val, self.test)
+        return official.downloads(self.train, self.val, self.test)
 
     def class_names(self) -> Sequence[str]:
         return self.classes or union(self._files.read(split).categories.values() for split in self._files.in_use())

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.drawn_source import DrawnSource
 from visionfeed.core.listing.classes import ClassNumbers
-from visionfeed.core.listing.drawn_source import DrawnSource
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.detection.sources.coco import COCODetection
 from visionfeed.detection.sources.voc import VOCDetection
 from visionfeed.detection.sources.yolo import YOLODetection
 from visionfeed.errors import DatasetWarning, Problem
-from visionfeed.formats import cvat_files, labelme_files
-from visionfeed.formats.drawings import IGNORED, Drawing, Drawings, is_background, objects
+from visionfeed.formats.drawings import cvat_files, labelme_files
+from visionfeed.formats.drawings.drawing import IGNORED, Drawing, Drawings, is_background, objects
 
 
 @dataclass(frozen=True, kw_only=True)

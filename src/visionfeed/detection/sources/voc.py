@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.list_splits import names_list, split_records
 from visionfeed.core.listing.classes import ClassNumbers, distinct, fold, union
-from visionfeed.core.listing.list_splits import names_list, split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import cvat_files, folders, pairing, stages, voc
+from visionfeed.formats import folders, stages, voc
+from visionfeed.formats.drawings import cvat_files
+from visionfeed.formats.finding import pairing
 
 _USUAL = {"train": ["2007/trainval", "2012/trainval"], "val": [], "test": ["2007/test"]}
 _FILES_TO_TELL_VOC = 200

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import fold, union
-from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
-from visionfeed.formats import folders, yolo
-from visionfeed.formats.yolo_dataset import YOLODataset, YOLOImage
-from visionfeed.formats.yolo_pairing import label_file
+from visionfeed.formats import folders
+from visionfeed.formats.yolo import descriptions
+from visionfeed.formats.yolo.dataset import YOLODataset, YOLOImage
+from visionfeed.formats.yolo.pairing import label_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class YOLODetection(DetectionSource):
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        if yolo.config_files(root):
+        if descriptions.config_files(root):
             return LayoutMatch.GENERAL
         return LayoutMatch.FALLBACK if any(map(label_file, folders.walk(root))) else LayoutMatch.NONE
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from visionfeed.core.listing.list_splits import split_records
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetWarning, Problem, require
 from visionfeed.formats import folders
-from visionfeed.formats.legend import legend_files
+from visionfeed.formats.tables.legend import legend_files
 from visionfeed.formats.text import peek
 from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource

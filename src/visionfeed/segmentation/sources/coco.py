@@ -7,13 +7,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import ClassNumbers, union
-from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, require
-from visionfeed.formats import coco_official
-from visionfeed.formats.coco import COCOImage
-from visionfeed.formats.coco_files import COCOFiles, annotation_files
+from visionfeed.formats.coco import official
+from visionfeed.formats.coco.dataset import COCOFiles, annotation_files
+from visionfeed.formats.coco.file import COCOImage
 from visionfeed.formats.folders import Download
 from visionfeed.formats.shapes import Box, Polygons
 from visionfeed.formats.voc import VOC_CLASSES
@@ -59,7 +59,7 @@ class COCOSegmentation(SegmentationSource):
             yield "COCO polygons in 0..1 are now read as fractions of the image"
 
     def downloads(self) -> Sequence[Download]:
-        return coco_official.downloads(self.train, self.val, self.test)
+        return official.downloads(self.train, self.val, self.test)
 
     def class_names(self) -> Sequence[str]:
         if self.voc_classes:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.drawn_source import DrawnSource
 from visionfeed.core.listing.classes import ClassNumbers
-from visionfeed.core.listing.drawn_source import DrawnSource
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetWarning, Problem, require
-from visionfeed.formats import cvat_files, labelme_files
-from visionfeed.formats.drawings import IGNORED, Drawing, Drawings, NamedShape, is_background
+from visionfeed.formats.drawings import cvat_files, labelme_files
+from visionfeed.formats.drawings.drawing import IGNORED, Drawing, Drawings, NamedShape, is_background
 from visionfeed.formats.shapes import Figure, Shape
 from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.formats.legend import legend_files
+from visionfeed.formats.tables.legend import legend_files
 from visionfeed.segmentation.sources.coco import COCOSegmentation
 from visionfeed.segmentation.sources.mask_folders import MaskFolders
 from visionfeed.segmentation.sources.mask_list import MaskList

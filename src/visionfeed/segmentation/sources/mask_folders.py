@@ -7,10 +7,11 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import cast
 
-from visionfeed.core.listing.list_splits import listed_records, names_list
+from visionfeed.core.listing.bases.list_splits import listed_records, names_list
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, require
-from visionfeed.formats import folders, pairing, patterns, stages, voc
+from visionfeed.formats import folders, patterns, stages, voc
+from visionfeed.formats.finding import pairing
 from visionfeed.formats.patterns import Match, Pattern
 from visionfeed.segmentation.record import SegmentationRecord
 from visionfeed.segmentation.sources import mask_roles

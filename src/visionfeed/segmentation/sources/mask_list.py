@@ -6,14 +6,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from visionfeed.core.listing.bases.table_source import TableSource
+from visionfeed.core.listing.bases.table_splits import Part
 from visionfeed.core.listing.source import LayoutMatch
-from visionfeed.core.listing.table_source import TableSource
-from visionfeed.core.listing.table_splits import Part
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import folders, lists
-from visionfeed.formats.disk import Disk
-from visionfeed.formats.image_table import MASK_WORDS, ImageTable
-from visionfeed.formats.tables import Row, has_image_suffix
+from visionfeed.formats import folders
+from visionfeed.formats.finding.disk import Disk
+from visionfeed.formats.tables import lists
+from visionfeed.formats.tables.image_table import MASK_WORDS, ImageTable
+from visionfeed.formats.tables.reader import Row, has_image_suffix
 from visionfeed.segmentation.record import SegmentationRecord
 from visionfeed.segmentation.sources.coco import COCOSegmentation
 from visionfeed.segmentation.sources.mask_folders import MaskFolders

@@ -8,7 +8,7 @@ from typing import cast
 
 from visionfeed.core.listing.classes import fold
 from visionfeed.errors import DatasetError, examples, require
-from visionfeed.formats.legend import Legend, find_legend
+from visionfeed.formats.tables.legend import Legend, find_legend
 from visionfeed.imaging.arrays import IGNORE, Color
 from visionfeed.imaging.image_file import opened
 from visionfeed.segmentation.masks import Values

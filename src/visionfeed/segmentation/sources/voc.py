@@ -9,7 +9,7 @@ from pathlib import Path
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats import folders, stages, voc
-from visionfeed.formats.legend import find_legend, legend_files
+from visionfeed.formats.tables.legend import find_legend, legend_files
 from visionfeed.formats.text import peek
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 

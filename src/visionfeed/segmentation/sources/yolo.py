@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import ClassNumbers, fold, union
-from visionfeed.core.listing.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats import yolo
 from visionfeed.formats.shapes import Polygons
-from visionfeed.formats.yolo_dataset import YOLODataset, YOLOImage, sample_rows
+from visionfeed.formats.yolo import descriptions
+from visionfeed.formats.yolo.dataset import YOLODataset, YOLOImage, sample_rows
 from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource
 from visionfeed.segmentation.sources.exported import unless_exported
 from visionfeed.segmentation.sources.mask_folders import MaskFolders
@@ -39,7 +39,7 @@ class YOLOSegmentation(SegmentationSource):
         lengths = {len(row.values) for row in sample_rows(root)}
         if any(length >= 6 and length % 2 == 0 for length in lengths):
             return unless_exported(root)
-        if 4 not in lengths or not yolo.config_files(root) or MaskFolders._match(root) or MaskList._match(root):
+        if 4 not in lengths or not descriptions.config_files(root) or MaskFolders._match(root) or MaskList._match(root):
             return LayoutMatch.NONE
         return LayoutMatch.FALLBACK  # so that reading it says that boxes are no masks
 

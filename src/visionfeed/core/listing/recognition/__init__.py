@@ -1,0 +1,1 @@
+"""Telling which layout a bare path has, and accounting for what that guess leaves unused."""

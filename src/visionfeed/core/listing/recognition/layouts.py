@@ -1,0 +1,76 @@
+"""Telling which layout a bare path has."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from visionfeed.core.listing.recognition.advice import with_table_advice
+from visionfeed.core.listing.source import LayoutMatch, R, Source, absolute
+from visionfeed.errors import DatasetError
+from visionfeed.formats import folders
+from visionfeed.formats.foreign import find_foreign_annotations, refuse_foreign_root
+
+_TASKS = "segmentation", "detection", "stereo", "classification"
+
+
+def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> Source[R]:
+    """The source that fits a bare path best."""
+    root = absolute(path)
+    if not os.path.exists(root):
+        refuse_foreign_root(path)
+        remedy = f"Check the path. To download a dataset, name its source, as in {known[0].__name__}({str(path)!r})"
+        raise DatasetError(root, "does not exist; expected a dataset's folder", remedy, "layout")
+    refuse_foreign_root(root)
+    matches = {source: source._match(root) for source in known}
+    best_match = max(matches.values())
+    if best_match == LayoutMatch.NONE:
+        raise _fits_nothing(path, known)
+    best = [source for source, match in matches.items() if match == best_match]
+    if len(best) > 1:
+        lines = " or ".join(f"{source.__name__}({str(path)!r})" for source in best)
+        raise DatasetError(root, "fits more than one layout", f"Write {lines}", "layout")
+    source = best[0](root)
+    if best_match == LayoutMatch.FALLBACK:
+        _refuse_lookalike(source)
+    return source
+
+
+def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> DatasetError:
+    root = absolute(path)
+    names = [source.__name__ for source in known]
+    cause = f"fits none of {', '.join(names)}"
+    if root.is_dir():
+        cause = f"holds {folders.describe(root)}, which {cause}"
+    remedy = f"Check the task. To learn what a source expects, name it, as in {names[-1]}({str(path)!r})"
+    error = DatasetError(root, cause, remedy, "layout")
+    explained = folders.explained(error)
+    if explained is not error:
+        return explained
+    other_tasks = _other_tasks(root, known)
+    if other_tasks:
+        error = DatasetError(root, f"{cause}; it looks like {' or '.join(other_tasks)}", remedy, "layout")
+    return with_table_advice(error, known[-1])
+
+
+def _other_tasks(root: Path, known: Sequence[type[Source[R]]]) -> list[str]:
+    """The tasks lie above this package, so their sources are looked up among the loaded modules."""
+    matches = {}
+    for task in _TASKS:
+        sources = getattr(sys.modules.get(f"visionfeed.{task}.sources"), "SOURCES", ())
+        if known[-1] not in sources:
+            for source in sources:
+                with suppress(DatasetError):
+                    matches[f"{source.__name__} data, for {task}"] = source._match(root)
+    best_match = max([LayoutMatch.GENERAL, *matches.values()])
+    return [description for description, match in matches.items() if match == best_match]
+
+
+def _refuse_lookalike(source: Source[R]) -> None:
+    """KITTI's boxes lie where YOLO's do, and asking for YOLO's class names would lead the user astray."""
+    try:
+        source.class_names()
+    except DatasetError as error:
+        if find_foreign_annotations(source.folder):
+            raise folders.explained(DatasetError(source.folder, error.cause, error.remedy, "layout")) from None

@@ -1,0 +1,1 @@
+"""COCO JSON, from one annotation up to a dataset of several files."""

@@ -1,0 +1,212 @@
+"""A table with an image on each row: its header, and which column is for what."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from visionfeed.errors import DatasetError, examples
+from visionfeed.formats import folders, stages
+from visionfeed.formats.tables.header import IMAGE_COLUMNS as IMAGE_COLUMNS
+from visionfeed.formats.tables.header import LABEL_COLUMNS as LABEL_COLUMNS
+from visionfeed.formats.tables.header import count_titles, find_header, usual_width
+from visionfeed.formats.tables.plain_lists import cuts_paths, path_and_rest
+from visionfeed.formats.tables.reader import Row, Table, flag, has_image_suffix, heading, whole_number
+
+Columns = Mapping[str, str | int | list[str] | list[int]]  # from a role, such as "image", to names or positions
+
+_SPLIT_COLUMNS = "split", "subset", "set", "dataset", "partition", "stage", "phase", "usage"
+_FLAG_COLUMNS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrain": ("test", "train")}
+_GROUP_COLUMNS = "group", "groupid"
+_INDEX_COLUMN = re.compile(r"|unnamed\d*|index|idx|row|no")
+MASK_WORDS = re.compile(r"mask|annot|label|seg|trimap|(^|[^a-z])gt($|[^a-z])", re.IGNORECASE)
+_STAGES = {name: stage for stage, names in stages.STAGE_NAMES.items() for name in names if name != "trainval"}
+
+
+class ImageTable:
+    """Columns are found by the names that the user gave, else by their usual headings, else by what they hold.
+
+    Args:
+        table: The rows.
+        columns: The user's names.
+        optional: The roles whose named column this table may lack, as a test table lacks its labels.
+        bases: The folders that its paths may be relative to.
+        may_split_by_folder: Whether paths such as `val/1.jpg` give the splits, if no column does.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        columns: Columns,
+        optional: Collection[str] = (),
+        bases: Sequence[Path] = (),
+        may_split_by_folder: bool = False,
+    ) -> None:
+        self.table, self.path = table, table.path
+        self._columns, self._optional = columns, optional
+        self._given_names = [name for names in columns.values() for name in _each(names)]
+        self._may_split_by_folder = may_split_by_folder
+        find_header(table, [name for name in self._given_names if isinstance(name, str)])
+        rows = table.sample()
+        has_cut_paths = cuts_paths(table, rows, bases)
+        if has_cut_paths:
+            table.header = []
+        self.header = table.header
+        self._titles = 0 if self.header else count_titles(rows)
+        rows = [row for row in rows[self._titles :] if re.search(r"\w", row.text)]
+        self.sample = [row for row in rows if not row.is_total] or rows
+        self.width = len(self.header) or usual_width(self.sample)
+        self.is_plain_list = has_cut_paths or self._is_plain_list()
+        if self.is_plain_list:
+            self.sample = [path_and_rest(row) for row in self.sample]
+            self.width = len(self.header) or 2
+        self.image = self._image_column()
+
+    def __iter__(self) -> Iterator[Row]:
+        for place, row in enumerate(self.table):
+            if place >= self._titles and not self._is_decoration(row):
+                yield path_and_rest(row) if self.is_plain_list else row
+
+    def has_surplus(self, row: Row) -> bool:
+        """Whether a row is longer than the others, so that its cells may have slipped."""
+        return any(row.cells[self.width :])
+
+    def named(self, role: str) -> list[int] | None:
+        """The columns that the user named for a role. None if there are no names, and empty if they may be lacking."""
+        if role not in self._columns:
+            return None
+        names = _each(self._columns[role])
+        positions = [self._position(name) for name in names]
+        if None in positions and role not in self._optional:
+            raise self.error(f"has no column {names[positions.index(None)]!r}", f"Correct columns={{{role!r}: ...}}")
+        return [] if None in positions else [position for position in positions if position is not None]
+
+    def usual(self, names: Iterable[str]) -> int | None:
+        """The first column with one of these headings, other than the image's."""
+        found = (self.table.column([name]) for name in names)
+        return next((column for column in found if column not in (None, self.image)), None)
+
+    def spare(self) -> list[int]:
+        """The columns that hold neither the image, its split, its group, nor the row's number."""
+        taken = self.image, self._split_column, self.group
+        return [column for column in range(self.width) if column not in taken and not self._is_index(column)]
+
+    def values(self, column: int) -> list[str]:
+        """The first cells of a column that are not empty."""
+        return [row.cell(column) for row in self.sample if row.cell(column)]
+
+    def holds_paths(self, column: int) -> bool:
+        return 2 * sum(map(has_image_suffix, self.values(column))) > len(self.values(column))
+
+    def split_of(self, row: Row) -> str:
+        if self._split_column is None:
+            return _folder_stage(row.cell(self.image))
+        value = row.cell(self._split_column)
+        if self._flag_stages and flag(value) is not None:
+            return self._flag_stages[bool(flag(value))]
+        return _STAGES.get(value.lower(), value)
+
+    @cached_property
+    def splits(self) -> list[str]:
+        """The values of the split column, or else the stages of the listed folders if every row has one."""
+        if self._split_column is not None:
+            return list(dict.fromkeys(map(self.split_of, self)))
+        if not self._may_split_by_folder or not all(map(self.split_of, self.sample)):
+            return []
+        found = list(dict.fromkeys(map(self.split_of, self)))
+        return found if all(found) else []
+
+    @cached_property
+    def group(self) -> int | None:
+        if (named := self.named("group")) is not None:
+            return next(iter(named), None)
+        return self._unclaimed(self.usual(_GROUP_COLUMNS)) if self.width > 2 else None
+
+    def error(self, cause: str, remedy: str) -> DatasetError:
+        """Shows the columns that there are."""
+        if self.header:
+            there = f"its columns are {examples(map(repr, self.header), 20)}"
+        else:
+            first = self.sample[0].text[:80] if self.sample else ""
+            there = f"it has no header, so its columns go by position from 0, and it starts with {first!r}"
+        return DatasetError(self.path, f"{cause}; {there}", remedy, "layout")
+
+    @cached_property
+    def _split_column(self) -> int | None:
+        if (named := self.named("split")) is not None:
+            return next(iter(named), None)
+        for name in _SPLIT_COLUMNS:
+            column = self._unclaimed(self.usual([name]))
+            if column is not None and any(row.cell(column).lower() in _STAGES for row in self):
+                return column
+        return self._unclaimed(self.usual(_FLAG_COLUMNS))
+
+    @cached_property
+    def _flag_stages(self) -> tuple[str, str] | None:
+        """What false and true mean in a split column such as `is_valid`."""
+        if not self.header or self._split_column is None:
+            return None
+        return _FLAG_COLUMNS.get(heading(self.header[self._split_column]))
+
+    def _unclaimed(self, column: int | None) -> int | None:
+        """The column, unless the user named it for some role."""
+        return None if column in map(self._position, self._given_names) else column
+
+    def _position(self, name: str | int) -> int | None:
+        if str(name) in self.header and (isinstance(name, str) or name >= self.width):
+            return self.header.index(str(name))
+        if isinstance(name, int):
+            return name if 0 <= name < self.width else None
+        return self.table.column([heading(name)])
+
+    def _is_plain_list(self) -> bool:
+        """Whether each line is a path and at most one thing more. Then neither needs quotes."""
+        if self.header:
+            return self.width <= 2 and self.holds_paths(0)
+        if self.table.delimiter is None or self.width == 1:
+            return True
+        if self.width == 2:
+            return self.holds_paths(0) or not self.holds_paths(1)
+        has_positions = any(isinstance(name, int) for name in self._given_names)
+        return not has_positions and not any(map(self.holds_paths, range(self.width)))
+
+    def _image_column(self) -> int:
+        if named := self.named("image"):
+            return named[0]
+        usual = [self.table.column([name]) for name in IMAGE_COLUMNS]
+        order = [column for column in (*usual, *range(self.width)) if column is not None]
+        free = [column for column in order if self._unclaimed(column) is not None]
+        if self.header:
+            free.sort(key=lambda column: bool(MASK_WORDS.search(self.header[column])))
+        for column in free:
+            if self.holds_paths(column):
+                return column
+        for column in free:
+            if column in usual or not self.header or not _INDEX_COLUMN.fullmatch(heading(self.header[column])):
+                return column
+        raise self.error("has no column of images", "Name it, as in columns={'image': ...}")
+
+    def _is_index(self, column: int) -> bool:
+        if self.header:
+            return self.width > 2 and bool(_INDEX_COLUMN.fullmatch(heading(self.header[column])))
+        numbers = [whole_number(value) for value in self.values(column)]
+        is_before_image = column == 0 < self.image and self.width > 2
+        return is_before_image and None not in numbers and len(set(numbers)) == len(numbers)
+
+    def _is_decoration(self, row: Row) -> bool:
+        """A sum, or a row of dashes."""
+        image = row.cell(self.image)
+        if has_image_suffix(image):
+            return False
+        if row.is_total:
+            return image in ("", row.filled[0]) or self.holds_paths(self.image)
+        return not image.strip("-") and not "".join(row.cells).strip("-")
+
+
+def _folder_stage(listed: str) -> str:
+    *parts, _ = folders.posix(listed).split("/")
+    return next(filter(None, map(stages.folder_stage, reversed(parts))), "")
+
+
+def _each(names: str | int | Sequence[str | int]) -> Sequence[str | int]:
+    return [names] if isinstance(names, str | int) else names

@@ -1,0 +1,46 @@
+"""Files that name the classes of masks, and may give each one's value or colour."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from visionfeed.errors import DatasetError
+from visionfeed.formats import folders
+from visionfeed.formats.tables.class_files import read_entries
+
+_NAME_LISTS = "class_names.txt", "classes.txt", "labels.txt"
+_FILES = *_NAME_LISTS[:2], "_classes.csv", "label_colors.txt", "labelmap.txt", "class_dict.csv", _NAME_LISTS[2]
+
+
+class Legend(NamedTuple):
+    names: list[str]
+    keys: list[Any]  # each class's value or colour in the masks
+
+
+def legend_files(root: Path) -> list[Path]:
+    """The nearest one; Roboflow has one in each split's folder."""
+    places = folders.find(root, lambda folder: any((folder / name).is_file() for name in _FILES))
+    return [next(place / name for name in _FILES if (place / name).is_file()) for place in places]
+
+
+def find_legend(root: Path) -> Legend | None:
+    legends = {path: _read_legend(path) for path in legend_files(root)}
+    first = next(iter(legends), None)
+    for path, legend in legends.items():
+        if first and legend != legends[first]:
+            raise DatasetError(path, f"lists other classes than {first}", "Export all splits together", "unknown class")
+    return legends[first] if first else None
+
+
+def _read_legend(path: Path) -> Legend:
+    """Colours keep the order of the file, and values their own. Where a file has both, the masks hold the values."""
+    entries = [entry for entry in read_entries(path, of_masks=True) if entry.name != "__ignore__"]  # LabelMe's
+    if entries and entries[0].id is not None:
+        entries.sort(key=lambda entry: entry.id or 0)
+        keys: list[Any] = [entry.id for entry in entries]
+    elif entries and all(entry.color for entry in entries):
+        keys = [entry.color for entry in entries]
+    elif path.name in _NAME_LISTS:
+        keys = list(range(len(entries)))
+    else:
+        raise DatasetError(path, "has no values or colours", "Write a class and its value or colour on each line")
+    return Legend([" ".join(entry.name.split()) for entry in entries], keys)

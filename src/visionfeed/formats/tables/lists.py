@@ -1,0 +1,100 @@
+"""Finding the lists and tables that name the images of each split."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from visionfeed.errors import DatasetError, examples
+from visionfeed.formats import folders, stages
+from visionfeed.formats.tables.reader import TABLE_SUFFIXES
+from visionfeed.formats.text import peek
+
+_SEPARATORS = ' \t,;"'
+_PATH_END = re.compile(rf"(?:{'|'.join(map(re.escape, folders.IMAGE_SUFFIXES))})(?![^{_SEPARATORS}])", re.IGNORECASE)
+_GROUND_TRUTH = re.compile(r"label|annot|train|truth|box", re.IGNORECASE)
+_NO_GROUND_TRUTH = re.compile(r"submission|predict|result|(^|[^a-z])(test|val)", re.IGNORECASE)
+
+
+def split_files(root: Path) -> dict[str, Path]:
+    """The nearest lists that are named after a stage, such as `train.txt` or `val_list.txt`."""
+
+    def named(folder: Path) -> list[Path]:
+        return [Path(path) for path in folders.files(folder, TABLE_SUFFIXES) if stages.stage_of(folders.stem(path))]
+
+    places = folders.find(root, lambda folder: bool(named(folder)))
+    return {path.stem: path for path in named(places[0])} if places else {}
+
+
+def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = True) -> dict[str, Path]:
+    """A dataset's tables by the name of their split.
+
+    They are named after a stage, or lie in a folder that is. Failing that, one table holds the whole dataset.
+    `fits` tells a table of the task from any other.
+    """
+    named = split_files(root)
+    usable = {name for name, path in named.items() if fits(path)}
+    fitting = {stages.stage_of(name) for name in usable}
+    tables = {name: path for name, path in named.items() if not _is_extra(path, usable)}
+    for folder in _split_folders(root):
+        stage = stages.folder_stage(folder.name)
+        if stage not in fitting and (own := _only_table(folder, fits)):
+            tables = {name: other for name, other in tables.items() if stages.stage_of(name) != stage}
+            tables[folder.name] = own
+            fitting.add(stage)
+    if wants_whole and "train" not in fitting:
+        for folder in folders.find(root, lambda folder: bool(_whole_tables(folder, fits)))[:1]:
+            tables[stages.WHOLE] = _best(_whole_tables(folder, fits))
+    return tables
+
+
+def cut_path(text: str) -> tuple[str, str]:
+    """The image path that a line starts with, or "", and the rest. A path may hold spaces, so its suffix ends it."""
+    match = _PATH_END.search(text)
+    end = match.end() if match else 0
+    return text[:end].lstrip('"'), text[end:].strip(_SEPARATORS)
+
+
+def first_labels(root: Path) -> list[str]:
+    """What follows the image on the first lines of each list, to tell a layout by."""
+    rows = (cut_path(line) for path in split_files(root).values() for line in peek(path, 4096).splitlines()[:5])
+    return [rest for image, rest in rows if image and rest]
+
+
+def _is_extra(path: Path, usable: set[str]) -> bool:
+    """Such as train_metadata.csv beside train_labels.csv. A table without labels may still serve for prediction."""
+    stage = stages.stage_of(path.stem)
+    siblings = [name for name in usable if stages.stage_of(name) == stage and "meta" not in name.lower()]
+    if path.suffix == ".txt" or not siblings or path.stem in siblings:
+        return False
+    return stage == "train" or "meta" in path.stem.lower()
+
+
+def _split_folders(root: Path) -> list[Path]:
+    def named(folder: Path) -> list[Path]:
+        return [inner for inner in folders.subfolders(folder) if stages.folder_stage(inner.name)]
+
+    places = folders.find(root, lambda folder: bool(named(folder)))
+    return named(places[0]) if places else []
+
+
+def _only_table(folder: Path, fits: Callable[[Path], bool]) -> Path | None:
+    """Text files count only if named after a stage, since each image may have one of its own."""
+    paths = [Path(path) for path in folders.files(folder, TABLE_SUFFIXES)]
+    tables = [path for path in paths if path.suffix != ".txt" or path.stem == folder.name]
+    fitting = [path for path in tables if fits(path)]
+    return _best(fitting) if fitting else None
+
+
+def _whole_tables(folder: Path, fits: Callable[[Path], bool]) -> list[Path]:
+    if stages.folder_stage(folder.name) in ("val", "test"):
+        return []
+    paths = [Path(path) for path in folders.files(folder, (".csv", ".tsv"))]
+    return [path for path in paths if not _NO_GROUND_TRUTH.search(path.stem) and fits(path)]
+
+
+def _best(tables: list[Path]) -> Path:
+    telling = [path for path in tables if _GROUND_TRUTH.search(path.stem)] or tables
+    if len(telling) > 1:
+        cause = f"has several tables: {examples(path.name for path in telling)}"
+        raise DatasetError(telling[0].parent, cause, f"Name one, as in train={telling[0].name!r}", "layout")
+    return telling[0]
