@@ -125,13 +125,13 @@ class YOLODataset:
             return list(places.images(stages.choose(self._source.folder, split, places.splits)))
         return list(self._folder_splits[stages.choose(self._source.folder, split, self._folder_splits)])
 
-    def _has_keypoints(self, label_files: Iterable[str]) -> bool | None:
+    def _has_keypoints(self, paths: Iterable[str]) -> bool | None:
         """None if there is no sign of any."""
         if self._source.keypoints is not None:
             return self._source.keypoints
         if self._config.keypoints:
             return True
-        rows = list(rows_in(islice(label_files, _SAMPLE_FILES)))
+        rows = list(rows_in(islice(paths, _SAMPLE_FILES)))
         if any(label_files.has_visibility_flags(row.values) for row in rows):
             lengths = {len(row.values) for row in rows if len(row.values) > 4}
             return True if len(lengths) == 1 else None  # among polygons, each row speaks for itself
@@ -186,8 +186,8 @@ class YOLODataset:
         return splits
 
 
-def rows_in(label_files: Iterable[str]) -> Iterator[Row]:
-    for path in label_files:
+def rows_in(paths: Iterable[str]) -> Iterator[Row]:
+    for path in paths:
         with suppress(DatasetError):  # reported when its image is listed
             yield from label_files.read_rows(path)
 
