@@ -16,10 +16,12 @@ from visionfeed.detection.sources import (
     YOLODetection,
 )
 from visionfeed.detection.ssd import SSD
+from visionfeed.detection.yolo import YOLO
 
 __all__ = [
     "DETR",
     "SSD",
+    "YOLO",
     "BoxList",
     "COCODetection",
     "CVATDetection",

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
-from visionfeed.core.samples.moving import with_resized_labels
-from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Sample
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Size, size_of
@@ -118,10 +117,7 @@ class DETR(DetectionRecipe):
 
     def _render(self, sample: Sample, plan: Plan) -> Sample:
         sample = self.cropped(sample, plan.window)
-        fields = fields_of(self)
-        whole = Window(0, 0, *plan.size)
-        images = {key: antialiased_window(sample[key], plan.size, whole) for key in fields.keys_of(sample, Kind.IMAGE)}
-        sample = with_resized_labels(sample, fields, plan.size) | images
+        sample = self._resized_by(antialiased_window, sample, plan.size)
         return self.flipped(sample) if plan.mirror else sample
 
 

@@ -11,6 +11,9 @@ import numpy as np
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array
 
+_FINEST_STRIDE = 8
+_STRIDES_PER_BOX = 3  # a square of this side overlaps a prior by more than a half, wherever it lies
+
 
 @dataclass(frozen=True, kw_only=True)
 class Priors:
@@ -73,6 +76,21 @@ PRESETS = {
     "ssd512_voc": _preset(512, (35.84, 76.8, 153.6, 230.4, 307.2, 384, 460.8, 537.65)),
     "ssd512_coco": _preset(512, (20.48, 51.2, 133.12, 215.04, 296.96, 378.88, 460.8, 542.72)),
 }
+
+
+def fitted_priors(size: int) -> Priors:
+    """Priors for any size of image: a map at each stride from 8 pixels, for as long as its boxes fit the image."""
+    strides = [_FINEST_STRIDE]
+    while 2 * strides[-1] * _STRIDES_PER_BOX <= size:
+        strides.append(2 * strides[-1])
+    return Priors(
+        size=size,
+        maps=tuple(math.ceil(size / stride) for stride in strides),
+        strides=tuple(strides),
+        min_sizes=tuple(_STRIDES_PER_BOX * stride for stride in strides),
+        max_sizes=tuple(2 * _STRIDES_PER_BOX * stride for stride in strides),
+        ratios=((2,), *[(2, 3)] * (len(strides) - 1)),
+    )
 
 
 def resolve_priors(priors: str | Priors | Mapping[str, Any]) -> Priors:

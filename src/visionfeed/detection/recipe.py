@@ -1,6 +1,7 @@
 """The base of the detection recipes."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +15,8 @@ from visionfeed.detection.priors import Priors, resolve_priors
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.geometry import Window, bilinear_window
+
+Resample = Callable[[Array, Size, Window], Array]
 
 
 class DetectionRecipe(Recipe):
@@ -39,9 +42,7 @@ class DetectionRecipe(Recipe):
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
-        size = self.eval_size(sample[ORIGINAL_SIZE])
-        image = bilinear_window(sample["image"], size, Window(0, 0, *size))
-        return with_resized_labels(sample, fields_of(self), size) | {"image": image}
+        return self._resized_by(bilinear_window, sample, self.eval_size(sample[ORIGINAL_SIZE]))
 
     @abstractmethod
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
@@ -50,6 +51,16 @@ class DetectionRecipe(Recipe):
     def eval_size(self, size: Size) -> Size:
         """The size at which an image is evaluated."""
         return size
+
+    def _resized_by(self, resample: Resample, sample: Sample, size: Size) -> Sample:
+        """As `resized`, with another way of resampling the images."""
+        fields = fields_of(self)
+        images = {key: resample(sample[key], size, Window(0, 0, *size)) for key in fields.keys_of(sample, Kind.IMAGE)}
+        return with_resized_labels(sample, fields, size) | images
+
+    def _evaluated_box(self, box: Array, size: Size) -> Array:
+        """A box in fractions of an image of this size, as fractions of what evaluation makes of that image."""
+        return box
 
     @cached_property
     def _matcher(self) -> Matcher:
