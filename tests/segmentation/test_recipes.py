@@ -1,5 +1,6 @@
 """The fast recipes against the step-by-step ones, and edges against the published ones."""
 
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -11,11 +12,13 @@ from PIL import Image
 from torchvision.transforms import v2
 
 from benchmarks import plain
+from benchmarks.twins import deeplab as twin
 from tests.pictures import difference, label_map, picture
 from visionfeed import SegmentationDataModule
+from visionfeed.core.lightning.run import warn_of_corrections
 from visionfeed.imaging import color
 from visionfeed.imaging.geometry import Window
-from visionfeed.segmentation import DFN, Cityscapes, DeepLab, dfn, randaugment
+from visionfeed.segmentation import DFN, Cityscapes, DeepLab, dfn
 from visionfeed.segmentation.edges import find_edges
 from visionfeed.segmentation.masks import read_mask
 
@@ -99,30 +102,34 @@ def test_ignore_aware_edges_of_a_crop_are_those_of_the_whole():
         assert_array_equal(edge, find_edges(mask, 7, True)[plan.window.slices])
 
 
-@pytest.mark.parametrize("operation", randaugment.PHOTOMETRIC)
-def test_randaugment_recolours_as_torchvision_does(operation):
-    image, functional = picture(default_rng(1)) // 2 + 60, v2.functional
-    expected = {
-        "brightness": lambda it: functional.adjust_brightness(it, 1.3),
-        "color": lambda it: functional.adjust_saturation(it, 1.3),
-        "contrast": lambda it: functional.adjust_contrast(it, 1.3),
-        "sharpness": lambda it: functional.adjust_sharpness(it, 1.3),
-        "posterize": lambda it: functional.posterize(it, 7),
-        "solarize": lambda it: functional.solarize(it, 170),
-        "autocontrast": functional.autocontrast,
-        "equalize": functional.equalize,
-    }[operation](torch.from_numpy(image).permute(2, 0, 1))
-    result = randaugment.recolor(operation, 1 / 3, image)
-    assert difference(result, expected.permute(1, 2, 0).numpy()).max() <= (0 if operation == "posterize" else 2)
+@pytest.mark.parametrize(
+    "options", [{"randaugment": 2}, {"randaugment": 4, "magnitude": 0.93}, {"randaugment": 2, "rotation": 10}], ids=str
+)
+def test_randaugment_moves_the_labels_as_on_the_whole_resized_image(options):
+    recipe = DeepLab(crop=41, base_size=65, edges=True, **options)
+    for image, mask, plan, (_, *labels) in cases(recipe, 40):
+        _, *expected_labels = twin.deeplab(recipe, image, mask, plan)
+        assert_array_equal(labels, expected_labels)
 
 
-@pytest.mark.parametrize("operation", randaugment.GEOMETRIC)
-def test_randaugment_moves_the_mask_with_the_image(operation):
-    mask = np.kron(np.uint8([[0, 1], [2, 3]]), np.ones((40, 40), np.uint8))
-    sample, matrix = {"image": np.dstack([mask * 60] * 3), "mask": mask}, randaugment.matrix(operation, 1 / 3, 80, 80)
-    image, moved = DeepLab(mean=(240 / 255,) * 3)._warped(sample, matrix, Window(0, 0, 80, 80)).values()
-    assert 0.03 < (moved == 255).mean() < 0.2
-    assert (np.abs(image[..., 0] - np.where(moved == 255, 240, moved * 60.0)) < 30).mean() > 0.96
+def test_randaugment_gives_the_pixels_of_timm_on_the_whole_resized_image():
+    recipe = DeepLab(crop=41, base_size=65, randaugment=2)
+    use_statistics = {"autocontrast", "equalize", "contrast"}  # which are the crop's
+    errors = []
+    for image, mask, plan, (pixels, _) in cases(recipe, 150):
+        if use_statistics.isdisjoint(operation.name for operation in plan.operations):
+            errors.append(difference(pixels, twin.deeplab(recipe, image, mask, plan)[0]).mean())
+    assert len(errors) > 80
+    assert np.mean(errors) < 1
+    assert max(errors) < 5
+
+
+@pytest.mark.parametrize("operations", [0, 2])
+def test_resuming_a_first_release_checkpoint_warns_only_with_randaugment(operations):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        warn_of_corrections({"version": 1}, [], DeepLab(randaugment=operations))
+    assert ["RandAugment" in str(warning.message) for warning in caught] == [True] * bool(operations)
 
 
 def test_jitter_and_noise_change_the_pixels_and_no_label():

@@ -1,17 +1,18 @@
 """The DeepLab recipe (Chen et al.), as PyTorch_DeepLab has it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from visionfeed.core.samples.fields import Sample
-from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
+from visionfeed.core.samples.moving import padding_of
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
 from visionfeed.errors import require, require_probability, require_range
-from visionfeed.imaging import color
+from visionfeed.imaging import color, randaugment
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to
-from visionfeed.segmentation import randaugment
 from visionfeed.segmentation.planned import PlannedRecipe
 from visionfeed.segmentation.recipe import as_size
 
@@ -21,6 +22,7 @@ class Plan(NamedTuple):
     degrees: float
     window: Window  # of the resized and rotated image; it overhangs one that is smaller than the crop
     mirror: bool
+    operations: list[randaugment.Operation]  # on the whole resized image
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,8 +34,8 @@ class DeepLab(PlannedRecipe):
         base_size: The short side in evaluation.
         scale_range: The range of the short side in training, as multiples of `base_size`.
         mirror: The chance of flipping.
-        randaugment: The number of RandAugment operations; published: 2.
-        magnitude: The strength of RandAugment, in 0..1.
+        randaugment: The number of RandAugment operations, drawn from timm's 15; published: 2.
+        magnitude: The strength of RandAugment, in 0..1, which is a tenth of timm's.
         jitter: Whether to change brightness, contrast, saturation and hue, in random order.
         brightness: The range of the jitter's brightness factor.
         contrast: The range of the jitter's contrast factor.
@@ -86,6 +88,10 @@ class DeepLab(PlannedRecipe):
     def eval_size(self, size: Size) -> Size:
         return short_side_to(size, self.base_size)
 
+    def _corrections(self) -> Iterator[str]:
+        if self.randaugment:
+            yield "DeepLab's RandAugment had torchvision's operations, not the original's"
+
     def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
         return self._render(sample, self._plan(size_of(sample["image"]), rng), rng)
 
@@ -99,32 +105,36 @@ class DeepLab(PlannedRecipe):
         top = _crop_start(height - crop_height, rng)
         left = _crop_start(width - crop_width, rng)
         mirror = rng.random() < self.mirror
-        return Plan(size, degrees, Window(top, left, crop_height, crop_width), mirror)
+        operations = [randaugment.draw_operation(self.magnitude, rng) for _ in range(self.randaugment)]
+        return Plan(size, degrees, Window(top, left, crop_height, crop_width), mirror, operations)
 
     def _render(self, sample: Sample, plan: Plan, rng: np.random.Generator) -> Sample:
         if plan.degrees:
-            place = Window(0, 0, *plan.window.size)
-            image = self._recolor(resize(sample["image"], plan.size), rng)
-            maps = self._window_of_maps(sample, plan.size, Window(0, 0, *plan.size), "center")
+            whole = self._resized_window(sample, plan, Window(0, 0, *plan.size), rng)
             matrix, _ = rotation(plan.size, plan.degrees)
-            sample = self._warped(sample | {"image": image} | maps, matrix, plan.window)
+            sample = self._warped(whole, matrix, plan.window)
         else:
             seen = plan.window.clip(plan.size)
-            place = seen.within(plan.window)
-            image = self._recolor(antialiased_window(sample["image"], plan.size, seen), rng)
-            sample = sample | {"image": image} | self._window_of_maps(sample, plan.size, seen, "center")
-        for _ in range(self.randaugment):
-            sample = self._randaugmented(sample, rng)
-        sample = self._padded(sample, place, plan.window.size)
+            content = self._resized_window(sample, plan, seen, rng)
+            sample = self._padded(content, seen.within(plan.window), plan.window.size)
         return self.flipped(sample) if plan.mirror else sample
 
-    def _randaugmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        operation = randaugment.OPERATIONS[pick(rng, 0, len(randaugment.OPERATIONS) - 1)]
-        amount = self.magnitude if rng.random() < 0.5 else -self.magnitude
-        size = size_of(sample["image"])
-        if operation in randaugment.GEOMETRIC:
-            return self._warped(sample, randaugment.matrix(operation, amount, *size), Window(0, 0, *size))
-        return sample | {"image": randaugment.recolor(operation, amount, sample["image"])}
+    def _resized_window(self, sample: Sample, plan: Plan, window: Window, rng: np.random.Generator) -> Sample:
+        """A window of the sample after resizing, jitter, noise and RandAugment."""
+        stages = randaugment.stages(plan.operations, plan.size, window)
+        needed = stages[0].source if stages else window
+        if plan.degrees:
+            image = resize(sample["image"], plan.size)[needed.slices]
+        else:
+            image = antialiased_window(sample["image"], plan.size, needed)
+        image = self._recolor(image, rng)
+        maps = self._window_of_maps(sample, plan.size, needed, "center")
+        fields = fields_of(self)
+        for stage in stages:
+            image = stage.on_image(image, self.fill)
+            for key in maps:
+                maps[key] = stage.on_map(maps[key], padding_of(fields[key], self.fill))
+        return sample | {"image": image} | maps
 
     def _recolor(self, image: Array, rng: np.random.Generator) -> Array:
         for step in rng.permutation(4) if self.jitter else ():

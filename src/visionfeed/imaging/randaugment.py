@@ -1,0 +1,159 @@
+"""RandAugment (Cubuk et al., 2020), with the 15 operations and the ranges of timm's increasing set."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps
+
+from visionfeed.imaging import color
+from visionfeed.imaging.arrays import Array, Color, Size, contiguous, size_of
+from visionfeed.imaging.geometry import Window, nearest_warp
+
+GEOMETRIC = ("rotate", "shear_x", "shear_y", "translate_x", "translate_y")
+PHOTOMETRIC = (
+    *("autocontrast", "equalize", "invert", "posterize", "solarize", "solarize_add"),
+    *("color", "contrast", "brightness", "sharpness"),
+)
+NAMES = GEOMETRIC + PHOTOMETRIC
+
+# What a strength of 1 means.
+_ROTATION = 30  # degrees
+_SHEAR = 0.3
+_TRANSLATION = 0.45  # of the side
+_ENHANCEMENT = 0.9  # the factor's distance from 1
+_SOLARIZE_ADD = 110  # grey levels
+
+_LEVELS: Array = np.arange(256, dtype=np.uint8)
+
+
+class Operation(NamedTuple):
+    name: str
+    strength: float  # -1..1. The sign is the direction, for an operation that has two.
+
+
+class Stage(NamedTuple):
+    """An operation on an image of `size`, which makes the `target` window of its result from the `source` window."""
+
+    operation: Operation
+    size: Size
+    source: Window
+    target: Window
+
+    def on_image(self, image: Array, fill: Color) -> Array:
+        image = contiguous(image)
+        if self.operation.name not in GEOMETRIC:
+            return recolored(image, self.operation)
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(image, self._target_to_source(), self.target.size[::-1], flags=flags, borderValue=fill)
+
+    def on_map(self, labels: Array, fill: Color | int) -> Array:
+        if self.operation.name not in GEOMETRIC:
+            return labels
+        return nearest_warp(labels, self._target_to_source(), Window(0, 0, *self.target.size), fill)
+
+    def _target_to_source(self) -> Array:
+        matrix = inverse_map(self.operation, self.size)
+        matrix[:, 2] = matrix @ (self.target.left, self.target.top, 1) - (self.source.left, self.source.top)
+        return matrix
+
+
+def draw_operation(magnitude: float, rng: np.random.Generator) -> Operation:
+    """Any of the operations, in either direction. The magnitude is in 0..1, a tenth of timm's."""
+    name = NAMES[int(rng.random() * len(NAMES))]
+    return Operation(name, magnitude if rng.random() < 0.5 else -magnitude)
+
+
+def whole_stage(operation: Operation, size: Size) -> Stage:
+    whole = Window(0, 0, *size)
+    return Stage(operation, size, whole, whole)
+
+
+def stages(operations: Sequence[Operation], size: Size, wanted: Window) -> list[Stage]:
+    """The operations in order, each on no more of the image than the `wanted` window of the last result needs."""
+    backwards = []
+    target = wanted
+    for operation in reversed(operations):
+        source = _source_of(target, operation, size) if operation.name in GEOMETRIC else target
+        backwards.append(Stage(operation, size, source, target))
+        target = source
+    return backwards[::-1]
+
+
+def inverse_map(operation: Operation, size: Size) -> Array:
+    """The matrix from (x, y, 1) in the result of a geometric operation to (x, y) in its input."""
+    name, strength = operation
+    height, width = size
+    if name == "rotate":
+        center = (width - 1) / 2, (height - 1) / 2
+        return cv2.getRotationMatrix2D(center, -_ROTATION * strength, 1)
+    matrix = np.eye(2, 3)
+    axis = 0 if name.endswith("x") else 1
+    if name.startswith("shear"):
+        matrix[axis, 1 - axis] = _SHEAR * strength
+        matrix[axis, 2] = _SHEAR * strength / 2  # the image's corner stays, half a pixel from the first centre
+    else:
+        side = width if axis == 0 else height
+        matrix[axis, 2] = round(_TRANSLATION * strength * side, 6)  # so that a half rounds alike in every window
+    return matrix
+
+
+def recolored(image: Array, operation: Operation) -> Array:
+    factor = 1 + _ENHANCEMENT * operation.strength
+    match operation.name:
+        case "autocontrast":
+            return np.array(ImageOps.autocontrast(Image.fromarray(image)))
+        case "equalize":
+            return np.array(ImageOps.equalize(Image.fromarray(image)))
+        case "color":
+            return color.saturate(image, factor)
+        case "contrast":
+            return color.contrast(image, factor)
+        case "brightness":
+            return color.linear(image, factor)
+        case "sharpness":
+            return _sharpened(image, factor)
+    return cv2.LUT(image, _table(operation.name, abs(operation.strength)))
+
+
+def _table(name: str, magnitude: float) -> Array:
+    """What becomes of each grey level."""
+    if name == "posterize":
+        lost_bits = 4 + int(4 * magnitude)
+        return _LEVELS & (256 - (1 << lost_bits))
+    if name == "solarize":
+        return np.where(256 - int(256 * magnitude) <= _LEVELS, 255 - _LEVELS, _LEVELS)
+    if name == "solarize_add":
+        return np.where(_LEVELS < 128, _LEVELS + int(_SOLARIZE_ADD * magnitude), _LEVELS)
+    return 255 - _LEVELS
+
+
+def _sharpened(image: Array, factor: float) -> Array:
+    """Move towards or away from a smoothed image. As in Pillow, the outermost pixels stay."""
+    smoothing = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13
+    kernel = (1 - factor) * smoothing
+    kernel[1, 1] += factor
+    sharpened = cv2.filter2D(image, -1, kernel)
+    height, width = size_of(image)
+    sharpened[[0, height - 1]] = image[[0, height - 1]]
+    sharpened[:, [0, width - 1]] = image[:, [0, width - 1]]
+    return sharpened
+
+
+def _source_of(target: Window, operation: Operation, size: Size) -> Window:
+    """The pixels that a geometric operation reads for the target. Where it reads none, one at the border."""
+    left, right = target.left, target.left + target.width - 1
+    top, bottom = target.top, target.top + target.height - 1
+    xs, ys = inverse_map(operation, size) @ [[left, right, left, right], [top, top, bottom, bottom], [1, 1, 1, 1]]
+    first_row, rows = _span(ys, size[0])
+    first_column, columns = _span(xs, size[1])
+    return Window(first_row, first_column, rows, columns)
+
+
+def _span(positions: Array, length: int) -> tuple[int, int]:
+    """The start and the length of the run of pixels around these positions."""
+    inside = positions.clip(0, length - 1)
+    first = math.floor(inside.min())
+    return first, math.ceil(inside.max()) - first + 1
