@@ -18,7 +18,8 @@ from benchmarks.peers.common import (
     read_with_pillow,
     torchvision_finish,
 )
-from visionfeed.segmentation import DFN, DeepLab
+from benchmarks.twins import mmseg
+from visionfeed.segmentation import DFN, DeepLab, MMSeg
 from visionfeed.tools import synthetic
 
 
@@ -81,6 +82,72 @@ def albumentations_segmentation(dm):
     return load
 
 
+def _crop_with_several_classes(mask, recipe, rng):
+    """Neither library limits a class's share, so this is the loop that their users write. It gives two slices."""
+    height, width = np.minimum(mask.shape, recipe.crop)
+    for _ in range(11):
+        top = rng.integers(mask.shape[0] - height + 1)
+        left = rng.integers(mask.shape[1] - width + 1)
+        window = slice(top, top + height), slice(left, left + width)
+        counts = cv2.calcHist([mask[window]], [0], None, [255], [0, 255])
+        if counts.max() < recipe.max_class_share * counts.sum():
+            break
+    return window
+
+
+def torchvision_mmseg(dm):
+    recipe, rng = dm.recipe, np.random.default_rng()
+    resize = v2.RandomResize(256, 1025, antialias=False)
+    hue = recipe.hue / 360
+    recolor = v2.RandomPhotometricDistort(contrast=recipe.contrast, saturation=recipe.saturation, hue=(-hue, hue))
+    steps = v2.Compose([v2.RandomHorizontalFlip(), recolor])
+    finish = v2.Compose(torchvision_finish(recipe))
+
+    def load(record):
+        image, mask = resize(read_with_pillow(record.image), tv_tensors.Mask(_mask(record)))
+        rows, columns = _crop_with_several_classes(mask.numpy(), recipe, rng)
+        image, mask = steps(tv_tensors.Image(image[:, rows, columns]), tv_tensors.Mask(mask[rows, columns]))
+        padding = [0, 0, recipe.crop - mask.shape[1], recipe.crop - mask.shape[0]]
+        image = finish(v2.functional.pad(image, padding, fill=list(recipe.fill)))
+        mask = v2.functional.pad(mask, padding, fill=255)
+        return image, *_labels(record, mask.contiguous().numpy(), recipe)
+
+    return load
+
+
+def albumentations_mmseg(dm):
+    recipe, rng = dm.recipe, np.random.default_rng()
+    resize = A.Compose([A.SmallestMaxSize(list(range(256, 1025)))])
+    steps = A.Compose(
+        [
+            A.HorizontalFlip(),
+            A.RandomBrightnessContrast(recipe.brightness / 255, 0.5, p=0.75),  # one of the two runs 3 times in 4
+            A.HueSaturationValue(recipe.hue / 2, 64, 0, p=0.75),
+            A.PadIfNeeded(recipe.crop, recipe.crop, position="top_left", fill=recipe.fill, fill_mask=255),
+            *albumentations_finish(recipe),
+        ]
+    )
+
+    def load(record):
+        whole = resize(image=read_with_opencv(record.image), mask=_mask(record))
+        window = _crop_with_several_classes(whole["mask"], recipe, rng)
+        out = steps(image=whole["image"][window], mask=whole["mask"][window])
+        return out["image"], *_labels(record, out["mask"].numpy(), recipe)
+
+    return load
+
+
+def plain_mmseg(dm):
+    recipe = dm.recipe
+
+    def load(record):
+        image, mask = read_with_opencv(record.image), _mask(record)
+        image, mask, *_ = mmseg.mmseg(recipe, image, mask, recipe._plan(mask, np.random.default_rng()))
+        return normalized(image, recipe), *_labels(record, mask, recipe)
+
+    return load
+
+
 BENCHES = {
     "DFN": Bench(
         vf.SegmentationDataModule,
@@ -97,5 +164,13 @@ BENCHES = {
         lambda at: synthetic.voc(at, 40, 1, (375, 500)),
         {"torchvision": torchvision_segmentation, "albumentations": albumentations_segmentation},
         plain_segmentation,
+    ),
+    "MMSeg": Bench(
+        vf.SegmentationDataModule,
+        MMSeg(),
+        16,
+        lambda at: synthetic.voc(at, 40, 1, (375, 500)),
+        {"torchvision": torchvision_mmseg, "albumentations": albumentations_mmseg},
+        plain_mmseg,
     ),
 }

@@ -4,6 +4,7 @@ from visionfeed.segmentation.datamodule import SegmentationDataModule
 from visionfeed.segmentation.dataset import SegmentationBatch
 from visionfeed.segmentation.deeplab import DeepLab
 from visionfeed.segmentation.dfn import DFN
+from visionfeed.segmentation.mmseg import MMSeg
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 from visionfeed.segmentation.sources import (
@@ -26,6 +27,7 @@ __all__ = [
     "Cityscapes",
     "DeepLab",
     "LabelMeSegmentation",
+    "MMSeg",
     "MaskFolders",
     "MaskList",
     "SegmentationBatch",
