@@ -2,6 +2,9 @@
 
 import albumentations as A
 import numpy as np
+import torch
+from PIL import Image
+from timm.data import Mixup, create_transform
 from torchvision.transforms import v2
 
 import visionfeed as vf
@@ -14,7 +17,7 @@ from benchmarks.peers.common import (
     read_with_pillow,
     torchvision_finish,
 )
-from visionfeed.classification import FineGrained
+from visionfeed.classification import DeiT, FineGrained
 from visionfeed.tools import synthetic
 
 
@@ -45,6 +48,31 @@ def albumentations_fine_grained(dm):
     return lambda record: (steps(image=read_with_opencv(record.image))["image"], 0)
 
 
+def timm_transform(recipe):
+    options = {"auto_augment": "rand-m9-mstd0.5-inc1", "interpolation": "bicubic", "re_prob": 0.25, "re_mode": "pixel"}
+    return create_transform(recipe.size, is_training=True, **options)
+
+
+def timm_mixup(recipe, class_count):
+    return Mixup(recipe.mixup_alpha, recipe.cutmix_alpha, label_smoothing=recipe.smoothing, num_classes=class_count)
+
+
+def timm_deit(dm):
+    """Mixup needs two samples, so every other call makes a pair, and the next one returns its second half."""
+    transform, mixup = timm_transform(dm.recipe), timm_mixup(dm.recipe, len(dm.classes))
+    records = list(dm.train_set.records)
+    waiting = []
+
+    def load(record):
+        if not waiting:
+            pair = record, records[torch.randint(len(records), ())]
+            images = torch.stack([transform(Image.open(each.image).convert("RGB")) for each in pair])
+            waiting.extend(zip(*mixup(images, torch.tensor([0, 1])), strict=True))
+        return waiting.pop()
+
+    return load
+
+
 BENCHES = {
     "FineGrained": Bench(
         vf.ClassificationDataModule,
@@ -53,5 +81,12 @@ BENCHES = {
         lambda at: synthetic.cub(at, 60, 1, (375, 500)),
         {"torchvision": torchvision_fine_grained, "albumentations": albumentations_fine_grained},
         plain_fine_grained,
+    ),
+    "DeiT": Bench(
+        vf.ClassificationDataModule,
+        DeiT(),
+        16,
+        lambda at: synthetic.cub(at, 60, 1, (375, 500)),
+        {"timm": timm_deit},
     ),
 }

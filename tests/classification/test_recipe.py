@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 from benchmarks import plain
 from tests.pictures import difference, picture
 from visionfeed import ClassificationDataModule
-from visionfeed.classification import FineGrained
+from visionfeed.classification import ClassFolders, FineGrained
 
 
 def test_fine_grained_equals_its_plain_twin():
@@ -32,6 +32,7 @@ def test_fine_grained_equals_its_plain_twin():
     [
         (FineGrained(), [v2.Resize((224, 224))]),
         (FineGrained(random_resized_crop=True), [v2.Resize(256), v2.CenterCrop(224)]),
+        (FineGrained(crop=448, resize=600, center_crop=True), [v2.Resize((600, 600)), v2.CenterCrop(448)]),
     ],
 )
 def test_evaluation_equals_torchvision(generated, recipe, steps):
@@ -41,6 +42,20 @@ def test_evaluation_equals_torchvision(generated, recipe, steps):
     expected = torch.stack([reference(Image.open(dm.test_sets[0].path(index))) for index in batch["index"]])
     torch.testing.assert_close(batch["image"], expected, atol=4.1 / 255, rtol=0)
     assert batch["label"].tolist() == [number % 3 for number in range(14, 19)]
+
+
+def test_the_centre_crop_changes_evaluation_alone_and_has_a_cache_of_its_own(generated, tmp_path):
+    def images(**options):
+        recipe = FineGrained(crop=24, resize=32, **options)
+        dm = ClassificationDataModule(
+            generated["classification"], recipe=recipe, num_workers=0, seed=0, batch_size=4, cache=tmp_path
+        )
+        return next(iter(dm.train_dataloader()))["image"], next(iter(dm.test_dataloader()))["image"]
+
+    training, whole = images()
+    same_training, centers = images(center_crop=True)
+    assert torch.equal(training, same_training)
+    assert not torch.equal(whole, centers)
 
 
 def test_random_resized_crops_are_distributed_as_torchvisions():
@@ -64,7 +79,7 @@ def test_a_large_photo_is_decoded_at_a_quarter_and_looks_the_same(tmp_path):
             sizes.append(image.shape[:2])
             return super().prepare(image, training)
 
-    pixels = ClassificationDataModule(tmp_path, recipe=Watched()).train_set.load(0)
+    pixels = ClassificationDataModule(ClassFolders(tmp_path), recipe=Watched()).train_set.load(0)
     assert (sizes, pixels["original_size"]) == ([(750, 1000)], (3000, 4000))
     assert (
         difference(

@@ -2,6 +2,7 @@
 
 from visionfeed.classification.datamodule import ClassificationDataModule
 from visionfeed.classification.dataset import ClassificationBatch
+from visionfeed.classification.deit import DeiT
 from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
@@ -28,6 +29,7 @@ __all__ = [
     "ClassificationRecipe",
     "ClassificationRecord",
     "ClassificationSource",
+    "DeiT",
     "FGVCAircraft",
     "FineGrained",
     "Flowers102",

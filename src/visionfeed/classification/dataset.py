@@ -1,4 +1,4 @@
-"""What is particular to a classification sample: its label, and the box that it may be cropped to."""
+"""What is particular to a classification sample: its label and soft target, and the box that it may be cropped to."""
 
 import math
 from functools import cached_property
@@ -7,13 +7,14 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from torch import Tensor
 
-from visionfeed.classification.recipe import ClassificationRecipe
+from visionfeed.classification.recipe import PARTNER_LABEL, PARTNER_WEIGHT, SMOOTHING, ClassificationRecipe
 from visionfeed.classification.record import ClassificationRecord
 from visionfeed.core.listing.classes import ClassNumbers
 from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.samples.fields import Sample
-from visionfeed.errors import DatasetError
+from visionfeed.errors import BadArgument, DatasetError, require, require_probability
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.decode import read_image
 from visionfeed.imaging.geometry import Window
@@ -22,10 +23,13 @@ from visionfeed.imaging.geometry import Window
 class ClassificationBatch(TypedDict):
     image: Tensor  # float32 [B, 3, H, W]
     label: NotRequired[Tensor]  # int64 [B]. Absent in prediction.
+    target: NotRequired[Tensor]  # float32 [B, K]: the mixed, smoothed labels, in training with a recipe such as DeiT
     index: Tensor  # int64 [B], into the loader's dataset
 
 
 class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
+    hidden_from_transform = PARTNER_LABEL, PARTNER_WEIGHT, SMOOTHING
+
     def read_files(self, record: ClassificationRecord, at_least: Size | None) -> Pixels:
         if record.box is None:
             image, size = read_image(record.image, at_least=at_least, pixel_range=self.pixel_range)
@@ -37,7 +41,19 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
         return {} if record.label is None else {"label": self._numbers.of(record.label, record.image)}
 
     def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
+        if any(key in hidden for key in self.hidden_from_transform):
+            return sample | {"target": self._target(sample["label"], hidden)}
         return sample
+
+    def build(self, sample: Sample, context: Context) -> Sample:
+        label = sample.get("label")
+        built = super().build(sample, context)
+        if self.transform and "target" in built and built["label"] != label:
+            raise BadArgument(
+                "a transform may not change `label` when the recipe makes a `target`, whose other label it cannot see;"
+                " rename or merge classes with class_map={...}"
+            )
+        return built
 
     def original(self, record: ClassificationRecord) -> Sample:
         pixels = self.read_files(record, at_least=None)
@@ -49,6 +65,23 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
     def labels(self) -> Array:
         """Each sample's label, without decoding anything."""
         return np.array([self._numbers.of(record.label or "", record.image) for record in self.records], np.int32)
+
+    def _target(self, label: int, mixing: Sample) -> Array:
+        """Smoothing spreads its share over all classes, and the two labels divide the rest by their weights."""
+        if (PARTNER_LABEL in mixing) != (PARTNER_WEIGHT in mixing):
+            raise BadArgument(f"a recipe that mixes must return both {PARTNER_LABEL!r} and {PARTNER_WEIGHT!r}")
+        partner_label = mixing.get(PARTNER_LABEL, label)
+        partner_weight = mixing.get(PARTNER_WEIGHT, 0)
+        smoothing = mixing.get(SMOOTHING, 0)
+        count = len(self.classes)
+        require(0 <= partner_label < count, PARTNER_LABEL, partner_label, f"a label below {count}")
+        require_probability(PARTNER_WEIGHT, partner_weight)
+        require_probability(SMOOTHING, smoothing)
+
+        target = np.full(count, smoothing / count, np.float32)
+        target[label] += (1 - smoothing) * (1 - partner_weight)
+        target[partner_label] += (1 - smoothing) * partner_weight
+        return target
 
     @cached_property
     def _numbers(self) -> ClassNumbers:

@@ -10,9 +10,17 @@ from visionfeed.core.samples.recipe import Recipe
 from visionfeed.core.samples.transform import check_image
 from visionfeed.imaging.arrays import Array, channels_first
 
+PARTNER_LABEL = "partner_label"
+PARTNER_WEIGHT = "partner_weight"
+SMOOTHING = "smoothing"
+
 
 class ClassificationRecipe(Recipe):
-    """Base of the classification recipes. A sample has `image` and `label`."""
+    """Base of the classification recipes. A sample has `image` and `label`.
+
+    A training step may add the numbers `partner_label` and `partner_weight` (the partner's share of the image), or
+    `smoothing`, or all three. The batch then has `target` in their place: the mixed, smoothed label.
+    """
 
     field_kinds = {"image": Kind.IMAGE, "label": Kind.PLAIN}
 

@@ -1,0 +1,47 @@
+"""Mixup (Zhang et al., 2018) and CutMix (Yun et al., 2019), as timm has them."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from visionfeed.classification.recipe import PARTNER_LABEL, PARTNER_WEIGHT
+from visionfeed.core.samples.fields import PIXEL_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.recipe import pick
+from visionfeed.imaging.arrays import Size, contiguous
+from visionfeed.imaging.geometry import Window
+
+
+class Mix(NamedTuple):
+    partner_weight: float
+    box: Window | None = None  # where CutMix pastes the partner. Mixup has none.
+
+
+def draw_mixup(alpha: float, rng: np.random.Generator) -> Mix:
+    return Mix(rng.beta(alpha, alpha))
+
+
+def draw_cutmix(alpha: float, size: Size, rng: np.random.Generator) -> Mix:
+    """A box around any pixel. The weight is the share of the image that it covers after clipping."""
+    height, width = size
+    side_share = math.sqrt(rng.beta(alpha, alpha))
+    box_height = int(height * side_share)
+    box_width = int(width * side_share)
+    top = pick(rng, 0, height - 1) - box_height // 2
+    left = pick(rng, 0, width - 1) - box_width // 2
+    box = Window(top, left, box_height, box_width).clip(size)
+    return Mix(box.height * box.width / (height * width), box)
+
+
+def mixed(own: Sample, partner: Sample, mix: Mix, fields: Fields) -> Sample:
+    """Mixup blends the images and leaves the sample its own maps. CutMix pastes both."""
+    sample: Sample = own | {PARTNER_LABEL: partner["label"], PARTNER_WEIGHT: mix.partner_weight}
+    if mix.box is None:
+        for key in fields.keys_of(own, Kind.IMAGE):
+            sample[key] = cv2.addWeighted(own[key], 1 - mix.partner_weight, partner[key], mix.partner_weight, 0)
+    else:
+        for key in fields.keys_of(own, *PIXEL_KINDS):
+            sample[key] = contiguous(own[key]).copy()  # another sample is mixed with the same array
+            sample[key][mix.box.slices] = partner[key][mix.box.slices]
+    return sample
