@@ -17,7 +17,8 @@ class Problem(Exception):
         self.path, self.cause, self.remedy, self.kind = os.fspath(path), cause, remedy, kind
 
     def __str__(self) -> str:
-        return f"{self.path}: {self.cause}. {self.remedy.removesuffix('.')}."
+        stop = "" if self.remedy.endswith(".") else "."
+        return f"{self.path}: {self.cause}. {self.remedy}{stop}"
 
 
 class DatasetError(Problem):

@@ -95,20 +95,27 @@ class ClassCounts:
 
     counts: Counter[int] = field(default_factory=Counter)
     unit: str = "images"
+    ignored: int = 0  # pixels
 
     @classmethod
     def of(cls, sample: Sample) -> "ClassCounts":
         if "mask" in sample:
             labels = np.ravel(sample["mask"])
             counts = np.bincount(labels[labels >= 0] if labels.min() < 0 else labels)  # PyTorch ignores -100
-            return cls(Counter({n: int(counts[n]) for n in np.flatnonzero(counts).tolist() if n != IGNORE}), "pixels")
+            present = [label for label in np.flatnonzero(counts).tolist() if label != IGNORE]
+            pixels = Counter({label: int(counts[label]) for label in present})
+            return cls(pixels, "pixels", ignored=len(labels) - pixels.total())
         if "labels" in sample:
             trained = (sample["labels"] > 0) & ~np.asarray(sample.get("difficult", False))
             return cls(Counter(sample["labels"][trained].tolist()), "boxes")
         return cls(Counter([int(sample["label"])] if "label" in sample else []))
 
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
-        return ClassCounts(self.counts + other.counts, other.unit)
+        return ClassCounts(self.counts + other.counts, other.unit, self.ignored + other.ignored)
+
+    @property
+    def ignored_share(self) -> float:
+        return self.ignored / (self.ignored + self.counts.total()) if self.ignored else 0.0
 
     @property
     def first(self) -> int:

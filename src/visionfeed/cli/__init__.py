@@ -10,6 +10,7 @@ from typing import Any
 from jsonargparse import ArgumentError
 
 from visionfeed.cli import commands, messages
+from visionfeed.cli.remedies import with_flags
 from visionfeed.errors import BadArgument, DatasetError
 from visionfeed.formats.text import read_yaml
 
@@ -29,7 +30,9 @@ def main(argv: Sequence[str] | None = None) -> None:
                 run(args)
             else:
                 commands.run(args)
-    except (DatasetError, BadArgument) as error:
+    except DatasetError as error:
+        sys.exit(f"error: {with_flags(error)}")
+    except BadArgument as error:
         sys.exit(f"error: {error}")
     except (ArgumentError, ValueError) as error:
         if not isinstance(error, ArgumentError) and not messages.is_from_parser(error):

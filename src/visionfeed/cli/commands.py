@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.console import Console
 
 from visionfeed import tools
 from visionfeed.cli import data
+from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.tasks import DATAMODULES
 
@@ -53,7 +55,8 @@ def run(args: list[str]) -> None:
 
 
 def _check(dm: DataModule[Any], options: Namespace) -> None:
-    report = tools.check(dm)
+    found = tools.check(dm)
+    report = replace(found, errors=list(map(with_flags, found.errors)), warnings=list(map(with_flags, found.warnings)))
     if options.json:
         print(report.to_json())
     else:

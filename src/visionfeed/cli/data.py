@@ -39,7 +39,9 @@ def from_configs(files: Sequence[str], overrides: Sequence[str]) -> DataModule[A
 def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]:
     """`kind` is a task, which recognises the layout, or the name of a source."""
     root = os.path.abspath(os.path.expanduser(path))  # or a folder called 2007 would be read as a number
-    if kind in DATAMODULES and any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides):
+    names_a_source = any(flag.partition("=")[0] == "--data.dataset" for flag in overrides)
+    sets_source_arguments = any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides)
+    if kind in DATAMODULES and sets_source_arguments and not names_a_source:
         kind = type(recognize(root, DATAMODULES[kind].task.sources)).__name__
     if kind in DATAMODULES:
         return _instantiate([_described(DATAMODULES[kind], dataset=root)], overrides)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from visionfeed.cli.remedies import with_flags
 from visionfeed.errors import DatasetWarning
 
 # For a value that fits no member of a union, jsonargparse reports every type that it has tried, nested:
@@ -59,7 +60,7 @@ def plain_warnings() -> Iterator[None]:
         message: Warning | str, category: type[Warning], filename: str, lineno: int, line: str | None = None
     ) -> str:
         if isinstance(message, DatasetWarning):
-            return f"warning: {message}\n"
+            return f"warning: {with_flags(message)}\n"
         return usual(message, category, filename, lineno, line)
 
     warnings.formatwarning = plain

@@ -1,129 +1,203 @@
 """Finding every problem of a dataset in one pass."""
 
 import copy
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from visionfeed.core.cores import worker_count
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
-from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.listing.source import Record, Source, absolute
+from visionfeed.core.listing.survey import Survey
+from visionfeed.core.listing.unused import review
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats.folders import walk
-from visionfeed.tools.examining import Examined, examine, examine_image, noting
-from visionfeed.tools.report import CheckedSplit, Report
+from visionfeed.tools.inspection.class_names import near_namesakes
+from visionfeed.tools.inspection.copies import Copies, Occurrence
+from visionfeed.tools.inspection.report import CheckedSplit, Report
+from visionfeed.tools.inspection.samples import Examined, examine, examine_image, noting
 
 T = TypeVar("T")
 
+_MOSTLY_IGNORED = 0.5  # of a mask's pixels
+_WITHOUT_CLASS_OPTIONS = {"class_map": None, "keep_classes": None, "join_classes": False}
 
-def check(dm: DataModule[Any]) -> Report:
+
+def check(dm: AnyDataModule) -> Report:
     """Decode every sample that training, validation and testing would use, and report all problems. Writes nothing."""
     return _Check(dm).run()
 
 
-class _Seen(NamedTuple):
-    path: str
-    split: str
-    trains: bool
-
-
 class _Check:
-    def __init__(self, dm: DataModule[Any]) -> None:
+    def __init__(self, dm: AnyDataModule) -> None:
         self.dm = dm
+        self.catalog = dm.task.catalog_type(dm)
         self.problems: list[Problem] = []
         self.splits: list[CheckedSplit] = []
-        self.copies: defaultdict[Hashable, list[_Seen]] = defaultdict(list)  # by pixels, and by KITTI frame
+        self.copies = Copies()
         self.decoded: set[str] = set()
-        self.trained_classes: set[str] = set()
+        self.images_by_class: Counter[str] = Counter()  # in the training splits
+        self.labels_whole_images = False
 
     def run(self) -> Report:
-        classes = self._attempt(lambda: self.dm.classes)
-        for stage in ("train", "val", "test"):
-            given = self.dm.dataset if stage == "train" else getattr(self.dm, f"{stage}_dataset")
-            for item in each_given(given):
-                for source in self._attempt(partial(self.dm.task.catalog_type(self.dm).sources, item)) or ():
-                    self._check_source(source, stage, classes_agree=classes is not None)
-        self.problems += self._unused_classes(classes or ())
-        self.problems += self._repeats()
+        classes = self._attempt(lambda: self.catalog.label_names)
+        given = {"train": self.dm.dataset, "val": self.dm.val_dataset, "test": self.dm.test_dataset}
+        for role, argument in given.items():
+            for dataset in each_given(argument):
+                for source in self._attempt(partial(self.catalog.sources, dataset)) or ():
+                    self._check_source(self._alone(source) if classes is None else self.catalog, source, role)
+        self.problems += self.copies.warnings(self._held_out())
+        if classes and self.images_by_class:
+            self.problems += self._class_warnings(self.dm.task.object_classes(classes))
         problems = {(type(problem), problem.path, problem.cause): problem for problem in self.problems}.values()
         errors = [problem for problem in problems if isinstance(problem, DatasetError)]
         return Report(self.splits, errors, [problem for problem in problems if isinstance(problem, DatasetWarning)])
 
-    def _check_source(self, source: Source[Any], role: str, classes_agree: bool) -> None:
-        catalog, before = self._alone(source, role, classes_agree), len(self.problems)
-        others = [stage for stage in ("val", "test") if getattr(self.dm, f"{stage}_dataset") is None]
-        stages: defaultdict[str, list[str]] = defaultdict(list)  # of each split
-        listed = []
-        if self._attempt(lambda: catalog.label_names) is not None:
-            for stage in ["train", *others] if role == "train" else [role]:
-                for _, split in self._attempt(partial(catalog.splits, stage)) or ():
-                    stages[split].append(stage)
-            listed = [self._attempt(partial(self._check_split, catalog, source, *item)) for item in stages.items()]
-        errors = [problem for problem in self.problems[before:] if isinstance(problem, DatasetError)]
-        if not (listed and all(listed)) and any(error.kind != "layout" for error in errors):
+    def _alone(self, source: Source[Any]) -> Catalog[Any]:
+        """A catalog of this source only, so that a fault in another's classes does not hide this one's faults."""
+        dm = copy.copy(self.dm)
+        for name, value in (
+            {"dataset": source, "val_dataset": None, "test_dataset": None} | _WITHOUT_CLASS_OPTIONS
+        ).items():
+            setattr(dm, name, value)
+        return dm.task.catalog_type(dm)
+
+    def _check_source(self, catalog: Catalog[Any], source: Source[Any], role: str) -> None:
+        problems_before = len(self.problems)
+        has_classes = self._attempt(lambda: catalog.label_names) is not None
+        stages_by_split = self._stages_by_split(catalog, source, role) if has_classes else {}
+        surveys = []
+        for split, stages in stages_by_split.items():
+            if found := self._attempt(partial(self._check_split, catalog, source, split, stages, role)):
+                surveys.append(found)
+        is_listed = bool(surveys) and len(surveys) == len(stages_by_split)
+        trains = any("train" in stages for stages in stages_by_split.values())
+        errors = [problem for problem in self.problems[problems_before:] if isinstance(problem, DatasetError)]
+        if is_listed and trains:
+            self.problems += self._attempt(lambda: self._review(catalog, source, surveys)) or ()
+        elif not is_listed and any(error.kind != "layout" for error in errors):
             self._check_unlisted_images(source)
-        elif not errors and role == "train" and not any("train" in used for used in stages.values()):
-            level = DatasetWarning if stages else DatasetError
+        elif role == "train" and not errors:
+            level = DatasetWarning if stages_by_split else DatasetError
             remedy = "Check that the training part was unpacked, or name its split as `train`"
             self.problems.append(level(absolute(source.root), "has no training split", remedy, "layout"))
 
-    def _alone(self, source: Source[Any], role: str, classes_agree: bool) -> Catalog[Any]:
-        """A catalog of this source only, so that no other source's fault hides this one's."""
-        dm = copy.copy(self.dm)
-        dm.val_dataset, dm.test_dataset = (source if role == stage else None for stage in ("val", "test"))
-        if role == "train" or not classes_agree:
-            dm.dataset = source
-        return dm.task.catalog_type(dm)
+    def _stages_by_split(self, catalog: Catalog[Any], source: Source[Any], role: str) -> dict[str, list[str]]:
+        if role != "train":
+            return {split: [role] for split in self._attempt(partial(catalog.evaluation_splits, source, role)) or ()}
+        stages_by_split = defaultdict(list)
+        for stage, other_data in {"train": None, "val": self.dm.val_dataset, "test": self.dm.test_dataset}.items():
+            if other_data is None:
+                for split in self._attempt(partial(source.splits, stage)) or ():
+                    stages_by_split[split].append(stage)
+        return stages_by_split
 
-    def _check_split(self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str]) -> bool:
-        may_lack_labels = stages == ["test"] and catalog.test_may_lack_labels(source)
+    def _check_split(
+        self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str], role: str
+    ) -> Survey[Any]:
+        may_lack_labels = role == "train" and stages == ["test"] and catalog.test_may_lack_labels(source)
         found = catalog.survey(source, split, labels=not (may_lack_labels and source.test_labels_withheld))
         only_for_prediction = may_lack_labels and found.has_only_bare_images
         judged = found if only_for_prediction else found.requiring_labels(catalog.unlabelled)
         self.problems += judged.requiring_samples().problems
+
         labelled = [record for record in found.records if record.labelled]
         bare = [record for record in found.records if not record.labelled]
-        usable = self._decode(catalog, source, split, stages, labelled)
-        readable = self._decode(catalog, source, split, stages, bare)
+        trains = "train" in stages
+        usable = self._decode(catalog, source, split, trains, labelled)
+        readable = self._decode(catalog, source, split, trains, bare)
         count = usable if labelled else readable
-        self.splits.append(CheckedSplit(str(source.folder), split, count))
-        if count != source.official_counts.get(split, count):
-            cause = f"split {split!r} has {count:,} usable samples; officially, {source.official_counts[split]:,}"
+        self.splits.append(CheckedSplit(str(source.folder), split, count, type(source).__name__))
+
+        if trains and len(stages) > 1:
+            cause = f"split {split!r} is both trained on and evaluated"
+            self.problems.append(DatasetWarning(source.folder, cause, "Evaluate on another split", "leak"))
+        left_out_on_purpose = len(found.listed) - len(found.records) if not found.errors else 0
+        official = source.official_counts.get(split)
+        if official is not None and count + left_out_on_purpose != official:
+            cause = f"split {split!r} has {count:,} usable samples; officially, {official:,}"
             remedy = "Fetch the rest, if results are to be compared with published ones"
             self.problems.append(DatasetWarning(source.folder, cause, remedy, "unofficial count"))
-        return True
+        return found
 
     def _decode(
-        self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str], records: list[Any]
+        self, catalog: Catalog[Any], source: Source[Any], split: str, trains: bool, records: list[Record]
     ) -> int:
         """The number of usable samples among the records."""
         if not records:
             return 0
         task = self.dm.task
         dataset = task.new_set(Listing(split, records, source, split), catalog, self.dm, training=False)
+        results = self._each(partial(examine, task, dataset), len(records))
+        has_groups = catalog.splits_by_group(records)
+        groups = catalog.groups_of(records, source) if has_groups else [None] * len(records)
         usable = 0
-        trains = "train" in stages
-        for record, found in zip(records, self._each(partial(examine, task, dataset), len(records)), strict=True):
+        for record, group, found in zip(records, groups, results, strict=True):
+            path = str(record.files[0])
             self.decoded.update(map(str, record.files))
-            usable += found.digest is not None
+            self.copies.add(Occurrence(path, split, trains), [task.identity(source, record), found.digest], group)
+            if found.digest is not None:
+                usable += 1
             if trains:
-                self.trained_classes.update(dataset.classes[label] for label in found.labels)
-            for key in filter(None, (task.identity(source, record), found.digest)):
-                self.copies[key].append(_Seen(str(record.files[0]), split, trains))
-        if trains and len(stages) > 1:
-            cause = f"split {split!r} is both trained on and evaluated"
-            self.problems.append(DatasetWarning(source.folder, cause, "Evaluate on another split", "leak"))
+                self.images_by_class.update(dataset.classes[label] for label in found.labels)
+                self.labels_whole_images |= found.labels_whole_image
+            if found.ignored > _MOSTLY_IGNORED and not self._ignores_on_purpose(source):
+                cause = f"has a mask of which {found.ignored:.0%} is ignored"
+                remedy = "If those pixels show a class or the background, give them a label other than 255"
+                self.problems.append(DatasetWarning(path, cause, remedy, "mostly ignored"))
         return usable
+
+    def _ignores_on_purpose(self, source: Source[Any]) -> bool:
+        """A published dataset does, and so does a user who drops classes."""
+        drops_classes = (
+            getattr(self.dm, "keep_classes", None) or None in (getattr(self.dm, "class_map", None) or {}).values()
+        )
+        return bool(source.official_counts or drops_classes)
+
+    def _review(self, catalog: Catalog[Any], source: Source[Any], surveys: list[Survey[Any]]) -> list[Problem]:
+        """Set-up does not doubt a source that the user has named, so for one of those, all are warnings."""
+        doubts = review(source, surveys, catalog.all_sources)
+        if self.catalog.sources.was_guessed(source):
+            return doubts
+        return [DatasetWarning(doubt.path, doubt.cause, doubt.remedy, doubt.kind) for doubt in doubts]
 
     def _check_unlisted_images(self, source: Source[Any]) -> None:
         """Where the annotations cannot say which images are used, all of them are decoded."""
         images = self._attempt(lambda: [path for path in walk(source.folder) if path not in self.decoded]) or []
-        for _ in self._each(partial(examine_image, images), len(images)):
+        for _ in self._each(partial(examine_image, images, self.dm.pixel_range), len(images)):
             pass
+
+    def _held_out(self) -> set[str]:
+        """Divide the data as set-up does, which also tries `group_by` and `folds`. Only sound data can be divided."""
+        has_errors = any(isinstance(problem, DatasetError) for problem in self.problems)
+        if has_errors and self.dm.on_error == "raise":
+            return set()
+        found: list[Problem] = []
+        listings: list[Listing[Any]] = []
+        with noting(found):
+            listings = self.catalog.held_out()
+        if not has_errors:
+            self.problems += [problem for problem in found if isinstance(problem, DatasetError)]
+        return {str(record.files[0]) for listing in listings for record in listing.records}
+
+    def _class_warnings(self, classes: Sequence[str]) -> Iterator[DatasetWarning]:
+        root = self.splits[0].root
+        for name in classes:
+            if name not in self.images_by_class:
+                cause = f"the class {name!r} has no training sample"
+                yield DatasetWarning(root, cause, "Add some, or the model cannot learn it", "class without samples")
+        if self.labels_whole_images and len(self.images_by_class) == 1:
+            cause = f"all its training images are of the one class {next(iter(self.images_by_class))!r}"
+            yield DatasetWarning(root, cause, "Check that the labels were found: a classifier needs two", "one class")
+        if not self.catalog.training_sources()[0].official_counts:  # a published dataset's names are meant
+            for name, meant in near_namesakes(classes, self.images_by_class):
+                cause = f"the classes {name!r} and {meant!r} have nearly the same name"
+                remedy = f"If they are one class, merge them with class_map={ {name: meant}!r}"
+                yield DatasetWarning(root, cause, remedy, "similar classes")
 
     def _each(self, job: Callable[[int], Examined], count: int) -> Iterator[Examined]:
         for result in parallel_map(job, count, worker_count(self.dm.num_workers), "Decoding"):
@@ -131,27 +205,8 @@ class _Check:
             self.problems += found.problems
             yield found
 
-    def _unused_classes(self, classes: Sequence[str]) -> Iterator[Problem]:
-        for name in self.dm.task.object_classes(classes) if self.trained_classes else ():
-            if name not in self.trained_classes:
-                cause, remedy = f"the class {name!r} has no training sample", "Add some, or the model cannot learn it"
-                yield DatasetWarning(self.splits[0].root, cause, remedy, "class without samples")
-
-    def _repeats(self) -> Iterator[Problem]:
-        reported = set()
-        for first, *others in self.copies.values():
-            for other in others:
-                if (other.path, other.split) in reported:
-                    continue
-                reported.add((other.path, other.split))
-                where = "also in" if other.path == first.path else f"the same picture as {first.path} in"
-                cause = f"is in {other.split!r}, and {where} {first.split!r}"
-                if first.trains != other.trains:
-                    yield DatasetWarning(other.path, cause, "Leave it out of training, or scores will flatter", "leak")
-                else:
-                    yield DatasetWarning(other.path, cause, "Keep one, unless it is to count twice", "duplicate")
-
     def _attempt(self, step: Callable[[], T]) -> T | None:
+        """None if the step raises a DatasetError, which is noted."""
         result = None
         with noting(self.problems):
             result = step()

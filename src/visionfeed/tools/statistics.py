@@ -129,6 +129,8 @@ class Statistics:
             for size, count in self.image_sizes.items():
                 sides[size[axis]] += count
             yield f"image {name}", _spread(sides)
+        if self._labels.unit == "pixels":
+            yield "ignored", f"{self._labels.ignored_share:.1%} of the pixels"
         if self.box_sizes:
             yield "box size", f"{_spread(self.box_sizes)}, at the model's input"
         if self.unmatched_share is not None:

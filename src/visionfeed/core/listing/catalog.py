@@ -121,18 +121,18 @@ class Catalog(ABC, Generic[R]):
         return any(path.resolve().is_relative_to(source.folder.resolve()) for source in self.all_sources())
 
     def splits(self, stage: str) -> list[tuple[Source[R], str]]:
-        """Data given for validation or testing supplies that stage's split, or else whichever split it has."""
         given = {"val": self.options.val_dataset, "test": self.options.test_dataset}.get(stage)
         if given is None:
             return [(source, split) for source in self.training_sources() for split in source.splits(stage)]
-        splits = []
-        for source in self.sources(given):
-            self.require_usable_for_evaluation(source)
-            stages = [stage, "val", "test", "train"]
-            if source.test_labels_withheld and source.test is None:
-                stages = [name for name in stages if name != "test"]
-            splits += [(source, split) for split in _first_splits(source, stages)]
-        return splits
+        return [(source, split) for source in self.sources(given) for split in self.evaluation_splits(source, stage)]
+
+    def evaluation_splits(self, source: Source[R], stage: str) -> list[str]:
+        """Data given for validation or testing supplies that stage's split, or else whichever split it has."""
+        self.require_usable_for_evaluation(source)
+        stages = [stage, "val", "test", "train"]
+        if source.test_labels_withheld and source.test is None:
+            stages = [name for name in stages if name != "test"]
+        return _first_splits(source, stages)
 
     def holds_out(self, source: Source[R]) -> bool:
         """Whether a part of the source's training data validates."""
@@ -166,9 +166,13 @@ class Catalog(ABC, Generic[R]):
 
     def val(self) -> list[Listing[R]]:
         listings = [] if self.options.folds else self._validation_splits()
+        return _with_unique_names(listings + self.held_out())
+
+    def held_out(self) -> list[Listing[R]]:
+        """The part of each source's training splits that validates."""
         if self._held_out is None and any(map(self.holds_out, self.training_sources())):
             self._divide()
-        return _with_unique_names(listings + (self._held_out or []))
+        return self._held_out or []
 
     def test(self) -> list[Listing[R]]:
         """The test splits. One without labels is passed over, unless it was asked for."""

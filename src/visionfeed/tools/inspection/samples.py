@@ -18,7 +18,9 @@ from visionfeed.statistics import ClassCounts
 class Examined(NamedTuple):
     problems: list[Problem]
     digest: bytes | None = None  # of the image's pixels; None if the sample is unusable
-    labels: Sequence[int] = ()
+    labels: Sequence[int] = ()  # each once
+    labels_whole_image: bool = False
+    ignored: float = 0  # the fraction of its mask
 
 
 @contextmanager
@@ -50,13 +52,16 @@ def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
     image = dataset.fields.first_image(sample)
     digest = xxhash.xxh3_128(str(image.shape).encode())
     digest.update(np.ascontiguousarray(image.transpose(1, 2, 0)).data)
-    return Examined(problems + task.doubts(record, sample), digest.digest(), list(ClassCounts.of(sample).counts))
+    labels = ClassCounts.of(sample)
+    problems += task.doubts(record, sample)
+    labels_whole_image = labels.unit == "images" and bool(labels.counts)
+    return Examined(problems, digest.digest(), list(labels.counts), labels_whole_image, labels.ignored_share)
 
 
-def examine_image(paths: Sequence[str], index: int) -> Examined:
+def examine_image(paths: Sequence[str], pixel_range: tuple[float, float] | None, index: int) -> Examined:
     problems: list[Problem] = []
     with noting(problems, paths[index]):
-        read_image(paths[index])
+        read_image(paths[index], pixel_range=pixel_range)
     return Examined(problems)
 
 

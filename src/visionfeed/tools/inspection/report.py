@@ -18,6 +18,7 @@ class CheckedSplit(NamedTuple):
     root: str
     split: str
     samples: int  # how many could be used
+    source: str = ""  # the name of the layout that the root was read as
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Report:
         return "\n".join(line.plain for line in self._lines())
 
     def _lines(self) -> Iterator[Text]:
+        for root, source in dict.fromkeys((split.root, split.source) for split in self.splits):
+            yield _line(f"{root} is read as {source}")
         for split in self.splits:
             yield _line(f"{split.root}: {split.split} has {_counted(split.samples, 'usable sample')}")
         for kind, warnings in by_kind(self.warnings).items():

@@ -1,0 +1,84 @@
+"""Remedies are written in Python. On the command line they become flags."""
+
+import ast
+import re
+import shlex
+from collections.abc import Iterator
+
+import yaml
+
+from visionfeed.core.lightning.signatures import argument_types
+from visionfeed.errors import P
+from visionfeed.tasks import DATAMODULES
+
+_DATA_ARGUMENTS = {name for datamodule in DATAMODULES.values() for name in argument_types(datamodule)}
+_SOURCE_PATHS = {
+    source.__name__: f"visionfeed.{task}.{source.__name__}"
+    for task, datamodule in DATAMODULES.items()
+    for source in datamodule.task.sources
+}
+_START = re.compile(rf"(?<![\w./'\"-])(?:(?P<argument>[a-z_]+)=|(?:{'|'.join(_SOURCE_PATHS)})\()")
+_ENDS = re.compile(r"[\])}'\"]|\.\.\.|\w\b")  # of a Python literal
+
+
+def as_flags(remedy: str) -> str:
+    """`values={0: 0}` becomes `--data.dataset.values '{0: 0}'`, and likewise a source with its arguments."""
+    start = _START.search(remedy)
+    if start is None:
+        return remedy
+    before = remedy[: start.start()]
+    code_start = start.end() if start["argument"] else start.start()
+    for code, node in _expressions(remedy[code_start:]):
+        rest = as_flags(remedy[code_start + len(code) :])
+        return before + (_flag(start["argument"], node) if start["argument"] else _source_flags(node)) + rest
+    return remedy[: start.end()] + as_flags(remedy[start.end() :])
+
+
+def _expressions(text: str) -> Iterator[tuple[str, ast.expr]]:
+    """The beginnings of the text that are whole expressions, shortest first."""
+    for end in _ENDS.finditer(text):
+        code = text[: end.end()]
+        if re.match(r"[('\"]|\.\d", text[end.end() :]):  # a call, a raw string or a number goes on
+            continue
+        try:
+            yield code, ast.parse(re.sub(r", \.\.\.}", ", ...: ...}", code), mode="eval").body
+        except SyntaxError:
+            continue
+
+
+def _flag(argument: str, value: ast.expr) -> str:
+    prefix = "--data" if argument in _DATA_ARGUMENTS else "--data.dataset"
+    return f"{prefix}.{argument} {_quoted(value)}"
+
+
+def _source_flags(call: ast.expr) -> str:
+    if not isinstance(call, ast.Call):
+        return ast.unparse(call)
+    flags = [f"--data.dataset {_SOURCE_PATHS[ast.unparse(call.func)]}"]
+    flags += [f"--data.dataset.root {_quoted(root)}" for root in call.args]
+    flags += [f"--data.dataset.{keyword.arg} {_quoted(keyword.value)}" for keyword in call.keywords]
+    return " ".join(flags)
+
+
+def _quoted(value: ast.expr) -> str:
+    is_text = isinstance(value, ast.Constant) and isinstance(value.value, str)
+    return shlex.quote(ast.literal_eval(value) if is_text else _as_yaml(value))
+
+
+def _as_yaml(value: ast.expr) -> str:
+    if isinstance(value, ast.List | ast.Tuple | ast.Set):
+        brackets = "{}" if isinstance(value, ast.Set) else "[]"
+        return brackets[0] + ", ".join(map(_as_yaml, value.elts)) + brackets[1]
+    if isinstance(value, ast.Dict):
+        pairs = [
+            f"{_as_yaml(key)}: {_as_yaml(item)}" for key, item in zip(value.keys, value.values, strict=True) if key
+        ]
+        return "{" + ", ".join(pairs).replace("...: ...", "...") + "}"
+    if isinstance(value, ast.Constant) and value.value is not ...:
+        in_a_list = yaml.safe_dump([value.value], default_flow_style=True, allow_unicode=True, width=float("inf"))
+        return in_a_list.strip()[1:-1]
+    return ast.unparse(value)
+
+
+def with_flags(problem: P) -> P:
+    return type(problem)(problem.path, problem.cause, as_flags(problem.remedy), problem.kind)
