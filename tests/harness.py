@@ -10,6 +10,7 @@ from torchmetrics import MeanMetric
 
 import visionfeed as vf
 from visionfeed.classification import FineGrained
+from visionfeed.core.loading.samplers import Shard
 from visionfeed.detection import SSD, Priors
 from visionfeed.segmentation import DFN
 from visionfeed.stereo import Monodepth
@@ -35,13 +36,16 @@ def image_of(batch):
 
 
 def fingerprints(batch):
-    """Each sample's index with a hash of everything about it, but for the batch's own padding of boxes."""
+    """Each sample's index with a hash of everything about it, but for the batch's own padding."""
     prints = []
     for position, index in enumerate(batch["index"].tolist()):
         digest = hashlib.md5()
         for key, tensor in sorted(batch.items()):
             padded = key in ("boxes", "labels", "difficult")
             value = tensor[position][batch["labels"][position] > 0] if padded else tensor[position]
+            if "size" in batch and value.ndim >= 2 and value.shape[-2:] == image_of(batch).shape[-2:]:
+                height, width = batch["size"][position]
+                value = value[..., :height, :width]
             digest.update(value.double().numpy().tobytes())
         prints.append(f"{index}:{digest.hexdigest()[:10]}")
     return prints
@@ -99,3 +103,26 @@ def fit(dm, ckpt_path=None, **options):
     model = Recorder()
     trainer(**options).fit(model, dm, ckpt_path=ckpt_path)
     return model
+
+
+def on_ranks(new_datamodule, ranks, count=2):
+    """The global batches that so many ranks would load, without starting any. test_distributed.py starts real ones."""
+    streams = []
+    for rank in range(ranks):
+        loader = new_datamodule().train_dataloader()
+        loader.batch_sampler.trainer_shard = Shard(rank, ranks)
+        streams.append(epochs(loader, count))
+    return [[sample for turn in zip(*step, strict=True) for sample in turn] for step in zip(*streams, strict=True)]
+
+
+def assert_resumes_from_every_batch(new_datamodule, count=2):
+    loader = new_datamodule().train_dataloader()
+    stream, states = [], []
+    for _ in range(count):
+        for batch in loader:
+            stream.append(fingerprints(batch))
+            states.append(loader.state_dict())
+    for done, state in enumerate(states, 1):
+        resumed = new_datamodule().train_dataloader()
+        resumed.load_state_dict(state)
+        assert epochs(resumed, count - state["epoch"]) == stream[done:]

@@ -10,6 +10,7 @@ from lightning.pytorch import seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
+from tests.own_recipes import CopyPaste
 from visionfeed.segmentation import Cityscapes
 
 
@@ -55,6 +56,13 @@ def main(roots, folder, devices, nodes):
     out["plain loop"] = epochs(detection().train_dataloader())
     (fabric := Fabric(accelerator="cpu", **ddp)).launch()
     out["fabric"] = epochs(fabric.setup_dataloaders(detection().train_dataloader()))
+    for seed in (7, 8):
+        seed_everything(seed + rank)
+        if rank == 0:  # looking at a batch on one rank alone must not hang
+            next(iter(detection().train_dataloader()))
+        out[f"seed {seed} + rank"] = epochs(fabric.setup_dataloaders(detection().train_dataloader()))
+    seed_everything(0)
+    out["pasting"] = fit(make("detection", roots, recipe=CopyPaste()), max_epochs=2, **ddp).steps
     out["balanced"] = fit(make("classification", roots, balanced=True), max_epochs=2, **ddp).steps
     out["skipping"] = fit(
         make("detection", {"detection": roots["damaged"]}, on_error="skip"), max_epochs=2, **ddp

@@ -160,3 +160,27 @@ def test_changed_boxes_and_value_maps_are_noticed(stream, folder, tmp_path, gene
         masks = {"segmentation": MaskFolders(generated["detection"], classes=list("abc"), values=values)}
         (batch, *_) = make("segmentation", masks, cache=folder).val_dataloader()
         assert batch["mask"][0, :, :64].unique().tolist() == [0, label]
+
+
+def test_runs_with_and_without_boxes_keep_each_others_cache(folder, tmp_path, stream):
+    stream(cache=folder)
+    make("classification", {"classification": CUB(tmp_path / "data", crop_to_box=True)}, cache=folder).setup("fit")
+    assert len(list(folder.glob("*.pixels"))) == 2
+
+
+def test_another_pixel_range_is_noticed(folder, tmp_path):
+    for name in "ab":
+        (tmp_path / "deep" / name).mkdir(parents=True)
+        Image.fromarray(np.full((30, 30), 1000, np.uint16)).save(tmp_path / "deep" / name / "1.png")
+    for high, expected in ((1000, 255), (5000, 51)):
+        dm = make("classification", {"classification": tmp_path / "deep"}, cache=folder, pixel_range=(0, high))
+        assert dm.train_set[0]["image"].unique().tolist() == [expected]
+
+
+def test_a_cache_of_format_1_is_replaced_and_other_files_stay(stream, folder):
+    folder.mkdir()
+    old, other = folder / f"{'a' * 16}-{'0' * 16}.v1.pixels", folder / "notes.v1.pixels"
+    old.write_bytes(bytes(5000))
+    other.touch()
+    assert stream(cache=folder) == stream()
+    assert (old.exists(), other.exists()) == (False, True)

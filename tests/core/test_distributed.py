@@ -14,6 +14,7 @@ import pytest
 from lightning.pytorch.callbacks import ModelCheckpoint
 
 from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
+from tests.own_recipes import CopyPaste
 
 REPOSITORY = Path(__file__).parents[2]
 pytestmark = [pytest.mark.filterwarnings("ignore::visionfeed.DatasetWarning")]
@@ -85,6 +86,10 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
         assert seen == list(range(7 if task == "stereo" else 5))
     for scenario in ("bare", "cached", "per device", "no injection", "plain loop", "fabric"):
         assert joined(ranks, scenario) == stream, scenario
+    for seed in (7, 8):
+        expected = epochs(make("detection", generated, transform=noisy, seed=seed).train_dataloader())
+        assert joined(ranks, f"seed {seed} + rank") == expected
+    assert joined(ranks, "pasting") == epochs(make("detection", generated, recipe=CopyPaste()).train_dataloader())
     assert joined(ranks, "balanced") == epochs(make("classification", generated, balanced=True).train_dataloader())
     skipping = make("detection", {"detection": roots["damaged"]}, on_error="skip")
     assert joined(ranks, "skipping") == epochs(skipping.train_dataloader())

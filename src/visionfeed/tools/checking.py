@@ -10,9 +10,9 @@ from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.recognition.unused import review
 from visionfeed.core.listing.source import Record, Source, absolute
 from visionfeed.core.listing.survey import Survey
-from visionfeed.core.listing.unused import review
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.formats.folders import walk

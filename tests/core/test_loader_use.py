@@ -1,0 +1,240 @@
+"""Loaders in the hands of real programs: nested passes, changed arguments, combined loaders and dead workers."""
+
+import os
+import shutil
+import signal
+import sys
+import time
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+import torch.distributed.fsdp
+from lightning.pytorch import Callback, seed_everything
+from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.plugins import DeepSpeedPrecision, FSDPPrecision, MixedPrecision
+from lightning.pytorch.strategies import FSDPStrategy, SingleDeviceStrategy
+from lightning.pytorch.utilities import CombinedLoader
+
+from tests.harness import Recorder, epochs, fingerprints, fit, make, trainer
+from visionfeed import DatasetWarning
+from visionfeed.core.lightning import checks
+from visionfeed.segmentation import COCOSegmentation
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+
+@pytest.fixture
+def new(generated):
+    return lambda **options: make("classification", generated, **{"global_batch_size": 3} | options)
+
+
+def workers_of(loader):
+    return [psutil.Process(process.pid) for process in loader._iterator.workers.processes]
+
+
+@pytest.mark.parametrize("kind", ["train_dataloader", "test_dataloader"])
+def test_a_pass_inside_a_pass_is_as_without_workers(new, kind):
+    def nested(loader):
+        return [(fingerprints(batch), fingerprints(next(iter(loader)))) for batch in loader], epochs(loader, 1)
+
+    outer, _ = with_workers = nested(getattr(new(num_workers=2), kind)())
+    assert with_workers == nested(getattr(new(), kind)())
+    assert [batch for batch, _ in outer] == epochs(getattr(new(), kind)(), 1)
+
+
+def test_a_peek_inside_a_pass_does_not_move_its_state(new):
+    batches = iter(loader := new().train_dataloader())
+    next(batches)
+    next(iter(loader))
+    next(batches)
+    assert (loader.state_dict()["epoch"], loader.state_dict()["batches"]) == (0, 2)
+
+
+def test_a_loader_keeps_its_own_data(new, generated):
+    dm = new(balanced=True)
+    loader = dm.train_dataloader()
+    dm.val_fraction, dm.balanced = 0.5, False
+    assert len(dm.train_set) == 7
+    assert epochs(loader) == epochs(new(balanced=True).train_dataloader())
+
+
+def test_workers_last_through_a_fit_and_end_with_it(new):
+    class Watch(Callback):
+        seen = set()
+
+        def on_train_batch_end(self, *_):
+            self.seen.update(set(psutil.Process().children()) - before)
+
+    before = set(psutil.Process().children())
+    fit(new(num_workers=2), max_epochs=3, callbacks=[Watch()])
+    assert len(Watch.seen) == 2
+    assert not any(process.is_running() for process in Watch.seen)
+
+
+def test_a_pass_after_a_killed_worker_starts_new_ones(new):
+    expected = epochs(new().train_dataloader(), 3)
+    loader = new(num_workers=2).train_dataloader()
+    epochs(loader, 1)
+    with pytest.raises(RuntimeError, match="worker"):  # noqa: PT012 - torch raises it whenever the news arrives
+        workers_of(loader)[0].kill()
+        time.sleep(5)
+    assert epochs(loader) == expected[4:]
+
+
+def test_a_pass_after_ctrl_c_works(new):
+    loader = new(num_workers=2).train_dataloader()
+    epochs(loader, 1)
+    workers = workers_of(loader)
+    with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        for _ in loader:
+            for worker in workers:
+                worker.send_signal(signal.SIGINT)
+            raise KeyboardInterrupt
+    assert epochs(loader, 1) == epochs(new().train_dataloader(), 3)[8:]
+
+
+class Combining(Recorder):
+    def training_step(self, batch):
+        self.steps.append([fingerprints(part) if part else None for part in batch])
+        return self.weight.sum()
+
+
+@pytest.mark.parametrize("mode", ["max_size_cycle", "max_size"])
+def test_a_second_datamodules_loader_gets_new_batches_and_resumes(new, tmp_path, mode):
+    def run(checkpoint=None, **options):
+        first, second = new(steps_per_epoch=7), new(steps_per_epoch=3, global_batch_size=2)
+        own_loader = first.train_dataloader
+        first.train_dataloader = lambda: CombinedLoader([own_loader(), second.train_dataloader()], mode)
+        model = Combining()
+        trainer(max_epochs=2, **options).fit(model, first, ckpt_path=checkpoint)
+        return model.steps
+
+    seed_everything(4)
+    saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
+    whole = run(callbacks=[saver], enable_checkpointing=True)
+    seconds = [tuple(second) for _, second in whole if second]
+    assert len(set(seconds)) == len(seconds) == (14 if mode == "max_size_cycle" else 6)
+    seed_everything(5)
+    for done in (1, 3, 5, 7, 9):
+        assert run(tmp_path / f"step={done}.ckpt") == whole[done:]
+
+
+def test_bare_loaders_in_a_combined_loader_get_new_batches(new):
+    model = Combining()
+    trainer(max_epochs=2).fit(model, [new(steps_per_epoch=steps).train_dataloader() for steps in (7, 3)])
+    assert len({tuple(second) for _, second in model.steps}) == 14
+
+
+def test_default_workers_are_few_on_a_large_machine(new, monkeypatch, tmp_path):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(96), raising=False)
+    monkeypatch.setattr("visionfeed.core.cores._CGROUP", tmp_path)
+    dm = new(num_workers=None, eval_batch_size=1)
+    assert (dm.train_dataloader().num_workers, dm.test_dataloader().num_workers) == (16, 4)
+    (tmp_path / "cpu").mkdir()
+    (tmp_path / "cpu/cpu.cfs_period_us").write_text("100000\n")
+    for quota, workers in (("-1", 16), ("250000", 3)):
+        (tmp_path / "cpu/cpu.cfs_quota_us").write_text(quota)
+        assert dm.train_dataloader().num_workers == workers
+
+
+@linux_only
+def test_batches_stay_in_memory_on_a_python_without_memfd_create(new, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    loader = new(num_workers=1).train_dataloader()
+    assert epochs(loader) == epochs(new().train_dataloader())
+    assert any("memfd:visionfeed" in it.path for it in workers_of(loader)[0].memory_maps())
+
+
+KEEPING_INPUTS = torch.distributed.fsdp.MixedPrecision(torch.bfloat16, cast_root_forward_inputs=False)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "rounds"),
+    [
+        (SingleDeviceStrategy(precision_plugin=DeepSpeedPrecision("bf16-mixed")), True),
+        (FSDPStrategy(precision_plugin=FSDPPrecision("bf16-mixed")), True),
+        (FSDPStrategy(precision_plugin=FSDPPrecision("bf16-mixed"), mixed_precision=KEEPING_INPUTS), False),
+        (SingleDeviceStrategy(precision_plugin=MixedPrecision("bf16-mixed", "cpu")), False),
+    ],
+)
+def test_mixed_precision_that_casts_the_batch_is_told(strategy, rounds, recwarn):
+    stand_in = SimpleNamespace(strategy=strategy, precision_plugin=strategy.precision_plugin, precision="bf16-mixed")
+    checks.warn_if_floats_are_rounded(stand_in)
+    assert any("bf16-mixed rounds boxes" in str(warning.message) for warning in recwarn) == rounds
+
+
+def test_a_sharded_model_of_ones_own_needs_equal_numbers_of_batches(new):
+    (five,) = new().test_sets
+    sharded = SimpleNamespace(strategy=FSDPStrategy(), lightning_module=Recorder())
+    with pytest.raises(ValueError, match="set a larger eval_batch_size"):
+        checks.require_equal_steps(sharded, five, batch_size=1, ranks=2)
+    checks.require_equal_steps(sharded, five, batch_size=2, ranks=2)
+    checks.require_equal_steps(
+        SimpleNamespace(strategy=SingleDeviceStrategy(), lightning_module=Recorder()), five, 1, 2
+    )
+
+
+def test_resuming_with_an_image_added_warns_that_the_hold_out_has_changed(generated, tmp_path, recwarn):
+    roots = {"classification": shutil.copytree(generated["classification"] / "CUB_200_2011/images", tmp_path / "data")}
+    run = trainer(max_epochs=1)
+    run.fit(Recorder(), make("classification", roots, val_fraction=0.2))
+    run.save_checkpoint(tmp_path / "last.ckpt")
+    fit(make("classification", roots, val_fraction=0.2), tmp_path / "last.ckpt", max_epochs=2)
+    assert not [warning for warning in recwarn if warning.category is DatasetWarning]
+    shutil.copy(next(generated["detection"].rglob("*.jpg")), next(roots["classification"].iterdir()))
+    with pytest.warns(DatasetWarning, match="trained on may now be held out"):
+        fit(make("classification", roots, val_fraction=0.2), tmp_path / "last.ckpt", max_epochs=2)
+
+
+@pytest.mark.parametrize(("overlap", "corrected"), [(None, True), ("ignore", False)])
+def test_resuming_a_first_release_checkpoint_across_a_correction_warns(tmp_path, overlap, corrected, recwarn):
+    from tests.formats.files import coco, write
+
+    def square(low, high):
+        return {
+            "bbox": [low, low, high - low, high - low],
+            "segmentation": [[low, low, high, low, high, high, low, high]],
+        }
+
+    write(
+        tmp_path / "data", {"a.jpg": ..., "a.json": coco({"a.jpg": [("cat", square(0, 30)), ("dog", square(5, 15))]})}
+    )
+    roots = {"segmentation": COCOSegmentation(tmp_path / "data", overlap=overlap)}
+    run = trainer(max_steps=1)
+    run.fit(Recorder(), make("segmentation", roots, steps_per_epoch=3))
+    run.save_checkpoint(tmp_path / "last.ckpt")
+    checkpoint = torch.load(tmp_path / "last.ckpt")
+    for state in (checkpoint["SegmentationDataModule"], checkpoint["SegmentationDataModule"]["stream"]):
+        state["version"] = 1
+        del state["selection"]
+    torch.save(checkpoint, tmp_path / "old.ckpt")
+    for name, warns in (("last.ckpt", False), ("old.ckpt", corrected)):
+        recwarn.clear()
+        assert len(fit(make("segmentation", roots, steps_per_epoch=3), tmp_path / name, max_epochs=1).steps) == 2
+        assert any("0.1.0, whose batches differed" in str(warning.message) for warning in recwarn) == warns
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"val_fraction": 5},
+        {"keep_classes": {"a": 1}},
+        {"keep_classes": "a"},
+        {"batch_size": 0},
+        {"recipe": "DFN"},
+        {"pixel_range": (9, 0)},
+        {"folds": 1},
+        {"train_fraction": 0},
+        {"class_map": ["a"]},
+        {"group_by": "video"},
+    ],
+    ids=str,
+)
+def test_a_bad_argument_is_refused_also_when_it_is_set_later(new, option):
+    ((name, value),) = option.items()
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        new(**option)
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        setattr(new(), name, value)
