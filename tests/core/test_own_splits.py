@@ -301,3 +301,26 @@ def test_a_panchromatic_set_trains_with_a_pixel_range_and_sentinel_says_what_it_
     assert dm.train_set.read(0)["image"].max() > 127
     with pytest.raises(DatasetError, match="13 bands"):
         new("sentinel2").train_set.read(0)
+
+
+def test_a_group_that_spans_the_datasets_own_splits_is_told(tmp_path):
+    paths = "train/a/v1_1.png", "train/b/v2_1.png", "val/a/v1_2.png", "val/b/v3_1.png"
+    write(tmp_path, {path: photo(shade) for shade, path in enumerate(paths)})
+    with pytest.warns(DatasetWarning, match=r"v1_2\.png: validates, and its group 'v1' is also trained on\. "):
+        ClassificationDataModule(tmp_path, group_by=r"(v\d)_").setup()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"group_by": "^(.)/"}, "no training image left for"), ({"shots": 4}, "have fewer training images: a, b, c")],
+)
+def test_a_class_that_a_choice_leaves_short_is_told(tmp_path, options, message):
+    with pytest.warns(DatasetWarning, match=message):
+        ClassificationDataModule(class_folders(tmp_path, "abc", each=3), **options).setup()
+
+
+def test_boxes_that_become_background_are_dropped_and_numbers_name_classes(tmp_path):
+    root = voc_files(tmp_path, a=["1", "2", "3"])
+    dm = DetectionDataModule(root, class_map={2: "Background"}, **WHOLE)
+    assert (dm.classes, names_in(dm.train_set)) == (["background", "1", "3"], {"a": ["1", "3"]})
+    assert DetectionDataModule(root, keep_classes=[3, 1]).classes == ["background", "3", "1"]

@@ -17,7 +17,9 @@ class ClassificationCatalog(ClassCatalog[ClassificationRecord]):
     source_type = ClassificationSource
 
     def unlabelled(self, record: ClassificationRecord) -> Problem:
-        return DatasetError(record.image, "has no class", "Give it one, or pass on_error='skip'", "missing partner")
+        return DatasetError(
+            record.image, "has no class", "Give it one, or move the image out of the dataset", "missing partner"
+        )
 
     def hold_out(self, records: Sequence[ClassificationRecord]) -> set[int]:
         classes = [(self.label_of(record.label or "", record.image),) for record in records]

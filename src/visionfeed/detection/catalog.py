@@ -1,6 +1,6 @@
 """Which detection records are trained on, held out and predicted."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from visionfeed.core.listing.class_catalog import ClassCatalog, ClassOptions
-from visionfeed.core.listing.classes import ClassNumbers
+from visionfeed.core.listing.classes import ClassNumbers, fold
 from visionfeed.core.listing.holdout import stratified
 from visionfeed.core.listing.source import Source
 from visionfeed.detection.boxes import subset, vet_boxes
@@ -30,6 +30,11 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
     @cached_property
     def label_names(self) -> list[str]:
         return ["background", *self.classes]
+
+    @property
+    def class_map(self) -> Mapping[str, str | None]:
+        """The background has no boxes, so a class that becomes background is dropped."""
+        return {old: None if new and fold(new) == "background" else new for old, new in super().class_map.items()}
 
     def unlabelled(self, record: DetectionRecord) -> Problem:
         remedy = "If it shows no object, give it an annotation without any"

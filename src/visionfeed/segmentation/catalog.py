@@ -25,7 +25,7 @@ class SegmentationCatalog(ClassCatalog[SegmentationRecord]):
     labels_are_names = False
 
     def unlabelled(self, record: SegmentationRecord) -> Problem:
-        remedy = "Add one of the same name, or pass on_error='skip' to train without the image"
+        remedy = "Add one of the same name, or move the image out of the dataset"
         return DatasetError(record.image, "has no mask", remedy, "missing partner")
 
     def hold_out(self, records: Sequence[SegmentationRecord]) -> set[int]:

@@ -1,6 +1,6 @@
 """The base of the DataModules whose task has classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Any
@@ -34,8 +34,11 @@ class DataModuleWithClasses(DataModule[SetT]):
         if name == "class_map" and value is not None:
             require(isinstance(value, Mapping), name, value, "a dict such as {'old': 'new', 'junk': None}")
             return {_class_name(old): None if new is None else _class_name(new) for old, new in value.items()}
-        if name == "keep_classes":
-            require(not isinstance(value, str | Mapping), name, value, "a list of names")
+        if name == "keep_classes" and value is not None:
+            require(
+                isinstance(value, Iterable) and not isinstance(value, str | Mapping), name, value, "a list of names"
+            )
+            return [_class_name(kept) for kept in value]
         return super()._checked(name, value)
 
     def _check_combinations(self) -> None:
@@ -46,5 +49,5 @@ class DataModuleWithClasses(DataModule[SetT]):
 def _class_name(value: object) -> str:
     """YAML reads the class `7` as a number."""
     is_number = isinstance(value, Integral) and not isinstance(value, bool)
-    require(is_number or (isinstance(value, str) and bool(value.strip())), "each class in class_map", value, "a name")
+    require(is_number or (isinstance(value, str) and bool(value.strip())), "each class", value, "a name")
     return str(value)

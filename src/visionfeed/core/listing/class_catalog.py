@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import ClassVar, Protocol
 
 from visionfeed.core.listing import splitting
-from visionfeed.core.listing.catalog import Catalog, Options
+from visionfeed.core.listing.catalog import Catalog
 from visionfeed.core.listing.class_table import ClassTable
 from visionfeed.core.listing.classes import ClassNumbers, fold, union
+from visionfeed.core.listing.rules import Options
 from visionfeed.core.listing.source import R, Source
-from visionfeed.errors import BadArgument, DatasetError, StrPath, examples
+from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, StrPath, examples, warn
 
 
 class ClassOptions(Options, Protocol):
@@ -58,6 +59,10 @@ class ClassCatalog(Catalog[R]):
         return union(table.new_names(source.class_names(), source.folder) for source in self.training_sources())
 
     @property
+    def class_map(self) -> Mapping[str, str | None]:
+        return self.options.class_map or {}
+
+    @property
     def changes_classes(self) -> bool:
         return bool(self.options.class_map or self.options.keep_classes or self.options.join_classes)
 
@@ -84,7 +89,12 @@ class ClassCatalog(Catalog[R]):
     def part_to_train_on(self, records: list[R]) -> list[R]:
         if self.options.shots is None:
             return super().part_to_train_on(records)
-        chosen = splitting.shots(self.items(records), self.options.shots, self.options.split_seed)
+        items = self.items(records)
+        images_by_class = Counter(name for item in items for name in item.classes)
+        if scarce := [name for name, count in images_by_class.items() if count < self.options.shots]:
+            cause = f"is {self.options.shots}, and these classes have fewer training images: {examples(scarce)}"
+            warn([DatasetWarning("shots", cause, "They give all that they have", "few samples")])
+        chosen = splitting.shots(items, self.options.shots, self.options.split_seed)
         return [records[position] for position in sorted(chosen)]
 
     @cached_property
@@ -102,7 +112,7 @@ class ClassCatalog(Catalog[R]):
         # Evaluation data is not opened before its stage, unless it may have classes of its own to map or drop.
         needs_all = self.options.class_map or self.options.keep_classes
         sources = self.all_sources() if needs_all else self.training_sources()
-        return ClassTable(union(source.class_names() for source in sources), self.options.class_map or {})
+        return ClassTable(union(source.class_names() for source in sources), self.class_map)
 
     @cached_property
     def _kept_classes(self) -> list[str]:

@@ -1,37 +1,15 @@
 """Dividing the training splits into what is trained on and what validates."""
 
 from collections.abc import Sequence
-from typing import Generic, NamedTuple, Protocol
+from typing import Generic, NamedTuple
 
 from visionfeed.core.listing import splitting
-from visionfeed.core.listing.groups import GroupBy, path_below
+from visionfeed.core.listing.groups import path_below
 from visionfeed.core.listing.leaks import copies_on_both_sides
+from visionfeed.core.listing.rules import Options, RecordRules
 from visionfeed.core.listing.source import R, Source
 from visionfeed.core.listing.splitting import Item
-from visionfeed.errors import DatasetError, examples, warn
-
-
-class DivisionOptions(Protocol):
-    val_fraction: float
-    split_seed: int
-    folds: int | None
-    fold: int
-    group_by: GroupBy | None
-
-
-class Rules(Protocol[R]):
-    """What dividing asks of a catalog."""
-
-    @property
-    def options(self) -> DivisionOptions: ...
-
-    def hold_out(self, records: Sequence[R]) -> set[int]: ...
-
-    def splits_by_group(self, records: Sequence[R]) -> bool: ...
-
-    def groups_of(self, records: Sequence[R], source: Source[R]) -> list[str | None]: ...
-
-    def items(self, records: Sequence[R], groups: Sequence[str | None]) -> list[Item]: ...
+from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
 
 
 class Pool(NamedTuple, Generic[R]):
@@ -46,7 +24,7 @@ class Division(NamedTuple, Generic[R]):
     held_out: list[R]
 
 
-def divide(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[Division[R]]:
+def divide(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[Division[R]]:
     if rules.options.folds or any(rules.splits_by_group(pool.records) for pool in pools):
         held_by_pool = _held_by_hash(pools, rules)
     else:
@@ -61,7 +39,7 @@ def divide(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[Division[R]]:
     return divisions
 
 
-def _held_by_hash(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[set[int]]:
+def _held_by_hash(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[set[int]]:
     """The positions that validate in each pool. All are split together, since a group may span several."""
     options = rules.options
     items: list[Item] = []
@@ -75,6 +53,7 @@ def _held_by_hash(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[set[int]]:
         held = {item for item, fold in enumerate(folds) if fold == options.fold}
     else:
         held = splitting.held_out(items, options.val_fraction, options.split_seed)
+    _warn_of_untrained_classes(items, held, pools[0])
     held_by_pool: list[set[int]] = [set() for _ in pools]
     for item in held:
         number, position = origins[item]
@@ -82,7 +61,7 @@ def _held_by_hash(pools: Sequence[Pool[R]], rules: Rules[R]) -> list[set[int]]:
     return held_by_pool
 
 
-def _require_groups(items: list[Item], options: DivisionOptions, pool: Pool[R]) -> None:
+def _require_groups(items: list[Item], options: Options, pool: Pool[R]) -> None:
     root = pool.source.folder
     is_grouped = any(item.group is not None for item in items)
     if options.group_by is not None and not is_grouped:
@@ -96,3 +75,12 @@ def _require_groups(items: list[Item], options: DivisionOptions, pool: Pool[R]) 
         remedies = ["make smaller groups with group_by"] if is_grouped else []
         remedies.append("use fewer folds" if options.folds else "hold nothing out with val_fraction=0")
         raise DatasetError(root, cause, ", or ".join(remedies).capitalize(), "layout")
+
+
+def _warn_of_untrained_classes(items: list[Item], held: set[int], pool: Pool[R]) -> None:
+    trained = {name for position, item in enumerate(items) if position not in held for name in item.classes}
+    untrained = {name for position in held for name in items[position].classes} - trained
+    if untrained:
+        cause = f"has no training image left for {examples(map(repr, sorted(untrained)))}, since all of them validate"
+        remedy = "Add images or groups of those classes, or drop them with class_map={...}"
+        warn([DatasetWarning(pool.source.folder, cause, remedy, "class without samples")])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from visionfeed.core.listing.groups import BY_CONTENT, content_digest
@@ -36,6 +36,17 @@ def copies_on_both_sides(train: Sequence[Record], held_out: Sequence[Record]) ->
     for held, trained in copies:
         cause = f"is held out for validation, and its copy {trained} is trained on"
         yield DatasetWarning(held, cause, f"Keep copies on one side with group_by={group_by}", "leak")
+
+
+def groups_on_both_sides(
+    records: Sequence[Record], groups: Sequence[str | None], trained_groups: Collection[str | None]
+) -> Iterator[DatasetWarning]:
+    """For a validation split of the dataset's own, which is never rearranged."""
+    for record, group in zip(records, groups, strict=True):
+        if group is not None and group in trained_groups:
+            cause = f"validates, and its group {group!r} is also trained on"
+            remedy = "Divide the training split by groups instead, with val=[]"
+            yield DatasetWarning(record.files[0], cause, remedy, "leak")
 
 
 def _roboflow_copies(train: list[str], held_out: list[str]) -> Iterator[tuple[str, str]]:

@@ -35,7 +35,10 @@ class Survey(Generic[R]):
         """Only the records with labels. `unlabelled` says what it means that one has none."""
         if self.has_only_bare_images and not self.errors:
             cause = f"split {self.split!r} has no labels; for one, {unlabelled(self.records[0])}".rstrip(".")
-            error = DatasetError(self.source.folder, cause, "As it is, it serves only for prediction", "layout")
+            remedy = "As it is, it serves only for prediction"
+            if self.split in self.source.splits("val"):
+                remedy += ". To validate on a part of the training data instead, write val=[]"
+            error = DatasetError(self.source.folder, cause, remedy, "layout")
             return replace(self, records=[], problems=[*self.problems, error])
         labelled = [record for record in self.records if record.labelled]
         problems = [unlabelled(record) for record in self.records if not record.labelled]

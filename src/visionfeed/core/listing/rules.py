@@ -1,0 +1,169 @@
+"""Which sources and splits a DataModule's arguments mean, and what its task makes of their records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Literal, Protocol
+
+from visionfeed.core.listing import splitting
+from visionfeed.core.listing.datasets import SourceFinder
+from visionfeed.core.listing.groups import GroupBy, group_of
+from visionfeed.core.listing.source import R, Source
+from visionfeed.core.listing.splitting import Item
+from visionfeed.core.listing.survey import FilesOnDisk, Survey, survey
+from visionfeed.errors import Problem
+
+
+class Options(Protocol):
+    """The arguments of a DataModule that decide which records are used."""
+
+    dataset: Any
+    val_dataset: Any
+    test_dataset: Any
+    recipe: Any
+    val_fraction: float
+    split_seed: int
+    group_by: GroupBy | None
+    folds: int | None
+    fold: int
+    train_fraction: float
+    num_workers: int | None
+    on_error: Literal["raise", "skip"]
+
+
+class RecordRules(ABC, Generic[R]):
+    """The half of a catalog that each task fills in."""
+
+    known_sources: ClassVar[Sequence[type[Source[Any]]]]
+    source_type: ClassVar[type]
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.sources: SourceFinder[R] = SourceFinder(self.source_type, self.known_sources)
+
+    # What each task supplies.
+
+    @abstractmethod
+    def unlabelled(self, record: R) -> Problem:
+        """What it means when a record of a labelled split has no label."""
+
+    @abstractmethod
+    def hold_out(self, records: Sequence[R]) -> set[int]:
+        """The positions of the records that validate, where there are neither folds nor groups."""
+
+    @abstractmethod
+    def bare_images(self, path: Path) -> Iterable[R]:
+        """Records without labels for the images under a path."""
+
+    @abstractmethod
+    def without_labels(self, record: R) -> R:
+        """The record as prediction takes it."""
+
+    def vet(self, record: R, source: Source[R]) -> Iterator[R | Problem]:
+        """The record as it is to be used, and whatever is wrong with it."""
+        yield record
+
+    def for_training(self, records: list[R]) -> list[R]:
+        return records
+
+    def as_one_set(self, records: list[R]) -> list[R]:
+        """The records, changed so that all their samples have the same fields."""
+        return records
+
+    @property
+    def label_names(self) -> list[str]:
+        """The name of each label in a batch."""
+        return list(self.training_sources()[0].class_names())
+
+    def classes_in(self, records: Sequence[R]) -> list[frozenset[str]]:
+        """The classes that each record shows, by which splits are stratified."""
+        return [frozenset()] * len(records)
+
+    def group_of(self, record: R) -> str | None:
+        """The group that the source has given a record."""
+        return getattr(record, "group", None)
+
+    def splits_by_group(self, records: Sequence[R]) -> bool:
+        """Whether `hold_out` would tear groups apart."""
+        return self.options.group_by is not None
+
+    def name_in_use(self, name: str) -> str | None:
+        """What a source's class is called in `label_names`; None if it is not among them."""
+        return name
+
+    def require_usable_for_evaluation(self, source: Source[R]) -> None:
+        """Refuse other data than that of training if its labels would mean something else."""
+
+    # Sources and splits.
+
+    def training_sources(self) -> list[Source[R]]:
+        sources = self.sources(self.options.dataset)
+        if not sources:
+            raise ValueError("dataset must name at least one path or source")
+        return sources
+
+    def all_sources(self) -> list[Source[R]]:
+        return self.sources(self.options.dataset, self.options.val_dataset, self.options.test_dataset)
+
+    def contains(self, path: Path) -> bool:
+        """Whether a path lies inside one of the datasets, which are never written to."""
+        return any(path.resolve().is_relative_to(source.folder.resolve()) for source in self.all_sources())
+
+    def splits(self, stage: str) -> list[tuple[Source[R], str]]:
+        given = {"val": self.options.val_dataset, "test": self.options.test_dataset}.get(stage)
+        if given is None:
+            return [(source, split) for source in self.training_sources() for split in source.splits(stage)]
+        return [(source, split) for source in self.sources(given) for split in self.evaluation_splits(source, stage)]
+
+    def evaluation_splits(self, source: Source[R], stage: str) -> list[str]:
+        """Data given for validation or testing supplies that stage's split, or else whichever split it has."""
+        self.require_usable_for_evaluation(source)
+        stages = [stage, "val", "test", "train"]
+        if source.test_labels_withheld and source.test is None:
+            stages = [name for name in stages if name != "test"]
+        return first_splits(source, stages)
+
+    def holds_out(self, source: Source[R]) -> bool:
+        """Whether a part of the source's training data validates."""
+        if self.options.folds:
+            return True
+        return self.options.val_fraction > 0 and self.options.val_dataset is None and not source.splits("val")
+
+    def test_may_lack_labels(self, source: Source[R]) -> bool:
+        """A test split that nobody has asked for may serve only for prediction."""
+        return source.test is None and self.options.test_dataset is None
+
+    def survey(self, source: Source[R], split: str, labels: bool = True) -> Survey[R]:
+        files = FilesOnDisk()
+
+        def vet(listed: R) -> Iterator[R | Problem]:
+            record = listed if labels else self.without_labels(listed)
+            files.require(record.files, split)
+            return self.vet(record, source)
+
+        return survey(source, split, vet)
+
+    # What the splitting needs.
+
+    def part_to_train_on(self, records: list[R]) -> list[R]:
+        if self.options.train_fraction == 1:
+            return records
+        chosen = splitting.fraction_of(self.items(records), self.options.train_fraction, self.options.split_seed)
+        return [records[position] for position in sorted(chosen)]
+
+    def items(self, records: Sequence[R], groups: Sequence[str | None] | None = None) -> list[Item]:
+        columns = zip(records, self.classes_in(records), groups or [None] * len(records), strict=True)
+        return [Item(str(record.id), classes, group) for record, classes, group in columns]
+
+    def groups_of(self, records: Sequence[R], source: Source[R]) -> list[str | None]:
+        if self.options.group_by is None:
+            return [self.group_of(record) for record in records]
+        return [group_of(record, source.folder, self.options.group_by) for record in records]
+
+
+def first_splits(source: Source[R], stages: list[str]) -> list[str]:
+    """The splits of the first of these stages that has any."""
+    for stage in stages:
+        if splits := source.splits(stage):
+            return splits
+    return []
