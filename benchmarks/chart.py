@@ -1,12 +1,14 @@
 """The throughput benchmark's chart."""
 
+import math
+
 from matplotlib.figure import Figure
 
-PEERS = ("torchvision", "albumentations")
-BARS = {
+COLUMNS = 3
+PEER_COLOR = "#8a919b"
+LEFT_OUT = "decoding alone", "files, compact"
+BARS = {  # any other contender is a peer, and keeps its name
     "plain": ("step by step", "#c9ccd1"),
-    "torchvision": ("torchvision v2", "#9aa0a9"),
-    "albumentations": ("albumentations", "#69717d"),
     "files, finished": ("visionfeed, files", "#5aa9e6"),
     "cache, finished": ("visionfeed, cache", "#1f6fc4"),
     "cache, compact": ("visionfeed, cache, uint8", "#123f73"),
@@ -14,13 +16,21 @@ BARS = {
 
 
 def draw_chart(results, path):
-    figure = Figure(figsize=(2.3 * len(results) + 1.8, 2.7), layout="constrained")
-    panels = figure.subplots(1, len(results), sharey=True, squeeze=False)[0]
-    labels, colors = zip(*BARS.values(), strict=True)
-    for axes, (name, rows) in zip(panels, results.items(), strict=True):
-        rates, peer = [rows[key]["rate"] for key in BARS], max(rows[library]["rate"] for library in PEERS)
-        axes.bar_label(axes.barh(labels, rates, color=colors), [f"{rate / peer:.1f}x" for rate in rates], padding=3)
-        axes.set(title=name, xlabel="samples per second", xlim=(0, 1.35 * max(rates)))
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[0].invert_yaxis()
+    columns = min(len(results), COLUMNS)
+    rows = math.ceil(len(results) / columns)
+    figure = Figure(figsize=(4.2 * columns, 2.3 * rows), layout="constrained")
+    for number, (name, contenders) in enumerate(results.items(), start=1):
+        draw_panel(figure.add_subplot(rows, columns, number), name, contenders)
     figure.savefig(path, dpi=110)
+
+
+def draw_panel(axes, name, contenders):
+    for contender, result in contenders.items():
+        if contender not in LEFT_OUT:
+            label, color = BARS.get(contender, (contender, PEER_COLOR))
+            bar = axes.barh(label, result["rate"], color=color)
+            axes.bar_label(bar, [f"{result['ratio']:.1f}x" if result["ratio"] else ""], padding=3)
+    axes.margins(x=0.25)
+    axes.set(title=name, xlabel="samples per second")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.invert_yaxis()

@@ -22,6 +22,8 @@ from visionfeed.formats.folders import walk
 
 RECIPES = segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES
 ENDLESS = 400_000
+OURS = "files, compact", "files, finished", "cache, compact", "cache, finished"
+CONTENDERS = "plain", "peers", "decoding alone", *OURS
 
 
 class Contender:
@@ -63,23 +65,45 @@ class Contender:
         return {"rate": rate, "cpu_ms": cpu_ms, "memory_mb": self.memory_mb}
 
 
-def loaders(name, root, workers, cache):
+def loaders(name, root, cache, args):
     bench = RECIPES[name]
     size = bench.batch_size
 
     def ours(**options):
-        options |= {"batch_size": size, "steps_per_epoch": ENDLESS // size, "num_workers": workers, "val_fraction": 0}
-        return bench.datamodule(root, recipe=bench.recipe, **options | (bench.options or {}))
+        options |= {"batch_size": size, "steps_per_epoch": ENDLESS // size, "val_fraction": 0}
+        return bench.datamodule(root, recipe=bench.recipe, num_workers=args.workers, **options | (bench.options or {}))
 
-    loads = {"plain": bench.plain, **bench.peers, "decoding alone": decoding_alone}
-    for label, load in loads.items():
-        if load:
-            dataset = Peer(ours(), load)
-            sampler = RandomSampler(dataset, replacement=True, num_samples=ENDLESS)
-            yield label, DataLoader(dataset, size, sampler=sampler, num_workers=workers, worker_init_fn=start_worker)
-    for origin, folder in (("files", None), ("cache", cache)):
-        for form in ("compact", "finished"):
-            yield f"{origin}, {form}", ours(cache=folder, compact=form == "compact").train_dataloader()
+    def stock_loader(load, collate):
+        dataset = Peer(ours(), load)
+        sampler = RandomSampler(dataset, replacement=True, num_samples=ENDLESS)
+        options = {"num_workers": args.workers, "worker_init_fn": start_worker, "collate_fn": collate}
+        return DataLoader(dataset, size, sampler=sampler, **options)
+
+    if "plain" in args.contenders and bench.plain:
+        yield "plain", stock_loader(bench.plain, bench.collate)
+    for label, load in chosen_peers(bench, args.contenders).items():
+        try:
+            yield label, stock_loader(load, bench.collate)
+        except ModuleNotFoundError as error:
+            print(f"{name}: the peer {label!r} is skipped, since {error.name} is not installed")
+    if "decoding alone" in args.contenders:
+        yield "decoding alone", stock_loader(decoding_alone, None)
+    for label in OURS:
+        if label in args.contenders:
+            dm = ours(cache=cache if is_cached(label) else None, compact=label.endswith("compact"))
+            yield label, dm.train_dataloader()
+
+
+def chosen_peers(bench, contenders):
+    """A peer's own cache runs only if ours does."""
+    if "peers" not in contenders:
+        return {}
+    with_cache = any(map(is_cached, contenders)) and bench.cached_peers
+    return bench.peers | bench.cached_peers if with_cache else bench.peers
+
+
+def is_cached(label):
+    return label.startswith("cache")
 
 
 def photo_like(name, folder):
@@ -99,19 +123,31 @@ def photo_like(name, folder):
 def measure(name, root, args):
     with tempfile.TemporaryDirectory() as scratch:
         root = root or photo_like(name, Path(scratch, "data"))
-        started = loaders(name, root, args.workers, Path(scratch, "cache"))
+        started = loaders(name, root, Path(scratch, "cache"), args)
         contenders = {label: Contender(loader, RECIPES[name].batch_size) for label, loader in started}
         for _ in range(args.rounds):
             for contender in contenders.values():
                 contender.turn(args.seconds)
-        return {label: contender.result() for label, contender in contenders.items()}
+        results = {label: contender.result() for label, contender in contenders.items()}
+    for label, result in results.items():
+        peer_rate = fastest_peer(RECIPES[name], results, label)
+        result["ratio"] = result["rate"] / peer_rate if peer_rate else None
+    return results
+
+
+def fastest_peer(bench, results, label):
+    """The rate that a contender is compared with, if any peer ran. Only the cache meets a peer's own cache."""
+    peers = list(bench.peers)
+    if is_cached(label):
+        peers += bench.cached_peers or ()
+    return max((results[peer]["rate"] for peer in peers if peer in results), default=None)
 
 
 def table(name, results):
-    peer = max(results[library]["rate"] for library in RECIPES[name].peers)
-    table = Table(name, "samples/s", "x faster peer", "CPU ms/sample", "workers' peak MB")
-    for label, (rate, cpu_ms, memory) in ((label, result.values()) for label, result in results.items()):
-        table.add_row(label, f"{rate:,.1f}", f"{rate / peer:.2f}", f"{cpu_ms:.2f}", f"{memory:.0f}")
+    table = Table(name, "samples/s", "x fastest peer", "CPU ms/sample", "workers' peak MB")
+    for label, result in results.items():
+        ratio = f"{result['ratio']:.2f}" if result["ratio"] else ""
+        table.add_row(label, f"{result['rate']:,.1f}", ratio, f"{result['cpu_ms']:.2f}", f"{result['memory_mb']:.0f}")
     return table
 
 
@@ -120,6 +156,7 @@ def main():
     for name in RECIPES:
         parser.add_argument(f"--{name.lower()}", metavar="ROOT", help=f"a dataset for {name}; default: generated")
     parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS, help="default: all")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2, help="the least length of a turn")

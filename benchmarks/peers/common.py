@@ -24,6 +24,8 @@ class Bench(NamedTuple):
     peers: dict  # by library: a function from the DataModule to one that loads a record
     plain: Callable | None = None  # the same, for the recipe's step-by-step twin
     options: dict | None = None  # more arguments of the DataModule
+    collate: Callable | None = None  # for the peers' samples, if they cannot simply be stacked
+    cached_peers: dict | None = None  # peers that keep decoded images, and so compete only with the cache
 
 
 class Peer(Dataset):

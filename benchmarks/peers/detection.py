@@ -1,8 +1,15 @@
 """The peers of the detection recipes."""
 
+import math
+import random
+import tempfile
+from functools import partial
+
 import albumentations as A
+import cv2
 import numpy as np
 import torch
+from torch.utils.data import default_collate
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
@@ -16,8 +23,12 @@ from benchmarks.peers.common import (
     read_with_pillow,
     torchvision_finish,
 )
-from visionfeed.detection import SSD
+from benchmarks.peers.ultralytics_set import ultralytics_set
+from benchmarks.twins import detr, yolo
+from visionfeed.detection import DETR, SSD, YOLO
 from visionfeed.tools import synthetic
+
+LARGE_DATASET = 2000  # images
 
 
 def _objects(record, dm):
@@ -74,6 +85,106 @@ def albumentations_ssd(dm):
     return load
 
 
+def plain_yolo(dm):
+    recipe, records = dm.recipe, list(dm.train_set.records)
+
+    def load(record):
+        four = [record, *random.choices(records, k=3)]
+        tiles = [(read_with_opencv(each.image), *_objects(each, dm)) for each in four]
+        image, boxes, labels = yolo.yolo(recipe._plan(0, np.random.default_rng()), [tiles])
+        return normalized(image, recipe), torch.tensor(boxes), torch.tensor(labels)
+
+    return load
+
+
+def ultralytics_yolo(dm, cache=False):
+    """See ultralytics_set.py for how to install it.
+
+    Each worker keeps its last 128 images for the mosaics. A small dataset would fit in there and never be decoded
+    again, so it is repeated until it behaves as one of the real size does.
+    """
+    folder = tempfile.TemporaryDirectory()
+    repeats = 1 if cache else math.ceil(LARGE_DATASET / len(dm.train_set))
+    dataset = ultralytics_set(dm, folder.name, repeats=repeats, cache=cache)
+    dataset.folder = folder  # which is removed with the dataset
+
+    def load(_):
+        sample = dataset[random.randrange(len(dataset))]
+        return sample["img"].float().div_(255), sample["bboxes"], sample["cls"]
+
+    return load
+
+
+def plain_detr(dm):
+    recipe = dm.recipe
+
+    def load(record):
+        image, (boxes, labels) = read_with_opencv(record.image), _objects(record, dm)
+        image, boxes, kept = detr.detr(image, boxes, recipe._plan(image.shape[:2], np.random.default_rng()))
+        return normalized(image, recipe), torch.tensor(boxes), torch.tensor(labels[kept])
+
+    return load
+
+
+def torchvision_detr(dm):
+    recipe = dm.recipe
+    smallest, largest = recipe.crop_sides
+
+    def crop(sample):
+        """torchvision has no crop of a random size."""
+        sides = [random.randint(smallest, min(side, largest)) for side in sample["image"].shape[1:]]
+        return v2.RandomCrop(sides)(sample)
+
+    steps = v2.Compose(
+        [
+            v2.RandomHorizontalFlip(),
+            v2.RandomApply([v2.RandomShortestSize(list(recipe.crop_from)), crop], recipe.crop),
+            v2.RandomShortestSize(list(range(480, 801, 32)), recipe.max_size),
+            v2.SanitizeBoundingBoxes(min_size=1, min_area=1),
+            *torchvision_finish(recipe),
+        ]
+    )
+
+    def load(record):
+        image, (boxes, labels) = read_with_pillow(record.image), _objects(record, dm)
+        boxes = tv_tensors.BoundingBoxes(boxes, format="XYXY", canvas_size=image.shape[1:])
+        out = steps({"image": image, "boxes": boxes, "labels": torch.from_numpy(labels)})
+        return out["image"], out["boxes"], out["labels"]
+
+    return load
+
+
+def albumentations_detr(dm):
+    """Its nearest crop trims each border by a random fraction. The limit on the long side is left out."""
+    steps = [
+        A.RandomCropFromBorders(0.3, 0.3, 0.15, 0.15, p=dm.recipe.crop),
+        A.HorizontalFlip(),
+        A.SmallestMaxSize(list(range(480, 801, 32)), interpolation=cv2.INTER_LINEAR),
+        *albumentations_finish(dm.recipe),
+    ]
+    steps = A.Compose(steps, A.BboxParams("pascal_voc", ["labels"], clip=True))
+
+    def load(record):
+        boxes, labels = _objects(record, dm)
+        out = steps(image=read_with_opencv(record.image), bboxes=boxes, labels=labels)
+        return out["image"], torch.as_tensor(out["bboxes"]), torch.as_tensor(out["labels"])
+
+    return load
+
+
+def with_listed_objects(samples):
+    """The images padded into one tensor, and all the objects in two more, with their number in each image."""
+    images, boxes, labels = zip(*samples, strict=True)
+    if len({image.shape for image in images}) == 1:
+        batch = default_collate(images)
+    else:
+        height, width = np.max([image.shape[1:] for image in images], axis=0)
+        batch = torch.zeros(len(images), 3, height, width)
+        for image, padded in zip(images, batch, strict=True):
+            padded[:, : image.shape[1], : image.shape[2]] = image
+    return batch, torch.cat(boxes), torch.cat(labels), torch.tensor([len(each) for each in labels])
+
+
 BENCHES = {
     "SSD": Bench(
         vf.DetectionDataModule,
@@ -82,5 +193,24 @@ BENCHES = {
         lambda at: synthetic.voc(at, 40, 1, (375, 500)),
         {"torchvision": torchvision_ssd, "albumentations": albumentations_ssd},
         plain_ssd,
+    ),
+    "YOLO": Bench(
+        vf.DetectionDataModule,
+        YOLO(),
+        16,
+        lambda at: synthetic.voc(at, 40, 1, (480, 640)),
+        {"ultralytics": ultralytics_yolo},
+        plain_yolo,
+        collate=with_listed_objects,
+        cached_peers={"ultralytics, RAM cache": partial(ultralytics_yolo, cache="ram")},
+    ),
+    "DETR": Bench(
+        vf.DetectionDataModule,
+        DETR(),
+        4,
+        lambda at: synthetic.voc(at, 40, 1, (480, 640)),
+        {"torchvision": torchvision_detr, "albumentations": albumentations_detr},
+        plain_detr,
+        collate=with_listed_objects,
     ),
 }

@@ -8,9 +8,9 @@ import numpy as np
 
 from visionfeed.core.samples.fields import MAP_KINDS, OBJECT_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.moving import padding_of, with_objects
-from visionfeed.imaging.affine import Paste, mapped_boxes, mapped_window, stretching
+from visionfeed.imaging.affine import Paste, mapped_boxes, mapped_window
 from visionfeed.imaging.arrays import Array, Color, Size, size_of
-from visionfeed.imaging.boxes import clip_boxes
+from visionfeed.imaging.boxes import clip_boxes, resize_boxes
 from visionfeed.imaging.geometry import Window
 
 GREY: Color = (114, 114, 114)
@@ -75,7 +75,7 @@ def render(scene: Scene, tiles: Mapping[int, Sample], fields: Fields) -> Sample:
     for key in map_keys:
         result[key] = np.full(output_size, padding_of(fields[key], GREY), result[key].dtype)
 
-    objects = []
+    placed = []
     for tile, sample in tiles.items():
         place = scene.place(tile, size_of(sample["image"]))
         paste = Paste(place, scene.canvas_size, scene.matrix, output_size)
@@ -83,8 +83,8 @@ def render(scene: Scene, tiles: Mapping[int, Sample], fields: Fields) -> Sample:
             paste.image(sample[key], result[key])
         for key in map_keys:
             paste.map(sample[key], result[key], padding_of(fields[key], GREY))
-        objects.append(_with_moved_objects(sample, place, scene, fields))
-    return result | joined_objects(objects, fields)
+        placed.append(_with_boxes_at(place, sample, fields))
+    return result | _objects_in_view(joined_objects(placed, fields), scene, fields)
 
 
 def joined_objects(samples: Sequence[Sample], fields: Fields) -> Sample:
@@ -93,15 +93,22 @@ def joined_objects(samples: Sequence[Sample], fields: Fields) -> Sample:
     return {key: np.concatenate([sample[key] for sample in samples]) for key in keys}
 
 
-def _with_moved_objects(sample: Sample, place: Window, scene: Scene, fields: Fields) -> Sample:
-    to_canvas = stretching(size_of(sample["image"]), place)
+def _with_boxes_at(place: Window, sample: Sample, fields: Fields) -> Sample:
+    origin = place.left, place.top, place.left, place.top
+    size = size_of(sample["image"])
+    keys = fields.keys_of(sample, Kind.BOXES)
+    return sample | {key: resize_boxes(sample[key], size, place.size) + origin for key in keys}
+
+
+def _objects_in_view(objects: Sample, scene: Scene, fields: Fields) -> Sample:
+    """From the canvas to the output, without those of which too little is left."""
     on_canvas = {}
     in_output = {}
-    for key in fields.keys_of(sample, Kind.BOXES):
-        on_canvas[key], _ = clip_boxes(mapped_boxes(sample[key], to_canvas), scene.canvas_size)
+    for key in fields.keys_of(objects, Kind.BOXES):
+        on_canvas[key], _ = clip_boxes(objects[key], scene.canvas_size)
         in_output[key], _ = clip_boxes(mapped_boxes(on_canvas[key], scene.matrix), (scene.side, scene.side))
     whole_areas = _sides(on_canvas["boxes"]).prod(axis=1) * scene.scale**2
-    return with_objects(sample | in_output, fields, _is_worth_keeping(in_output["boxes"], whole_areas))
+    return with_objects(objects | in_output, fields, _is_worth_keeping(in_output["boxes"], whole_areas))
 
 
 def _is_worth_keeping(boxes: Array, whole_areas: Array) -> Array:

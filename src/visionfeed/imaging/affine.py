@@ -46,9 +46,18 @@ def mapped_boxes(boxes: Array, matrix: Array) -> Array:
 
 def mapped_window(window: Window, matrix: Array) -> Window:
     """The pixels whose centres lie in the upright box around a mapped window."""
-    corners = np.array([[window.left, window.top, window.left + window.width, window.top + window.height]])
-    left, top, right, bottom = (math.ceil(edge - 0.5) for edge in mapped_boxes(corners, matrix)[0].tolist())
+    to_x, to_y, _ = matrix.tolist()  # plain numbers, which are many times quicker than such small arrays
+    left, right = _mapped_span(window, *to_x)
+    top, bottom = _mapped_span(window, *to_y)
     return Window(top, left, bottom - top, right - left)
+
+
+def _mapped_span(window: Window, per_x: float, per_y: float, offset: float) -> tuple[int, int]:
+    from_x = per_x * window.left, per_x * (window.left + window.width)
+    from_y = per_y * window.top, per_y * (window.top + window.height)
+    low = min(from_x) + min(from_y) + offset
+    high = max(from_x) + max(from_y) + offset
+    return math.ceil(low - 0.5), math.ceil(high - 0.5)
 
 
 class Paste:
