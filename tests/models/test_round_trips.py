@@ -118,15 +118,12 @@ def test_disparity_of_two_sizes_without_a_camera(tmp_path):
 def test_classes(generated, tmp_path):
     dm = cases.datamodule("classification", generated)
 
-    def answer(batch):  # of 8 classes, the true one is first for three images, fifth for one and last for one
-        logits = torch.arange(8.0).flip(0).repeat(len(batch["label"]), 1)
-        others = logits[:, :7]
-        for row, other, index, label in zip(logits, others.clone(), batch["index"], batch["label"], strict=True):
-            row[torch.arange(8) != label], row[label] = other, [9, 9, 9, 3.5, 0][index]
-        return logits
+    def answer(batch):  # the true class is first for three images, and last for two
+        return torch.where(batch["index"] < 3, 2.0, -2.0)[:, None] * F.one_hot(batch["label"], 3)
 
     metrics = _run(ClassificationModel(3, "test_resnet"), dm, answer, tmp_path)
-    assert (metrics["test/top1"], metrics["test/top5"]) == pytest.approx((0.6, 0.8))
+    loss = (3 * np.log(1 + 2 * np.exp(-2)) + 2 * np.log(1 + 2 * np.exp(2))) / 5
+    assert metrics == pytest.approx({"test/top1": 0.6, "test/top5": 1, "test/loss": loss})
     rows = list(csv.DictReader((tmp_path / "test.csv").read_text().splitlines()))
     (dataset,) = dm.test_sets
     assert [row["id"] for row in rows] == [str(dataset.id(index)) for index in range(5)]

@@ -4,16 +4,21 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor
+from torchmetrics import Metric
 
 from visionfeed.classification import drawing
 from visionfeed.classification.catalog import ClassificationCatalog
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.fine_grained import FineGrained
+from visionfeed.classification.metric import Accuracy, checked
 from visionfeed.classification.recipe import ClassificationRecipe
 from visionfeed.classification.record import ClassificationRecord
 from visionfeed.core.listing.catalog import Catalog
 from visionfeed.core.loading.balance import ClassTurns
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.task import Row, Task
 from visionfeed.formats.writing import as_text_cell, save_text
@@ -31,12 +36,22 @@ class Classification(Task[ClassificationRecord, ClassificationSet]):
     default_recipe = FineGrained
     batch_size = 16
     eval_batch_size = 32
+    predictions_have_places = False
 
     def balance(self, dataset: ClassificationSet, catalog: Catalog[ClassificationRecord]) -> ClassTurns:
         return ClassTurns(dataset.labels())
 
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: ClassificationRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)
+
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return checked(predictions, batch, num_classes)
+
+    def checked(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return checked(predictions, batch, num_classes)
+
+    def metric(self, dataset: ClassificationSet, **options: Any) -> Metric:
+        return Accuracy(dataset, **options)
 
     def save_prediction(
         self, dataset: ClassificationSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

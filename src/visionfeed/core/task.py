@@ -5,11 +5,15 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
+from torch import Tensor
+from torchmetrics import Metric
+
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import R, Source
 from visionfeed.core.loading.balance import RepeatFactors
 from visionfeed.core.loading.stream import Balance
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.recipe import Recipe
@@ -55,6 +59,7 @@ class Task(ABC, Generic[R, SetT]):
     eval_batch_size: ClassVar[int]
     first_object_label: ClassVar[int] = 0  # those below it stand for the background
     has_float_labels: ClassVar[bool] = False  # which a low precision would round
+    predictions_have_places: ClassVar[bool] = True  # in the image, so that they are mapped back to its file
     normalization_caveat: ClassVar[str] = ""  # for those who set `mean` and `std` from the data
 
     @property
@@ -76,6 +81,8 @@ class Task(ABC, Generic[R, SetT]):
             transform=options.transform if training else options.eval_transform,
             skip_errors=training and options.on_error == "skip",
             pixel_range=options.pixel_range,
+            maps_back=self.predictions_have_places,
+            source_type=type(listing.source) if listing.source else None,
         )
         dataset.take_ids_from(listing.source or catalog.all_sources()[0], listing.split, catalog.name_in_use)
         return dataset
@@ -87,6 +94,20 @@ class Task(ABC, Generic[R, SetT]):
     @abstractmethod
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: Any) -> "Figure":
         """A picture of samples whose images are uint8 [H, W, 3]."""
+
+    # For any model's predictions.
+
+    @abstractmethod
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        """From the pixels of an evaluation batch to those of its files."""
+
+    @abstractmethod
+    def checked(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        """Predictions in original pixels, refused if their keys, shapes or labels are wrong."""
+
+    @abstractmethod
+    def metric(self, dataset: SetT, **options: Any) -> Metric:
+        """Its `update` takes predictions in original pixels and their batch, and `compute` gives numbers by name."""
 
     # For the writer of predictions.
 

@@ -3,18 +3,25 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from torch import Tensor
+from torchmetrics import Metric
 
+from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
-from visionfeed.core.task import BoxSize, Row, Task
+from visionfeed.core.task import BoxSize, Row, SampleOptions, Task
 from visionfeed.detection import drawing
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
+from visionfeed.detection.metric import AveragePrecision
+from visionfeed.detection.predictions import checked, to_original
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.ssd import SSD
+from visionfeed.detection.truth import with_dropped_boxes
 from visionfeed.errors import DatasetWarning, Problem
 from visionfeed.formats.writing import save_text
 from visionfeed.imaging.arrays import Array
@@ -35,8 +42,29 @@ class Detection(Task[DetectionRecord, DetectionSet]):
     first_object_label = 1
     has_float_labels = True
 
+    def new_set(
+        self,
+        listing: Listing[DetectionRecord],
+        catalog: Catalog[DetectionRecord],
+        options: SampleOptions,
+        training: bool,
+    ) -> DetectionSet:
+        dataset = super().new_set(listing, catalog, options, training)
+        if not training:
+            dataset.unrepaired = with_dropped_boxes(listing, catalog)
+        return dataset
+
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)
+
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return to_original(predictions, batch, num_classes)
+
+    def checked(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return checked(predictions, batch, num_classes)
+
+    def metric(self, dataset: DetectionSet, **options: Any) -> Metric:
+        return AveragePrecision(dataset, **options)
 
     def save_prediction(
         self, dataset: DetectionSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

@@ -1,16 +1,22 @@
 """The loops that the four reference models share."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 from torchmetrics import Metric
 
+from visionfeed.core.lightning.datamodule import AnyDataModule, DataModule
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.predictions import Prediction
+from visionfeed.core.samples.fields import SIZE
+from visionfeed.core.task import Task
+from visionfeed.models.lockstep import Lockstep, is_last_batch
 
-Prediction = dict[str, Tensor]  # for one image, at its original size
 MetricT = TypeVar("MetricT", bound=Metric)
 
 
@@ -19,6 +25,9 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
 
     learning_rate = 1e-3  # of the default optimiser
     headline: tuple[str, ...] = ()  # the metrics that the progress bar shows
+    _task: ClassVar[Task[Any, Any]]
+    _evens_forward_passes = True  # so the DataModule lets it be sharded, whatever batches the ranks have
+    _lockstep: Lockstep | None = None
 
     @abstractmethod
     def losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -26,7 +35,7 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
 
     @abstractmethod
     def predict(self, batch: Batch) -> list[Prediction]:
-        """One prediction for each image."""
+        """One prediction for each image, in the pixels of its file."""
 
     @abstractmethod
     def new_metric(self, dataset: Any) -> MetricT:
@@ -53,7 +62,8 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
 
     def validation_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> None:
         dataset, metric = self._sets[dataloader_idx]
-        self.score(metric, batch, dataset)
+        with self._in_lockstep(batch_idx, dataloader_idx):
+            self.score(metric, batch, dataset)
 
     def on_validation_epoch_end(self) -> None:
         for dataset, metric in self._sets:
@@ -71,7 +81,48 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
         self.on_validation_epoch_end()
 
     def predict_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> list[Prediction]:
-        return self.predict(batch)
+        with self._in_lockstep(batch_idx, dataloader_idx):
+            return self.predict(batch)
+
+    def _evaluate(self, images: Tensor) -> Any:
+        """A forward pass outside training, which the other ranks join."""
+        if self._lockstep:
+            self._lockstep.announce_pass(images)
+        return self(images)
+
+    @contextmanager
+    def _in_lockstep(self, batch_idx: int, dataloader_idx: int) -> Iterator[None]:
+        trainer = self._trainer
+        if trainer is None or trainer.world_size == 1 or trainer.state.stage is None:
+            yield
+            return
+        self._lockstep = Lockstep(trainer, self)
+        try:
+            yield
+            self._lockstep.finish(is_last_batch(trainer, batch_idx, dataloader_idx))
+        finally:
+            self._lockstep = None
+
+    def _datamodule(self) -> AnyDataModule | None:
+        """The Trainer's, if it is one of this model's task."""
+        data = getattr(self._trainer, "datamodule", None)
+        return data if isinstance(data, DataModule) and data.task.name == self._task.name else None
+
+
+def without_padding(batch: Batch, key: str) -> list[Tensor]:
+    """A batch's images for evaluation, where padding would change the result: together if they have one size."""
+    sizes = batch[SIZE].tolist()
+    if all(size == sizes[0] for size in sizes):
+        return [without_shared_padding(batch, key)]
+    return [image[None, :, :height, :width] for image, (height, width) in zip(batch[key], sizes, strict=True)]
+
+
+def without_shared_padding(batch: Batch, key: str) -> Tensor:
+    """A batch's images without what `pad_to_multiple` has added."""
+    if SIZE not in batch:
+        return batch[key]
+    height, width = batch[SIZE].amax(dim=0).tolist()
+    return batch[key][..., :height, :width]
 
 
 def datasets_of(loaders: Any) -> list[Any]:

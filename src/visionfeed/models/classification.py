@@ -7,12 +7,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from visionfeed.classification.dataset import ClassificationSet
+from visionfeed.classification.task import Classification
 from visionfeed.core.loading.collate import Batch
-from visionfeed.models.base import Prediction, ReferenceModel
-from visionfeed.models.metrics import ImageMeans
+from visionfeed.core.predictions import Prediction
+from visionfeed.models.base import ReferenceModel
+from visionfeed.models.metrics import WithLoss
 
 
-class ClassificationModel(ReferenceModel[ImageMeans]):
+class ClassificationModel(ReferenceModel[WithLoss]):
     """Predicts each image's `probabilities`, one for each class.
 
     Args:
@@ -24,6 +26,7 @@ class ClassificationModel(ReferenceModel[ImageMeans]):
     """
 
     headline = ("top1",)
+    _task = Classification()
 
     def __init__(
         self,
@@ -50,16 +53,20 @@ class ClassificationModel(ReferenceModel[ImageMeans]):
         return logits
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        return {"class": F.cross_entropy(self(batch["image"]), batch["label"])}
+        """Against the soft `target` of a recipe that mixes or smooths, and else against the `label`."""
+        truth = batch["target"] if "target" in batch else batch["label"]
+        return {"class": F.cross_entropy(self(batch["image"]), truth)}
 
     def predict(self, batch: Batch) -> list[Prediction]:
-        return [{"probabilities": row} for row in self(batch["image"]).float().softmax(dim=1)]
+        return _predictions(self._evaluate(batch["image"]))
 
-    def new_metric(self, dataset: ClassificationSet) -> ImageMeans:
-        return ImageMeans(("top1", "top5", "loss"))
+    def new_metric(self, dataset: ClassificationSet) -> WithLoss:
+        return WithLoss(self._task.metric(dataset))
 
-    def score(self, metric: ImageMeans, batch: Batch, dataset: ClassificationSet) -> None:
-        logits = self(batch["image"]).float()
-        hits = logits.topk(min(5, logits.shape[1])).indices == batch["label"][:, None]
-        for hit, loss in zip(hits, F.cross_entropy(logits, batch["label"], reduction="none"), strict=True):
-            metric.update({"top1": hit[0], "top5": hit.any(), "loss": loss})
+    def score(self, metric: WithLoss, batch: Batch, dataset: ClassificationSet) -> None:
+        logits = self._evaluate(batch["image"]).float()
+        metric.update(_predictions(logits), batch, F.cross_entropy(logits, batch["label"], reduction="none"))
+
+
+def _predictions(logits: Tensor) -> list[Prediction]:
+    return [{"probabilities": row} for row in logits.float().softmax(dim=1)]

@@ -5,24 +5,25 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torchmetrics import Metric
 from torchvision.ops import batched_nms
 
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.samples.pixel_map import pixel_maps
-from visionfeed.detection import Priors, decode_boxes, to_targets
+from visionfeed.core.predictions import Prediction
+from visionfeed.detection import DETR, Priors, decode_boxes
 from visionfeed.detection.dataset import DetectionSet
-from visionfeed.errors import require
+from visionfeed.detection.task import Detection
+from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.boxes import corner_scale
-from visionfeed.models.average_precision import AveragePrecision
-from visionfeed.models.base import Prediction, ReferenceModel
-from visionfeed.models.layers import Features
+from visionfeed.models.base import ReferenceModel, without_padding, without_shared_padding
+from visionfeed.models.layers import Features, average_pool
 from visionfeed.models.losses import multibox_losses
 
 _FEATURE_NORM = 10  # SSD's L2 norm, on every map: a pretrained ResNet's are too large for the published learning rate
 _CANDIDATES_PER_BOX = 20  # for NMS; an untrained network passes the score threshold at nearly every prior and class
 
 
-class DetectionModel(ReferenceModel[AveragePrecision]):
+class DetectionModel(ReferenceModel[Metric]):
     """Predicts each image's `boxes` (corners in original pixels), `labels` and `scores`, best first.
 
     Args:
@@ -38,6 +39,7 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
     """
 
     headline = ("voc_map",)
+    _task = Detection()
     prior_boxes: Tensor
 
     def __init__(
@@ -75,42 +77,50 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
             for stage, count in zip(self._stages, self.priors.per_cell, strict=True)
         )
 
+    def setup(self, stage: str) -> None:
+        data = self._datamodule()
+        if data and isinstance(data.recipe, DETR):
+            raise BadArgument(
+                "DetectionModel's priors need images of one size, and the DETR recipe gives many. Use SSD() or"
+                " YOLO(matching=True) with it, or a detector of your own with DETR"
+            )
+        if data and stage == "fit":
+            _require_matching(data.recipe.matching)
+
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         """Each prior's logits [B, P, K] and offsets [B, P, 4]."""
         maps = self.features(self.standardize(image))
         for extra in self.extras:
             maps.append(extra(maps[-1]))
-        outputs = [
-            head(_FEATURE_NORM * F.normalize(F.adaptive_avg_pool2d(maps[stage], cells))).permute(0, 2, 3, 1).flatten(1)
-            for head, stage, cells in zip(self.heads, self._stages, self.priors.maps, strict=True)
-        ]
+        outputs = []
+        for head, stage, cells in zip(self.heads, self._stages, self.priors.maps, strict=True):
+            features = _FEATURE_NORM * F.normalize(average_pool(maps[stage], cells))
+            outputs.append(head(features).permute(0, 2, 3, 1).flatten(1))
         joined = torch.cat(outputs, dim=1).unflatten(1, (-1, self.num_classes + 4))
         joined = joined + 0 * maps[-1].mean()  # fine priors leave the last stages unused, which DDP refuses
         return joined[..., :-4], joined[..., -4:]
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        require("prior_labels" in batch, "the recipe's matching", False, "on to train a DetectionModel")
-        logits, offsets = self(batch["image"])
+        _require_matching("prior_labels" in batch)
+        logits, offsets = self(without_shared_padding(batch, "image"))
         return multibox_losses(logits, offsets, batch["prior_labels"], batch["prior_offsets"])
 
     def predict(self, batch: Batch) -> list[Prediction]:
-        logits, offsets = self(batch["image"])
-        boxes = decode_boxes(offsets.float(), self.prior_boxes.float(), self.variances).clamp(0, 1)
-        scores = logits.float().softmax(dim=2)[..., 1:]
-        height, width = batch["image"].shape[2:]
-        boxes = boxes * boxes.new_tensor(corner_scale((height, width)))
-        predictions = []
-        for image_boxes, image_scores, pixel_map in zip(boxes, scores, pixel_maps(batch), strict=True):
-            predictions.append(self._best_boxes(pixel_map.boxes_to_original(image_boxes), image_scores))
-        return predictions
+        predictions: list[Prediction] = []
+        for images in without_padding(batch, "image"):
+            logits, offsets = self._evaluate(images)
+            height, width = images.shape[2:]
+            fractions = decode_boxes(offsets.float(), self.prior_boxes.float(), self.variances).clamp(0, 1)
+            boxes = fractions * fractions.new_tensor(corner_scale((height, width)))
+            scores = logits.float().softmax(dim=2)[..., 1:]
+            predictions += map(self._best_boxes, boxes, scores)
+        return self._task.to_original(predictions, batch, self.num_classes)
 
-    def new_metric(self, dataset: DetectionSet) -> AveragePrecision:
-        return AveragePrecision(dataset.classes)
+    def new_metric(self, dataset: DetectionSet) -> Metric:
+        return self._task.metric(dataset)
 
-    def score(self, metric: AveragePrecision, batch: Batch, dataset: DetectionSet) -> None:
-        samples = zip(batch["index"].tolist(), self.predict(batch), to_targets(batch), pixel_maps(batch), strict=True)
-        for index, prediction, target, pixel_map in samples:
-            metric.update(index, prediction, target | {"boxes": pixel_map.boxes_to_original(target["boxes"])})
+    def score(self, metric: Metric, batch: Batch, dataset: DetectionSet) -> None:
+        metric.update(self.predict(batch), batch)
 
     def _best_boxes(self, boxes: Tensor, scores: Tensor) -> Prediction:
         """From each prior's box [P, 4] and its scores without the background [P, K - 1]."""
@@ -119,6 +129,10 @@ class DetectionModel(ReferenceModel[AveragePrecision]):
         boxes, labels = boxes[places // scores.shape[1]], places % scores.shape[1] + 1
         kept = batched_nms(boxes, best, labels, self.nms_threshold)[: self.max_boxes]
         return {"boxes": boxes[kept], "labels": labels[kept], "scores": best[kept]}
+
+
+def _require_matching(matching: bool) -> None:
+    require(matching, "the recipe's matching", matching, "on to train a DetectionModel (matching=True)")
 
 
 def _halving(inputs: int, width: int) -> nn.Sequential:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import timm
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -37,3 +38,19 @@ def conv_block(
 def resize(maps: Tensor, size: Sequence[int]) -> Tensor:
     """Bilinear, by pixel centres, as the recipes resize."""
     return F.interpolate(maps, tuple(size), mode="bilinear")
+
+
+def average_pool(maps: Tensor, cells: int) -> Tensor:
+    """As `adaptive_avg_pool2d`, whose gradient has no deterministic CUDA kernel."""
+    height, width = maps.shape[2:]
+    if height == width == cells:
+        return maps
+    down = _pooling_weights(height, cells, maps)
+    across = _pooling_weights(width, cells, maps)
+    return down.T @ maps @ across
+
+
+def _pooling_weights(length: int, cells: int, like: Tensor) -> Tensor:
+    """[length, cells]: each pixel's share in each cell."""
+    identity = torch.eye(length, dtype=like.dtype, device=like.device)
+    return F.adaptive_avg_pool1d(identity, cells)

@@ -10,7 +10,8 @@ from visionfeed.imaging.arrays import IGNORE
 
 def mask_loss(logits: Tensor, mask: Tensor, class_weights: Tensor) -> Tensor:
     """Weighted cross-entropy over the labelled pixels. With none it is 0, where torch's own mean is NaN."""
-    total = F.cross_entropy(logits, mask, class_weights, ignore_index=IGNORE, reduction="sum")
+    # Summed here, since torch's own reduction has no deterministic CUDA kernel.
+    total = F.cross_entropy(logits, mask, class_weights, ignore_index=IGNORE, reduction="none").sum()
     weight = F.pad(class_weights, (0, IGNORE + 1 - len(class_weights)))[mask].sum()
     return total / weight.clamp(min=1e-12)
 
@@ -59,10 +60,15 @@ def _mean(errors: Tensor) -> Tensor:
 
 
 def _shift(maps: Tensor, shift: Tensor) -> Tensor:
-    """Each pixel takes the value that lies `shift` image widths to its right."""
-    ys, xs = ((torch.arange(side, device=maps.device) * 2 + 1) / side - 1 for side in maps.shape[2:])
-    grid = torch.stack(torch.broadcast_tensors(xs + 2 * shift[:, 0], ys[:, None]), dim=-1)
-    return F.grid_sample(maps, grid, padding_mode="border", align_corners=False)
+    """Each pixel takes the value that lies `shift` image widths to its right, or else that at the border.
+
+    It is written out because the gradient of `grid_sample` has no deterministic CUDA kernel.
+    """
+    width = maps.shape[3]
+    columns = (torch.arange(width, device=maps.device) + shift * width).clamp(0, width - 1)
+    before = columns.detach().long().clamp(0, width - 1)  # again, for NaN
+    after = (before + 1).clamp(max=width - 1)
+    return torch.lerp(maps.gather(3, before.expand_as(maps)), maps.gather(3, after.expand_as(maps)), columns - before)
 
 
 def _dissimilarity(x: Tensor, y: Tensor) -> Tensor:

@@ -4,10 +4,14 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from torch import Tensor
+
+from visionfeed.core.loading.collate import Batch
+from visionfeed.core.predictions import Predictions
 from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.fields import INDEX
 from visionfeed.core.task import Row
 from visionfeed.errors import DatasetError
-from visionfeed.models.base import Prediction
 from visionfeed.tasks import task_of
 
 
@@ -22,9 +26,13 @@ class SetOutput:
         self._names = _file_names([dataset.id(index) for index in range(len(dataset))])
         self._require_apart_from(dataset_folders)
 
-    def add(self, index: int, prediction: Prediction) -> None:
-        arrays = {key: value.float().cpu().numpy() for key, value in prediction.items()}
-        self.rows[index] = self._task.save_prediction(self.dataset, index, arrays, self.folder, self._names[index])
+    def add(self, predictions: Predictions, batch: Batch) -> None:
+        dataset = self.dataset
+        predictions = self._task.checked(predictions, batch, len(dataset.classes))
+        for index, prediction in zip(batch[INDEX].tolist(), predictions, strict=True):
+            tensors = {key: value for key, value in prediction.items() if isinstance(value, Tensor)}
+            arrays = {key: value.float().cpu().numpy() for key, value in tensors.items()}
+            self.rows[index] = self._task.save_prediction(dataset, index, arrays, self.folder, self._names[index])
 
     def finish(self, rows: list[Row]) -> Path:
         """Write the table, if the task has one, and say where the predictions are."""

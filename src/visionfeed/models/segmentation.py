@@ -1,21 +1,29 @@
 """A DeepLabv3+ head and an edge head on a timm backbone."""
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torchmetrics import Metric
 
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.samples.pixel_map import pixel_maps
+from visionfeed.core.predictions import Prediction
+from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
 from visionfeed.errors import require
-from visionfeed.models.base import Prediction, ReferenceModel
+from visionfeed.models.base import ReferenceModel
 from visionfeed.models.layers import Features, conv_block, resize
 from visionfeed.models.losses import edge_loss, mask_loss
-from visionfeed.models.metrics import Overlap
 from visionfeed.segmentation.dataset import SegmentationSet
+from visionfeed.segmentation.metric import OverlapInBatch, as_own_original
+from visionfeed.segmentation.task import Segmentation
+from visionfeed.segmentation.windows import as_sides, checked_window, sliding_window
+
+_FOR_MAPPING = "image", INDEX, SIZE, ORIGINAL_SIZE, ORIGINAL_BOX
+_STRIDE_PER_WINDOW = 2 / 3  # as in DFN's published evaluation
 
 
-class SegmentationModel(ReferenceModel[Overlap]):
+class SegmentationModel(ReferenceModel[Metric]):
     """Predicts each image's `mask`. The edge head learns where batches have edge labels.
 
     Args:
@@ -26,9 +34,14 @@ class SegmentationModel(ReferenceModel[Overlap]):
         width: The channels of the heads.
         edge_weight: The weight of the edge head's focal loss.
         class_weights: The weight of each class in the cross-entropy.
+        window: Evaluate and predict in sliding windows of this side, or height and width. Default: whole images.
+        window_stride: The pixels from one window to the next. Default: two thirds of the window.
+        scales: With `window`, the factors by which each image is resized. Their probabilities are averaged.
+        flip: With `window`, also show each window flipped from left to right.
     """
 
     headline = ("miou",)
+    _task = Segmentation()
     class_weights: Tensor
 
     def __init__(
@@ -40,13 +53,19 @@ class SegmentationModel(ReferenceModel[Overlap]):
         width: int = 64,
         edge_weight: float = 0.1,
         class_weights: list[float] | None = None,
+        window: int | list[int] | None = None,
+        window_stride: int | list[int] | None = None,
+        scales: list[float] | None = None,
+        flip: bool = False,
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
         weights = torch.ones(num_classes) if class_weights is None else torch.as_tensor(class_weights).float()
         require(weights.shape == (num_classes,), "class_weights", class_weights, f"{num_classes} numbers")
         self.register_buffer("class_weights", weights, persistent=False)
+        self.num_classes = num_classes
         self.edge_weight = edge_weight
+        self._windows = _window_arguments(window, window_stride, scales, flip)
         self.features = Features(backbone, pretrained, **backbone_args or {})
         self._fine = self.features.stage_for(4)
         self.context = AtrousPyramid(self.features.channels[-1], width, self.features.strides[-1])
@@ -72,26 +91,43 @@ class SegmentationModel(ReferenceModel[Overlap]):
     def predict(self, batch: Batch) -> list[Prediction]:
         """One image at a time, because a batch's padding would change the result."""
         predictions = []
-        for image, pixel_map in zip(batch["image"], pixel_maps(batch), strict=True):
-            height, width = pixel_map.size
-            logits, _ = self(image[None, :, :height, :width])
-            predictions.append({"mask": pixel_map.maps_to_original(logits[0].float()).max(dim=0).indices})
+        for position, (height, width) in enumerate(batch[SIZE].tolist()):
+            single = {key: value[position : position + 1] for key, value in batch.items() if key in _FOR_MAPPING}
+            scores = self._class_scores(single["image"][..., :height, :width])
+            predictions += self._task.to_original([{"logits": scores[0]}], single, self.num_classes)
         return predictions
 
-    def new_metric(self, dataset: SegmentationSet) -> Overlap:
-        return Overlap(dataset.classes)
+    def new_metric(self, dataset: SegmentationSet) -> Metric:
+        """Against the masks on disk. A user's transform may have done anything to them, so then against the batch's."""
+        return OverlapInBatch(dataset) if dataset.transform else self._task.metric(dataset)
 
-    def score(self, metric: Overlap, batch: Batch, dataset: SegmentationSet) -> None:
-        """Against the masks on disk. A user's transform may have moved the pixels, so then against the batch's."""
+    def score(self, metric: Metric, batch: Batch, dataset: SegmentationSet) -> None:
         if dataset.transform:
-            batch = batch | {"original_size": batch["size"]}
-            batch.pop("original_box", None)
-        for n, prediction in enumerate(self.predict(batch)):
-            height, width = batch["size"][n].tolist()
-            mask = batch["mask"][n, :height, :width]
-            if mask.shape != prediction["mask"].shape or "original_box" in batch:
-                mask = dataset.read(int(batch["index"][n]))["mask"].to(self.device)
-            metric.update(prediction["mask"], mask)
+            batch = as_own_original(batch)
+        metric.update(self.predict(batch), batch)
+
+    def _class_scores(self, image: Tensor) -> Tensor:
+        def logits_of(part: Tensor) -> Tensor:
+            logits: Tensor = self._evaluate(part)[0]
+            return logits
+
+        if self._windows is None:
+            return logits_of(image)
+        return sliding_window(lambda part: logits_of(part).float().softmax(dim=1), image, **self._windows)
+
+
+def _window_arguments(
+    window: int | list[int] | None, stride: int | list[int] | None, scales: list[float] | None, flip: bool
+) -> dict[str, Any] | None:
+    """For `sliding_window`, if it is used."""
+    if window is None:
+        require(not (stride or scales or flip), "window", window, "given together with window_stride, scales or flip")
+        return None
+    if stride is None:
+        stride = [math.ceil(side * _STRIDE_PER_WINDOW) for side in as_sides("window", window)]
+    scales = scales or [1]
+    size, steps = checked_window(window, stride, scales)
+    return {"size": size, "stride": steps, "scales": scales, "flip": flip}
 
 
 class AtrousPyramid(nn.Module):

@@ -6,15 +6,18 @@ import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.predictions import Prediction
 from visionfeed.core.samples.pixel_map import pixel_maps
-from visionfeed.models.base import Prediction, ReferenceModel
+from visionfeed.errors import BadArgument
+from visionfeed.models.base import ReferenceModel, without_padding, without_shared_padding
 from visionfeed.models.disparity_network import DisparityNetwork
 from visionfeed.models.losses import monodepth_losses
-from visionfeed.models.metrics import DEPTH_ERRORS, DISPARITY_ERRORS, ImageMeans, depth_errors, disparity_errors
+from visionfeed.models.metrics import WithLoss
 from visionfeed.stereo.dataset import StereoSet
+from visionfeed.stereo.task import Stereo
 
 
-class StereoModel(ReferenceModel[ImageMeans]):
+class StereoModel(ReferenceModel[WithLoss]):
     """Predicts each left view's `disparity` in original pixels and, where there is a camera, its `depth` in metres.
 
     Args:
@@ -27,6 +30,7 @@ class StereoModel(ReferenceModel[ImageMeans]):
 
     learning_rate = 3e-4
     headline = "abs_rel", "d1"
+    _task = Stereo()
 
     def __init__(
         self,
@@ -41,44 +45,74 @@ class StereoModel(ReferenceModel[ImageMeans]):
         self.post_process = post_process
         self.network = DisparityNetwork(backbone, pretrained, input_channels, **backbone_args or {})
 
+    def setup(self, stage: str) -> None:
+        data = self._datamodule()
+        if data and stage == "fit":
+            _require_pairs(data.train_set.records[0].right is not None)
+
     def forward(self, left: Tensor) -> list[Tensor]:
         """The disparity of both views [B, 2, h, w] in image widths, at four scales from fine to coarse."""
         disparities: list[Tensor] = self.network(left)
         return disparities
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        losses = monodepth_losses(self(batch["left"]), batch["left"], batch["right"])
+        _require_pairs("right" in batch)
+        left = without_shared_padding(batch, "left")
+        right = without_shared_padding(batch, "right")
+        losses = monodepth_losses(self(left), left, right)
         return {name: loss.mean() for name, loss in losses.items()}
 
     def predict(self, batch: Batch) -> list[Prediction]:
-        return self._predictions(batch, self(batch["left"]))
+        disparities: list[Tensor] = []
+        for left in without_padding(batch, "left"):
+            disparities.extend(self._in_pixels(left, self._evaluate(left)))
+        return self._predictions(disparities, batch)
 
-    def new_metric(self, dataset: StereoSet) -> ImageMeans:
-        return ImageMeans(("loss", *DEPTH_ERRORS, *DISPARITY_ERRORS))
+    def new_metric(self, dataset: StereoSet) -> WithLoss:
+        return WithLoss(self._task.metric(dataset))
 
-    def score(self, metric: ImageMeans, batch: Batch, dataset: StereoSet) -> None:
-        """The loss needs no truth, so every set has at least that."""
-        disparities = self(batch["left"])
-        losses = torch.stack(list(monodepth_losses(disparities, batch["left"], batch["right"]).values())).sum(dim=0)
-        for n, prediction in enumerate(self._predictions(batch, disparities)):
-            values, (height, width) = {"loss": losses[n]}, prediction["disparity"].shape
-            for kind, errors in (("depth", depth_errors), ("disparity", disparity_errors)):
-                if kind in batch and kind in prediction:
-                    values |= errors(prediction[kind], batch[kind][n, :height, :width])
-            metric.update(values)
+    def score(self, metric: WithLoss, batch: Batch, dataset: StereoSet) -> None:
+        """The loss needs no truth, so every set of pairs has at least that."""
+        rights = without_padding(batch, "right") if "right" in batch else None
+        disparities: list[Tensor] = []
+        losses = []
+        for number, left in enumerate(without_padding(batch, "left")):
+            scales = self._evaluate(left)
+            disparities.extend(self._in_pixels(left, scales))
+            if rights:
+                parts = monodepth_losses(scales, left, rights[number])
+                losses.append(torch.stack(list(parts.values())).sum(dim=0))
+        is_comparable = "depth" not in batch or "baseline" in batch  # without a camera, disparity gives no depth
+        predictions = self._predictions(disparities, batch) if is_comparable else None
+        metric.update(predictions, batch, torch.cat(losses) if losses else None)
 
-    def _predictions(self, batch: Batch, disparities: list[Tensor]) -> list[Prediction]:
-        shares = disparities[0][:, :1]
+    def _in_pixels(self, left: Tensor, scales: list[Tensor]) -> Tensor:
+        """The left views' disparity [B, H, W], in their own pixels."""
+        shares = scales[0][:, 0].float()
         if self.post_process:
-            shares = blend_mirrored(shares, self(batch["left"].flip(3))[0][:, :1].flip(3))
-        predictions = []
-        for n, pixel_map in enumerate(pixel_maps(batch)):
-            share = pixel_map.maps_to_original(shares[n].float())[0]
-            predictions.append({"disparity": share * pixel_map.width_in_original_pixels})
-            if "intrinsics" in batch:
-                focal = batch["intrinsics"][n, 0, 0] / batch["size"][n, 1]  # in image widths, as the disparity is
-                predictions[-1]["depth"] = focal * batch["baseline"][n] / share
+            shares = blend_mirrored(shares, self._evaluate(left.flip(3))[0][:, 0].float().flip(2))
+        return shares * left.shape[3]
+
+    def _predictions(self, disparities: list[Tensor], batch: Batch) -> list[Prediction]:
+        in_batch = [{"disparity": disparity} for disparity in disparities]
+        predictions = self._task.to_original(in_batch, batch, num_classes=0)
+        if "baseline" not in batch:
+            return predictions
+        offsets = batch.get("disparity_offset", torch.zeros_like(batch["baseline"]))
+        for position, (prediction, pixel_map) in enumerate(zip(predictions, pixel_maps(batch), strict=True)):
+            # The camera is given in the batch's pixels.
+            disparity = prediction["disparity"] * (pixel_map.size[1] / pixel_map.width_in_original_pixels)
+            focal_length = batch["intrinsics"][position, 0, 0]
+            prediction["depth"] = focal_length * batch["baseline"][position] / (disparity + offsets[position])
         return predictions
+
+
+def _require_pairs(has_right_views: bool) -> None:
+    if not has_right_views:
+        raise BadArgument(
+            "StereoModel learns from stereo pairs, and the training samples have no right view. Give it pairs and a"
+            " recipe that uses both views, or train a model of your own on one camera's video"
+        )
 
 
 def blend_mirrored(plain: Tensor, mirrored: Tensor) -> Tensor:

@@ -48,10 +48,8 @@ class PredictionWriter(Callback):
             if self._outputs:
                 rank_zero_warn("No predictions are written: predict_step must return a dict for each image, in a list")
             self._outputs = []
-        if not self._outputs:
-            return
-        for index, prediction in zip(batch["index"].tolist(), outputs, strict=True):
-            self._outputs[dataloader_idx].add(index, prediction)
+        if self._outputs:
+            self._outputs[dataloader_idx].add(outputs, batch)
 
     def on_predict_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         for output in self._outputs:

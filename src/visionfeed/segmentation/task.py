@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from torch import Tensor
+from torchmetrics import Metric
 
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.task import Row, Task
 from visionfeed.formats.writing import save_png
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import IGNORE, Array
 from visionfeed.segmentation import drawing
 from visionfeed.segmentation.catalog import SegmentationCatalog
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.dfn import DFN
+from visionfeed.segmentation.metric import Overlap
+from visionfeed.segmentation.predictions import checked, to_original
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord
 
@@ -33,9 +38,20 @@ class Segmentation(Task[SegmentationRecord, SegmentationSet]):
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: SegmentationRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)
 
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return to_original(predictions, batch, num_classes)
+
+    def checked(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return checked(predictions, batch, num_classes)
+
+    def metric(self, dataset: SegmentationSet, **options: Any) -> Metric:
+        return Overlap(dataset, **options)
+
     def save_prediction(
         self, dataset: SegmentationSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str
     ) -> list[Row]:
-        values = np.array(dataset.submission_values or range(len(dataset.classes)), np.uint8)
+        values = np.arange(IGNORE + 1, dtype=np.uint8)
+        if dataset.submission_values:
+            values[: len(dataset.submission_values)] = dataset.submission_values
         save_png(folder / name, values[prediction["mask"].astype(np.uint8)])
         return []

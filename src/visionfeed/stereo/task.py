@@ -2,11 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from torch import Tensor
+from torchmetrics import Metric
 
 from visionfeed.core.listing.source import Source
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.task import FileReader, Row, Task
 from visionfeed.formats.writing import save_png
@@ -15,7 +18,9 @@ from visionfeed.imaging.decode import read_values
 from visionfeed.stereo import drawing
 from visionfeed.stereo.catalog import StereoCatalog
 from visionfeed.stereo.dataset import StereoSet
+from visionfeed.stereo.metric import StereoErrors
 from visionfeed.stereo.monodepth import Monodepth
+from visionfeed.stereo.predictions import checked, to_original
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord
 from visionfeed.stereo.sources import KITTIRaw
@@ -38,6 +43,15 @@ class Stereo(Task[StereoRecord, StereoSet]):
 
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: StereoRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)
+
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return to_original(predictions, batch)
+
+    def checked(self, predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+        return checked(predictions, batch)
+
+    def metric(self, dataset: StereoSet, **options: Any) -> Metric:
+        return StereoErrors(dataset, **options)
 
     def save_prediction(
         self, dataset: StereoSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch.callbacks import BatchSizeFinder
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
+from torchmetrics import Metric
 
 from visionfeed.core.cores import MOST_EVALUATION_WORKERS, MOST_TRAINING_WORKERS, usable_cores, worker_count
 from visionfeed.core.lightning import checks, loop_state
@@ -22,7 +23,7 @@ from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.loading import finish
-from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.collate import Batch, Collate
 from visionfeed.core.loading.loader import Loader
 from visionfeed.core.loading.samplers import EvalBatches, ProcessSampler, Shard, TrainBatches
 from visionfeed.core.loading.selection import require_same_selection, selection_of
@@ -30,6 +31,7 @@ from visionfeed.core.loading.shared_seed import global_seed
 from visionfeed.core.loading.stream import STATE_VERSION, check_version
 from visionfeed.core.loading.train_loader import Cursor, TrainLoader
 from visionfeed.core.loading.unbatch import random_batch, unbatch
+from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.cache_filling import open_cache
 from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
@@ -121,6 +123,7 @@ class DataModule(Arguments, Generic[SetT]):
             run,
             Cursor(),
             batch_sampler=batches,
+            collate_fn=self._collate(self.train_set),
             num_workers=self._workers(MOST_TRAINING_WORKERS),
         )
 
@@ -162,6 +165,22 @@ class DataModule(Arguments, Generic[SetT]):
             warnings.warn(f"The recipe differs from the checkpoint's, where {examples(changed)}", stacklevel=2)
         if "stream" in state_dict:
             self._resume(state_dict["stream"])
+
+    # For any model's predictions.
+
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
+        """A dict for each image of an evaluation batch, from the pixels of the batch to those of the image's file."""
+        return self.task.to_original(predictions, batch, self.num_classes)
+
+    def metric(self, dataset: SetT, **options: Any) -> Metric:
+        """A torchmetrics Metric for one of `val_sets` or `test_sets`, which scores against the dataset's own files.
+
+        Its `update(predictions, batch)` takes predictions in original pixels, and `compute()` gives numbers by name.
+        Stereo has the options `median_scaling`, `crop` and `max_depth`, which default to the dataset's protocol.
+        """
+        is_evaluation_set = isinstance(dataset, self.task.set_type) and not dataset.training
+        require(is_evaluation_set, "dataset", dataset, "one of val_sets or test_sets, such as dm.val_sets[0]")
+        return self.task.metric(dataset, **options)
 
     # For users' own loops and notebooks.
 
@@ -273,7 +292,17 @@ class DataModule(Arguments, Generic[SetT]):
             checks.require_equal_steps(self.trainer, dataset, size, shard.ranks)
         batches = EvalBatches(ProcessSampler(dataset), size, drop_last=False, trainer_shard=shard)
         workers = min(self._workers(MOST_EVALUATION_WORKERS), math.ceil(len(dataset) / size))
-        return Loader(dataset, self.compact, self._device(), batch_sampler=batches, num_workers=workers)
+        return Loader(
+            dataset,
+            self.compact,
+            self._device(),
+            batch_sampler=batches,
+            collate_fn=self._collate(dataset),
+            num_workers=workers,
+        )
+
+    def _collate(self, dataset: SetT) -> Collate:
+        return Collate(dataset.fields, self.pad_to_multiple or 1)
 
     def _shard(self) -> Shard | None:
         trainer = running(self.trainer)

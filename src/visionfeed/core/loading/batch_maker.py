@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from torch.utils.data import get_worker_info
 
-from visionfeed.core.loading.collate import collate
+from visionfeed.core.loading.collate import Collate
 from visionfeed.core.loading.shared_memory import SharedArray, SharedMemory
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices
@@ -25,6 +25,7 @@ class MadeBatch(NamedTuple):
 @dataclass(frozen=True)
 class BatchMaker:
     dataset: AnySet
+    collate: Collate
     memory: SharedMemory | None
 
     def __call__(self, indices: BatchIndices) -> MadeBatch:
@@ -38,9 +39,9 @@ class BatchMaker:
         samples = self.dataset.samples(indices, skipped)
         worker = get_worker_info()
         if self.memory is None or worker is None:
-            return dict(collate(samples, len(indices), self.dataset.fields, np.empty))
+            return dict(self.collate.arrays(samples, len(indices), np.empty))
         region = self.memory.next_region(worker.id)
-        arrays = collate(samples, len(indices), self.dataset.fields, region.allocate)
+        arrays = self.collate.arrays(samples, len(indices), region.allocate)
         return {key: region.place_of(array) for key, array in arrays.items()}
 
     def open(self, batch: MadeBatch) -> dict[str, Array]:

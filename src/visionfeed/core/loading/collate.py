@@ -1,7 +1,9 @@
 """Samples into a batch."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
@@ -10,7 +12,8 @@ import torch
 from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 
-from visionfeed.core.samples.fields import Fields, Kind
+from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
 from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.imaging.arrays import IGNORE, Array, copy_planes, is_flipped
 
@@ -22,60 +25,83 @@ _LARGE_BYTES = 1 << 14
 
 def pad_collate(samples: Sequence[Mapping[str, Any]]) -> Batch:
     """Stack samples, padding each key at its end to the largest: label maps with 255, and all else with 0."""
-    return collate_tensors(samples, USUAL_FIELDS)
+    return Collate(USUAL_FIELDS)(samples)
 
 
-def collate_tensors(samples: Sequence[Mapping[str, ArrayLike]], fields: Fields) -> Batch:
-    arrays = collate(samples, len(samples), fields, np.empty)
-    return {key: torch.from_numpy(array) for key, array in arrays.items()}
+@dataclass(frozen=True)
+class Collate:
+    """A loader's `collate_fn`."""
+
+    fields: Fields
+    multiple: int = 1  # to which the sides of images and maps are padded
+
+    def __call__(self, samples: Sequence[Mapping[str, ArrayLike]]) -> Batch:
+        arrays = self.arrays(samples, len(samples), np.empty)
+        return {key: torch.from_numpy(array) for key, array in arrays.items()}
+
+    def arrays(self, samples: Iterable[Mapping[str, ArrayLike]], count: int, allocate: Allocate) -> dict[str, Array]:
+        """Large arrays enter the batch as each sample is made, while the processor's cache still has them.
+
+        That bets on their having the first sample's shape and type. A key that loses is stacked again at the end.
+        """
+        columns: dict[str, list[ArrayLike]] = defaultdict(list)
+        filled: dict[str, Array] = {}
+        original_boxes = []
+        for position, sample in enumerate(samples):
+            original_boxes.append(sample.get(ORIGINAL_BOX, WHOLE_SAMPLE))
+            for key, value in sample.items():
+                if position == 0 and isinstance(value, np.ndarray) and self._is_worth_a_bet(key, value):
+                    filled[key] = allocate((count, *value.shape), value.dtype)
+                if key in filled and _fits(value, filled[key][position]):
+                    _copy(np.asarray(value), filled[key][position], self.fields[key])
+                    value = filled[key][position]  # lets the sample's own memory go
+                else:
+                    filled.pop(key, None)
+                columns[key].append(value)
+        if ORIGINAL_BOX in columns:  # a user's step may have moved only some of the images
+            columns[ORIGINAL_BOX] = [np.asarray(box, np.float32) for box in original_boxes]
+        partial = [key for key, values in columns.items() if len(values) < count]
+        if partial:
+            raise ValueError(f"only some samples of a batch have {partial}")
+        return {key: filled[key] if key in filled else self._stack(key, columns[key], allocate) for key in columns}
+
+    def _is_worth_a_bet(self, key: str, value: Array) -> bool:
+        return value.nbytes >= _LARGE_BYTES and value.shape == self._padded(key, value.shape)
+
+    def _padded(self, key: str, shape: Sequence[int]) -> tuple[int, ...]:
+        if self.fields[key] not in PIXEL_KINDS:
+            return tuple(shape)
+        sides = [math.ceil(side / self.multiple) * self.multiple for side in shape[-2:]]
+        return *shape[:-2], *sides
+
+    def _stack(self, key: str, values: list[ArrayLike], allocate: Allocate) -> Array:
+        if isinstance(values[0], int | tuple):  # much quicker than making an array of each
+            numbers = np.array(values)
+            stacked = allocate(numbers.shape, numbers.dtype)
+            stacked[...] = numbers
+            return stacked
+        kind = self.fields[key]
+        arrays = [np.asarray(value) for value in values]
+        shapes = {array.shape for array in arrays}
+        shape = self._padded(key, [max(lengths) for lengths in zip(*shapes, strict=True)])
+        dtype = np.result_type(*{array.dtype for array in arrays})
+        stacked = allocate((len(arrays), *shape), dtype)
+        if shapes != {shape}:
+            stacked.fill(IGNORE if holds_labels(kind, dtype.kind == "f") else 0)
+        for position, array in enumerate(arrays):
+            corner: tuple[Any, ...] = (position, *(slice(length) for length in array.shape), ...)
+            _copy(array, stacked[corner], kind)
+        return stacked
 
 
 def collate(
     samples: Iterable[Mapping[str, ArrayLike]], count: int, fields: Fields, allocate: Allocate
 ) -> dict[str, Array]:
-    """Large arrays enter the batch as each sample is made, while the processor's cache still has them.
-
-    That bets on their having the first sample's shape and type. A key that loses the bet is stacked again at the end.
-    """
-    columns: dict[str, list[ArrayLike]] = defaultdict(list)
-    filled: dict[str, Array] = {}
-    for position, sample in enumerate(samples):
-        for key, value in sample.items():
-            if position == 0 and isinstance(value, np.ndarray) and value.nbytes >= _LARGE_BYTES:
-                filled[key] = allocate((count, *value.shape), value.dtype)
-            if key in filled and _fits(value, filled[key][position]):
-                _copy(np.asarray(value), filled[key][position], fields[key])
-                value = filled[key][position]  # lets the sample's own memory go
-            else:
-                filled.pop(key, None)
-            columns[key].append(value)
-    partial = [key for key, values in columns.items() if len(values) < count]
-    if partial:
-        raise ValueError(f"only some samples of a batch have {partial}")
-    return {key: filled[key] if key in filled else _stack(columns[key], fields[key], allocate) for key in columns}
+    return Collate(fields).arrays(samples, count, allocate)
 
 
 def _fits(value: ArrayLike, place: Array) -> bool:
     return isinstance(value, np.ndarray) and value.shape == place.shape and value.dtype == place.dtype
-
-
-def _stack(values: list[ArrayLike], kind: Kind, allocate: Allocate) -> Array:
-    if isinstance(values[0], int | tuple):  # much quicker than making an array of each
-        numbers = np.array(values)
-        stacked = allocate(numbers.shape, numbers.dtype)
-        stacked[...] = numbers
-        return stacked
-    arrays = [np.asarray(value) for value in values]
-    shapes = {array.shape for array in arrays}
-    largest = [max(lengths) for lengths in zip(*shapes, strict=True)]
-    dtype = np.result_type(*{array.dtype for array in arrays})
-    stacked = allocate((len(arrays), *largest), dtype)
-    if len(shapes) > 1:
-        stacked.fill(IGNORE if holds_labels(kind, dtype.kind == "f") else 0)
-    for position, array in enumerate(arrays):
-        corner: tuple[Any, ...] = (position, *(slice(length) for length in array.shape), ...)
-        _copy(array, stacked[corner], kind)
-    return stacked
 
 
 def holds_labels(kind: Kind, is_float: bool) -> bool:

@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from visionfeed.core.loading.batch_maker import BatchMaker, MadeBatch
-from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.collate import Batch, Collate
 from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.loading.samplers import EvalBatches, ShardedBatches
 from visionfeed.core.loading.shared_memory import SharedMemory
@@ -33,6 +33,7 @@ class Loader(DataLoader[Any]):
 
     dataset: AnySet
     batch_sampler: ShardedBatches
+    collate_fn: Collate
     _iterator: Crew | None  # type: ignore[assignment]  # the idle crew, under the name that Lightning clears to end it
 
     def __init__(self, dataset: AnySet, compact: bool, target: torch.device, **options: Any) -> None:
@@ -74,7 +75,7 @@ class Loader(DataLoader[Any]):
         crew, self._iterator = self._iterator, None
         if crew and crew.workers.are_alive():
             return crew
-        maker = BatchMaker(self.dataset, SharedMemory.for_workers(self.num_workers))
+        maker = BatchMaker(self.dataset, self.collate_fn, SharedMemory.for_workers(self.num_workers))
         return Crew(maker, Workers(maker, self.num_workers, self.multiprocessing_context, self.timeout))
 
     def _report_problems(self, made: MadeBatch) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.loading.collate import Batch, collate_tensors
+from visionfeed.core.loading.collate import Batch, Collate
 from visionfeed.core.loading.finish import unnormalize
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import MAP_KINDS, SIZE, Kind, Sample
@@ -23,7 +23,7 @@ def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
     indices = np.resize(order, count) if dataset.training else np.sort(order[:count])
     step = Step(indices.tolist(), slots=range(len(indices)), seed=seed)
     samples = list(dataset.samples(BatchIndices(step), skipped=[]))
-    return collate_tensors(samples, dataset.fields)
+    return Collate(dataset.fields)(samples)
 
 
 def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:

@@ -1,9 +1,10 @@
 """The path of one sample: decode the files, add the labels, apply the recipe and the transform, derive the targets."""
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -19,11 +20,12 @@ from visionfeed.core.samples import transform as transforms
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.context import BatchWork, Context
 from visionfeed.core.samples.fields import INDEX, MAP_KINDS, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
-from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
+from visionfeed.core.samples.probing import find_place
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.errors import DatasetError, warn
-from visionfeed.imaging.arrays import Size, channels_first
+from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
@@ -42,6 +44,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     skip_errors: bool = False
     pixel_range: tuple[float, float] | None = None
     cache: Cache | None = None
+    maps_back: bool = True  # whether its predictions have a place in the image
+    source_type: type | None = None  # of its one source, which says by what protocol it is scored
+    unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
 
     hidden_from_transform: ClassVar[tuple[str, ...]] = ()  # the task's fields that a transform could not keep true
 
@@ -102,23 +107,55 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def build(self, sample: Sample, context: Context) -> Sample:
         """Apply the recipe and the transform, and derive the targets from what they leave."""
         original_size = sample[ORIGINAL_SIZE]
-        sample = self.recipe.training_step(sample, context) if self.training else self.recipe.evaluation_step(sample)
+        sample = self.recipe.training_step(sample, context) if self.training else self._evaluated(sample)
         sample = self._in_batch_layout(sample)
         sample.pop(ORIGINAL_SIZE, None)
         original_box = sample.pop(ORIGINAL_BOX, None)
         hidden = {key: sample.pop(key) for key in self.hidden_from_transform if key in sample}
-        if self.transform:
+        if self.transform and self.maps_back and not self.training:
+            sample, place = self._transformed_and_followed(self.transform, sample, context.rng)
+            if place != WHOLE_SAMPLE:
+                original_box = nested(WHOLE_SAMPLE if original_box is None else original_box, place)
+        elif self.transform:
             sample = self.transformed(sample, context.rng)
         hidden[SIZE] = self.fields.image_size(sample)
         hidden[ORIGINAL_SIZE] = original_size
         sample = self.with_targets(sample, hidden)
-        # All samples of a batch need the same keys, also where a user's step crops only some of them.
-        if not self.training and (original_box is not None or is_users_own(self.recipe, "evaluation_step")):
-            sample[ORIGINAL_BOX] = np.asarray(WHOLE_SAMPLE if original_box is None else original_box, np.float32)
+        if not self.training and original_box is not None:
+            sample[ORIGINAL_BOX] = np.asarray(original_box, np.float32)
         return sample
 
     def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
         return transforms.apply(self.transform, sample, self.fields, rng) if self.transform else sample
+
+    def _evaluated(self, sample: Sample) -> Sample:
+        """The recipe's evaluation step. A user's own is followed, unless it says where it has put the image."""
+        if not is_users_own(self.recipe, "evaluation_step"):
+            return self.recipe.evaluation_step(sample)
+        evaluated = self.recipe.evaluation_step(dict(sample))
+        if not isinstance(evaluated, dict) or ORIGINAL_BOX in evaluated or not self.maps_back:
+            return evaluated
+        key = self.fields.keys_of(sample, Kind.IMAGE)[0]
+
+        def step(picture: Array) -> Array:
+            return np.asarray(self.recipe.evaluation_step(sample | {key: picture})[key])
+
+        return evaluated | {ORIGINAL_BOX: find_place(step, size_of(sample[key]), size_of(evaluated[key]))}
+
+    def _transformed_and_followed(
+        self, transform: transforms.Transform, sample: Sample, rng: np.random.Generator
+    ) -> tuple[Sample, Place]:
+        """The transform's result, and where the image that it was given lies in that."""
+        unused_rng = copy.deepcopy(rng)
+        transformed = self.transformed(sample, rng)
+        key = self.fields.keys_of(sample, Kind.IMAGE)[0]
+
+        def step(picture: Array) -> Array:
+            probe = sample | {key: channels_first(picture)}
+            result = transforms.apply(transform, probe, self.fields, copy.deepcopy(unused_rng))
+            return np.asarray(result[key]).transpose(1, 2, 0)
+
+        return transformed, find_place(step, self.fields.image_size(sample), self.fields.image_size(transformed))
 
     def _in_batch_layout(self, sample: Sample) -> Sample:
         """What a recipe has returned, checked, with the channels first and the boxes in float32."""

@@ -1,0 +1,140 @@
+"""Mean average precision, as VOC and COCO define it."""
+
+import io
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from visionfeed.imaging.arrays import Array
+
+if TYPE_CHECKING:
+    from pycocotools.coco import COCO
+
+# In the order of pycocotools' summary.
+_COCO_NAMES = (
+    *("coco_map", "coco_map50", "coco_map75", "coco_map_small", "coco_map_medium", "coco_map_large"),
+    *("coco_mar1", "coco_mar10", "coco_mar100", "coco_mar_small", "coco_mar_medium", "coco_mar_large"),
+)
+_MISS, _HIT, _IGNORED = range(3)
+
+
+class Found(NamedTuple):
+    """One image's detections."""
+
+    boxes: Array  # corners [N, 4]
+    labels: Array
+    scores: Array
+
+
+class Truth(NamedTuple):
+    """One image's objects."""
+
+    boxes: Array  # corners [G, 4]
+    labels: Array
+    difficult: Array  # VOC's difficult objects and COCO's crowds
+    areas: Array  # by which COCO calls an object small, medium or large
+
+
+ScoredImage = tuple[Found, Truth]
+
+
+def voc_figures(images: Sequence[ScoredImage], classes: Sequence[str]) -> dict[str, float]:
+    """At IoU 0.5: all-point, 11-point and by class. Classes without a true box are left out."""
+    true_labels = np.concatenate([truth.labels[~truth.difficult] for _, truth in images])
+    if not len(true_labels):
+        return {}
+    labels = np.concatenate([found.labels for found, _ in images])
+    scores = np.concatenate([found.scores for found, _ in images])
+    outcomes = np.concatenate([_voc_outcomes(found, truth) for found, truth in images])
+
+    best_first = (-scores).argsort(kind="stable")
+    counted = best_first[outcomes[best_first] != _IGNORED]
+    all_point = {}
+    eleven_point = []
+    for label, total in zip(*np.unique(true_labels, return_counts=True), strict=True):
+        hits = outcomes[counted[labels[counted] == label]] == _HIT
+        all_point[f"ap/{classes[label]}"], at_tenths = _voc_precisions(hits, int(total))
+        eleven_point.append(at_tenths)
+    return {"voc_map": float(np.mean(list(all_point.values()))), "voc_map11": float(np.mean(eleven_point))} | all_point
+
+
+def _voc_outcomes(found: Found, truth: Truth) -> Array:
+    """A detection hits if it is the best-scoring one on a true box. On a difficult box it is ignored."""
+    outcomes = np.full(len(found.boxes), _MISS)
+    if not len(truth.boxes):
+        return outcomes
+    overlaps = _voc_overlaps(found.boxes, truth.boxes) * (found.labels[:, None] == truth.labels)
+    taken = set()
+    for number in (-found.scores).argsort(kind="stable"):
+        nearest = overlaps[number].argmax()
+        if not overlaps[number, nearest] >= 0.5:
+            continue
+        if truth.difficult[nearest]:
+            outcomes[number] = _IGNORED
+        elif nearest not in taken:
+            outcomes[number] = _HIT
+            taken.add(nearest)
+    return outcomes
+
+
+def _voc_overlaps(found: Array, true: Array) -> Array:
+    """IoU [N, G]. The development kit counts both corners as inside, so each side is a pixel longer."""
+    found = found[:, None]
+    sides = np.minimum(found[..., 2:], true[:, 2:]) - np.maximum(found[..., :2], true[:, :2]) + 1
+    shared = sides.clip(0).prod(axis=-1)
+    found_areas = (found[..., 2:] - found[..., :2] + 1).prod(axis=-1)
+    true_areas = (true[:, 2:] - true[:, :2] + 1).prod(axis=-1)
+    return np.asarray(shared / (found_areas + true_areas - shared))
+
+
+def _voc_precisions(hits: Array, total: int) -> tuple[float, float]:
+    """One class's all-point and 11-point average precision, from its detections by falling score."""
+    counts = hits.cumsum()
+    precision = counts / np.arange(1, len(hits) + 1)
+    best_from_here = np.maximum.accumulate(precision[::-1])[::-1]
+    at_tenths = [best_from_here[10 * counts >= tenth * total].max(initial=0) for tenth in range(11)]
+    return float(best_from_here[hits].sum() / total), float(np.mean(at_tenths))
+
+
+def coco_figures(images: Sequence[ScoredImage], num_classes: int) -> dict[str, float]:
+    """The 12 figures of pycocotools, which takes equal scores in the order of the images."""
+    from pycocotools.cocoeval import COCOeval  # slow to import, and only scoring needs it
+
+    detections = []
+    objects = []
+    for image, (found, truth) in enumerate(images):
+        detections += _annotations(image, found.boxes, found.labels, score=found.scores, area=box_areas(found.boxes))
+        objects += _annotations(image, truth.boxes, truth.labels, iscrowd=truth.difficult, area=truth.areas)
+    with redirect_stdout(io.StringIO()):
+        both = [_coco(annotations, len(images), num_classes) for annotations in (objects, detections)]
+        evaluation = COCOeval(*both, "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+    # pycocotools gives -1 where no true box has the size in question.
+    return {name: float(value) for name, value in zip(_COCO_NAMES, evaluation.stats, strict=True) if value >= 0}
+
+
+def box_areas(boxes: Array) -> Array:
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
+
+
+def _annotations(image: int, boxes: Array, labels: Array, **more: Array) -> list[dict[str, object]]:
+    columns = {"bbox": np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), "category_id": labels, **more}
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True), image_id=image) for row in rows]
+
+
+def _coco(annotations: Iterable[Mapping[str, object]], num_images: int, num_classes: int) -> "COCO":
+    from pycocotools.coco import COCO
+
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": image} for image in range(num_images)],
+        "categories": [{"id": label} for label in range(1, num_classes)],
+        "annotations": [{"id": number, **annotation} for number, annotation in enumerate(annotations, 1)],
+    }
+    coco.createIndex()
+    return coco

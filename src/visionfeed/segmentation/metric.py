@@ -1,0 +1,73 @@
+"""Intersection over union."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+
+from visionfeed.core.metrics import require_truth
+from visionfeed.core.predictions import Predictions
+from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
+from visionfeed.imaging.arrays import IGNORE
+from visionfeed.segmentation.dataset import SegmentationSet
+from visionfeed.segmentation.predictions import checked
+
+
+class Overlap(Metric):
+    """IoU of each class, their mean and pixel accuracy. A class that is neither true nor predicted is left out."""
+
+    full_state_update = False
+    confusion: Tensor  # [true, predicted]. The last column is for pixels that were given no class.
+
+    def __init__(self, dataset: SegmentationSet) -> None:
+        super().__init__()
+        require_truth(dataset)
+        self.dataset = dataset
+        self.num_classes = len(dataset.classes)
+        self.add_state("confusion", torch.zeros(self.num_classes, self.num_classes + 1, dtype=torch.int64), "sum")
+
+    def update(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> None:
+        for position, prediction in enumerate(checked(predictions, batch, self.num_classes)):
+            predicted = prediction["mask"].long().clamp(max=self.num_classes)
+            truth = self._truth(batch, position).to(predicted.device).long()
+            cells = (truth * (self.num_classes + 1) + predicted)[truth != IGNORE]
+            counts = cells.bincount(minlength=self.confusion.numel())
+            self.confusion += counts.view_as(self.confusion).to(self.confusion.device)
+
+    def compute(self) -> dict[str, float]:
+        confusion = self.confusion.cpu().double()
+        hits = confusion.diagonal()
+        true_pixels = confusion.sum(dim=1)
+        predicted_pixels = confusion.sum(dim=0)[:-1]
+        ious = hits / (true_pixels + predicted_pixels - hits)
+        results = {"miou": float(ious.nanmean()), "pixel_accuracy": float(hits.sum() / true_pixels.sum())}
+        for name, iou in zip(self.dataset.classes, ious, strict=True):
+            if not iou.isnan():
+                results[f"iou/{name}"] = float(iou)
+        return results
+
+    def _truth(self, batch: Mapping[str, Tensor], position: int) -> Tensor:
+        """The file's mask, which need not be read again if the batch has it untouched."""
+        is_resized = not torch.equal(batch[SIZE][position], batch[ORIGINAL_SIZE][position])
+        if is_resized or ORIGINAL_BOX in batch or self.dataset.transform:
+            return self.dataset.read(int(batch[INDEX][position]))["mask"]
+        return _mask_in(batch, position)
+
+
+class OverlapInBatch(Overlap):
+    """Against the batch's masks, wherever a transform has put them. Its batches must come from `as_own_original`."""
+
+    def _truth(self, batch: Mapping[str, Tensor], position: int) -> Tensor:
+        return _mask_in(batch, position)
+
+
+def as_own_original(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The batch as it would be if its images were the files."""
+    unmoved = {key: value for key, value in batch.items() if key != ORIGINAL_BOX}
+    return unmoved | {ORIGINAL_SIZE: batch[SIZE]}
+
+
+def _mask_in(batch: Mapping[str, Tensor], position: int) -> Tensor:
+    height, width = batch[SIZE][position].tolist()
+    return batch["mask"][position, :height, :width]

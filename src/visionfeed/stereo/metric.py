@@ -1,0 +1,107 @@
+"""Errors of depth and disparity, as means over the images that have ground truth."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from visionfeed.core.metrics import ImageMeans
+from visionfeed.core.predictions import Prediction, Predictions, wrong_keys
+from visionfeed.core.samples.fields import INDEX, ORIGINAL_SIZE
+from visionfeed.errors import require
+from visionfeed.imaging.arrays import Size
+from visionfeed.stereo.camera import Camera
+from visionfeed.stereo.dataset import StereoSet
+from visionfeed.stereo.predictions import checked
+from visionfeed.stereo.protocols import KITTI_LIDAR, Protocol, protocol_of
+from visionfeed.stereo.truth import read_truth
+
+_OPTIONS = "median_scaling", "crop", "max_depth"
+_DEPTH_ERRORS = "abs_rel", "sq_rel", "rmse", "rmse_log", "delta1", "delta2", "delta3"
+_BAD_PIXELS = {"bad05": 0.5, "bad1": 1, "bad2": 2, "bad4": 4}  # a pixel is bad if it is off by more
+_NEAREST = 1e-3  # metres
+
+
+class StereoErrors(ImageMeans):
+    def __init__(self, dataset: StereoSet, **options: Any) -> None:
+        super().__init__((*_DEPTH_ERRORS, "d1", "epe", *_BAD_PIXELS))
+        for name in options:
+            require(name in _OPTIONS, "an option of the stereo metric", name, f"one of {', '.join(_OPTIONS)}")
+        self.dataset = dataset
+        self.protocol = dataclasses.replace(protocol_of(dataset), **options)
+
+    def update(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> None:
+        images = zip(checked(predictions, batch), batch[INDEX].tolist(), batch[ORIGINAL_SIZE].tolist(), strict=True)
+        for prediction, index, (height, width) in images:
+            self._add_image(self._errors(prediction, index, (height, width)))
+
+    def _errors(self, prediction: Prediction, index: int, size: Size) -> dict[str, float]:
+        record = self.dataset.records[index]
+        if record.truth is None:
+            return {}
+        truth = torch.from_numpy(read_truth(record.truth, size))
+        camera = record.camera.resized(size, size) if record.camera else None
+        predicted = _in_kind(record.truth.kind, prediction, camera)
+        if record.truth.kind == "depth":
+            return depth_errors(predicted, truth, self.protocol)
+        return disparity_errors(predicted, truth, self.protocol)
+
+
+def depth_errors(predicted: Tensor, truth: Tensor, protocol: Protocol = KITTI_LIDAR) -> dict[str, float]:
+    """Eigen's seven metrics of one image [H, W] in metres. Empty if no depth is known where it is scored."""
+    height, width = truth.shape
+    part = protocol.scored_part((height, width))
+    farthest = protocol.max_depth or math.inf
+    scored = (truth[part] > _NEAREST) & (truth[part] < farthest)
+    if not scored.any():
+        return {}
+    predicted, truth = predicted[part][scored].double(), truth[part][scored].double()
+    if protocol.median_scaling:  # NumPy's median is the published one: torch's takes the lower of two middle values
+        predicted = predicted * float(np.median(truth.numpy()) / np.median(predicted.numpy()))
+    predicted = predicted.clamp(_NEAREST, farthest)
+
+    error = predicted - truth
+    ratio = torch.maximum(predicted / truth, truth / predicted)
+    return {
+        "abs_rel": _mean(error.abs() / truth),
+        "sq_rel": _mean(error**2 / truth),
+        "rmse": math.sqrt(_mean(error**2)),
+        "rmse_log": math.sqrt(_mean(ratio.log() ** 2)),
+        "delta1": _mean(ratio < 1.25),
+        "delta2": _mean(ratio < 1.25**2),
+        "delta3": _mean(ratio < 1.25**3),
+    }
+
+
+def disparity_errors(predicted: Tensor, truth: Tensor, protocol: Protocol) -> dict[str, float]:
+    """KITTI's D1 (the share that is off by over both 3 pixels and 5%) and the mean error. Empty if none is known."""
+    known = truth > 0
+    if not known.any():
+        return {}
+    truth = truth[known]
+    error = (predicted[known] - truth).abs()
+    is_close = (error <= 3) | (error <= 0.05 * truth)  # NaN is not close
+    errors = {"d1": _mean(~is_close), "epe": _mean(error)}
+    if protocol.bad_pixel_rates:
+        errors |= {name: _mean(~(error <= limit)) for name, limit in _BAD_PIXELS.items()}
+    return errors
+
+
+def _in_kind(kind: str, prediction: Prediction, camera: Camera | None) -> Tensor:
+    """The prediction as depth or as disparity, on the CPU. The camera turns the one into the other."""
+    if kind in prediction:
+        return prediction[kind].float().cpu()
+    if camera is None or not camera.baseline:
+        raise wrong_keys(prediction, f"{kind!r}, since the dataset has true {kind} and no stereo calibration")
+    offset = camera.disparity_offset or 0
+    if kind == "depth":
+        return camera.fx * camera.baseline / (prediction["disparity"].float().cpu() + offset)
+    return camera.fx * camera.baseline / prediction["depth"].float().cpu() - offset
+
+
+def _mean(values: Tensor) -> float:
+    return float(values.double().mean())

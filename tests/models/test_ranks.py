@@ -1,0 +1,107 @@
+"""Five evaluation samples on 2 and 3 ranks, with a collective in each forward pass, against one device."""
+
+import json
+import multiprocessing
+import os
+import socket
+import traceback
+
+import pytest
+import torch
+import torch.distributed as dist
+from lightning.pytorch.strategies import ModelParallelStrategy
+
+from tests.models import cases
+from visionfeed.models import SegmentationModel
+from visionfeed.tools import synthetic
+
+pytestmark = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+
+# A batch size of 1 gives the ranks unequal numbers of batches, and one of 2 gives them unequal numbers of images.
+SCENARIOS = [(task, size) for task in cases.TASKS for size in (1, 2)] + [("windows", 2)]
+
+
+def shard_with_fsdp(model):
+    from torch.distributed.fsdp import fully_shard
+
+    def configure_model():
+        if not hasattr(model, "unshard"):
+            mesh = model.device_mesh["data_parallel"]
+            fully_shard(model.features if hasattr(model, "features") else model.network, mesh=mesh)
+            fully_shard(model, mesh=mesh)
+
+    model.configure_model = configure_model
+
+
+def reduce_in_each_pass(model):
+    def require_all_ranks(module, inputs):
+        mark = torch.tensor([7.0])
+        dist.all_reduce(mark)
+        assert mark == 7 * dist.get_world_size()
+
+    (model.features if hasattr(model, "features") else model.network).register_forward_pre_hook(require_all_ranks)
+
+
+def evaluate(roots, prepare=None, options=dict):
+    results = {}
+    for name, size in SCENARIOS:
+        task = "segmentation" if name == "windows" else name
+        dm = cases.datamodule(task, roots, eval_batch_size=size, val_fraction=0.36)
+        model = cases.model(task, dm)
+        if name == "windows":  # wider images take more of them
+            model = SegmentationModel(21, "test_resnet", width=8, window=[48, 77], window_stride=2)
+        if prepare:
+            prepare(model)
+        stage = "validate" if size == 1 else "test"
+        assert len((dm.val_sets if size == 1 else dm.test_sets)[0]) == 5
+        (figures,) = getattr(cases.trainer(**options()), stage)(model, dm, verbose=False)
+        predictions = cases.trainer(**options()).predict(model, dm)
+        results[f"{name} {size}"] = {"figures": figures, "predicted": sum(map(len, predictions))}
+    return results
+
+
+def run_rank(rank, ranks, port, roots, folder):
+    torch.set_num_threads(1)
+    os.environ.update(LOCAL_RANK=str(rank), MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
+    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
+
+    def options():
+        sharded = ModelParallelStrategy(data_parallel_size=ranks, tensor_parallel_size=1)
+        return {"devices": ranks, "strategy": sharded if ranks == 2 else "ddp"}
+
+    try:
+        results = evaluate(roots, shard_with_fsdp if ranks == 2 else reduce_in_each_pass, options)
+    except BaseException:
+        results = traceback.format_exc()
+    (folder / f"{rank}.json").write_text(json.dumps(results))
+
+
+@pytest.fixture(scope="module")
+def roots(generated, tmp_path_factory):
+    return generated | {"stereo": synthetic.kitti_raw(tmp_path_factory.mktemp("kitti"), 3, 5, (48, 128))}
+
+
+@pytest.fixture(scope="module")
+def on_one_device(roots):
+    return evaluate(roots)
+
+
+@pytest.mark.parametrize("ranks", [2, 3], ids=["fully_shard on 2", "DDP on 3"])
+def test_each_sample_counts_once_and_no_rank_hangs(roots, on_one_device, tmp_path, ranks):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = str(probe.getsockname()[1])
+    fork = multiprocessing.get_context("fork")
+    processes = [fork.Process(target=run_rank, args=(rank, ranks, port, roots, tmp_path)) for rank in range(ranks)]
+    for process in processes:
+        process.start()
+    for process in processes:
+        process.join(timeout=120)
+        process.kill()
+
+    on_ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(ranks)]
+    assert all(isinstance(results, dict) for results in on_ranks), on_ranks
+    for scenario, expected in on_one_device.items():
+        assert sum(results[scenario]["predicted"] for results in on_ranks) == expected["predicted"] == 5
+        for results in on_ranks:
+            assert results[scenario]["figures"] == pytest.approx(expected["figures"], rel=1e-4, abs=1e-6), scenario
