@@ -3,7 +3,7 @@
 from visionfeed.detection.datamodule import DetectionDataModule
 from visionfeed.detection.dataset import DetectionBatch
 from visionfeed.detection.detr import DETR
-from visionfeed.detection.matching import decode_boxes, to_targets
+from visionfeed.detection.matching import decode_boxes
 from visionfeed.detection.priors import Priors
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord, DetectionSource
@@ -16,6 +16,7 @@ from visionfeed.detection.sources import (
     YOLODetection,
 )
 from visionfeed.detection.ssd import SSD
+from visionfeed.detection.targets import pixel_mask, to_targets
 from visionfeed.detection.yolo import YOLO
 
 __all__ = [
@@ -35,5 +36,6 @@ __all__ = [
     "VOCDetection",
     "YOLODetection",
     "decode_boxes",
+    "pixel_mask",
     "to_targets",
 ]

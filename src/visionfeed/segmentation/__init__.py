@@ -18,6 +18,7 @@ from visionfeed.segmentation.sources import (
     VOCSegmentation,
     YOLOSegmentation,
 )
+from visionfeed.segmentation.windows import sliding_window
 
 __all__ = [
     "ADE20K",
@@ -37,4 +38,5 @@ __all__ = [
     "SegmentationSource",
     "VOCSegmentation",
     "YOLOSegmentation",
+    "sliding_window",
 ]
