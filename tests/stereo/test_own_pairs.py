@@ -207,3 +207,9 @@ def test_what_is_not_finite_and_positive_is_unknown(tmp_path):
 def test_other_disparity_files_are_refused(tmp_path, name, content, message):
     with pytest.raises(DatasetError, match=f"disparity/{name}: .*{message}"):
         read_map(tmp_path, name, content)
+
+
+def test_a_users_tenth_frame_does_not_make_a_kitti_benchmark(tmp_path):
+    write(tmp_path, {f"{view}/frame_{n}.png": ... for view in ("image_2", "image_3") for n in (9, 10, 11)})
+    assert ids(StereoDataModule(tmp_path, val_fraction=0).train_set) == ["frame_10", "frame_11", "frame_9"]
+    assert "only those ending in _10" in next(StereoFolders(tmp_path)._corrections())

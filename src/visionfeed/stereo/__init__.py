@@ -4,6 +4,8 @@ from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.datamodule import StereoDataModule
 from visionfeed.stereo.dataset import StereoBatch
 from visionfeed.stereo.monodepth import Monodepth
+from visionfeed.stereo.monodepth2 import Monodepth2
+from visionfeed.stereo.raft_stereo import RAFTStereo
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.sources import ETH3D, KITTI2012, KITTI2015, KITTIRaw, Middlebury, SceneFlow, StereoFolders
@@ -17,6 +19,8 @@ __all__ = [
     "KITTIRaw",
     "Middlebury",
     "Monodepth",
+    "Monodepth2",
+    "RAFTStereo",
     "SceneFlow",
     "StereoBatch",
     "StereoDataModule",

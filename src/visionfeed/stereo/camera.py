@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.geometry import Window
 
 
 class Camera(NamedTuple):
@@ -18,7 +19,7 @@ class Camera(NamedTuple):
     fy: float
     cx: float
     cy: float
-    baseline: float  # metres
+    baseline: float  # metres; 0 for a single camera
     size: Size | None = None  # of the images that it was calibrated on; None if they are the ones on disk
     disparity_offset: float | None = None  # pixels; None if the calibration has no such number
 
@@ -41,3 +42,7 @@ class Camera(NamedTuple):
 
     def matrix(self) -> Array:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float32)
+
+
+def cropped_camera(camera: Camera, window: Window) -> Camera:
+    return camera._replace(cx=camera.cx - window.left, cy=camera.cy - window.top, size=window.size)

@@ -1,25 +1,53 @@
 """Which stereo records are trained on, held out and predicted."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.listing.catalog import Catalog, Listing, Options
 from visionfeed.core.listing.holdout import whole_groups
+from visionfeed.core.listing.source import Source
+from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import DatasetWarning, Problem, warn
 from visionfeed.formats.folders import images_under
+from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.sources import SOURCES
+from visionfeed.stereo.sources.one_camera import VideoFinder
+from visionfeed.stereo.supervision import with_true_disparity
 from visionfeed.stereo.truth import Truth
+from visionfeed.stereo.video import videos_around, with_all_neighbors, with_neighbor_positions
 
 
 class StereoCatalog(Catalog[StereoRecord]):
     known_sources = SOURCES
     source_type = StereoSource
 
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        self._recipe: StereoRecipe = options.recipe
+        self._offsets = self._recipe._neighbor_offsets
+        if self._offsets:
+            self.sources = VideoFinder(self.source_type, self.known_sources)
+
     def unlabelled(self, record: StereoRecord) -> Problem:
-        return DatasetWarning(
-            record.left, "has no right view and is left out", "Add it to use the pair", "missing partner"
-        )
+        remedy = "Add it to use the pair"
+        if self._offsets:
+            remedy += ", or use every left view alone with the recipe's stereo=False"
+        return DatasetWarning(record.left, "has no right view and is left out", remedy, "missing partner")
+
+    def survey(self, source: Source[StereoRecord], split: str, labels: bool = True) -> Survey[StereoRecord]:
+        """To a recipe with neighbours, a split without any right view is one camera's video."""
+        found = super().survey(source, split, labels)
+        if self._offsets and (found.has_only_bare_images or not self._recipe._uses_right_views):
+            return replace(found, records=[record._replace(right=None, one_camera=True) for record in found.records])
+        return found
+
+    def val(self) -> list[Listing[StereoRecord]]:
+        return [self._with_any_neighbors(listing) for listing in super().val()]
+
+    def test(self) -> list[Listing[StereoRecord]]:
+        return [self._with_any_neighbors(listing) for listing in super().test()]
 
     def group_of(self, record: StereoRecord) -> str | None:
         return record.group or record.sequence
@@ -37,17 +65,41 @@ class StereoCatalog(Catalog[StereoRecord]):
         return (record for split in splits for record in self.survey(source, split, labels=False).records)
 
     def without_labels(self, record: StereoRecord) -> StereoRecord:
-        return record._replace(truth=None)
+        return record._replace(truth=None, neighbors=())
 
     def for_training(self, records: list[StereoRecord]) -> list[StereoRecord]:
-        return [self.without_labels(record) for record in records]
+        if self._recipe._trains_on_disparity:
+            return with_true_disparity(records, of_both_views=self._recipe._needs_right_disparity)
+        records = [self.without_labels(record) for record in records]
+        if not (records and self._offsets):
+            return records
+        held_out = {record.left for listing in self._held_out or () for record in listing.records}
+        return with_all_neighbors(records, videos_around(records, self.training_sources()), self._offsets, held_out)
 
     def as_one_set(self, records: list[StereoRecord]) -> list[StereoRecord]:
-        if not all(record.right for record in records):
-            records = [record._replace(right=None) for record in records]
+        records = _all_with_right_views_or_none(records)
         records = _all_with_cameras_or_none(records)
         records = _all_with_offsets_or_none(records)
-        return _all_with_truth_or_none(records)
+        records = _all_with_truth_or_none(records)
+        return with_neighbor_positions(records)
+
+    def _with_any_neighbors(self, listing: Listing[StereoRecord]) -> Listing[StereoRecord]:
+        """Evaluation keeps every frame, also one that lacks a neighbour."""
+        if not self._offsets:
+            return listing
+        videos = videos_around(listing.records, [listing.source] if listing.source else [])
+        records = [record._replace(neighbors=videos.neighbors(record, self._offsets)) for record in listing.records]
+        return listing._replace(records=records)
+
+
+def _all_with_right_views_or_none(records: list[StereoRecord]) -> list[StereoRecord]:
+    single = [record for record in records if not record.right]
+    if len(single) in (0, len(records)):
+        return records
+    cause = "is from one camera's video, so no batch of its set has a right view"
+    remedy = "Add the right views, or say that they are not wanted with the recipe's stereo=False"
+    warn(DatasetWarning(record.left, cause, remedy, "missing partner") for record in single if record.one_camera)
+    return [record._replace(right=None) for record in records]
 
 
 def _all_with_cameras_or_none(records: list[StereoRecord]) -> list[StereoRecord]:

@@ -1,5 +1,6 @@
 """What is particular to a stereo sample: its two views, its camera and its ground truth."""
 
+from functools import cached_property, partial
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -7,24 +8,30 @@ from torch import Tensor
 
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
+from visionfeed.core.samples.recipe import fields_of
 from visionfeed.errors import DatasetError
-from visionfeed.imaging.arrays import Size, channels_first, size_of
+from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.decode import read_image
-from visionfeed.stereo.recipe import StereoRecipe
-from visionfeed.stereo.record import StereoRecord
+from visionfeed.stereo.recipe import READ_NEIGHBORS, RIGHT_DISPARITY, TWINS, StereoRecipe
+from visionfeed.stereo.record import Neighbor, StereoRecord
 from visionfeed.stereo.truth import read_truth
 from visionfeed.stereo.unmoved import require_unmoved
 
 
 class StereoBatch(TypedDict):
     left: Tensor  # float32 [B, 3, H, W]
-    right: NotRequired[Tensor]  # the same; prediction may lack it
+    right: NotRequired[Tensor]  # the same; prediction and one camera's video may lack it
+    neighbors: NotRequired[Tensor]  # float32 [B, F, 3, H, W], Monodepth2's frames from the camera that `left` shows
+    has_neighbor: NotRequired[Tensor]  # bool [B, F], in evaluation; where it is False, the neighbour repeats `left`
+    left_augmented: NotRequired[Tensor]  # Monodepth2's recoloured twins
+    right_augmented: NotRequired[Tensor]
+    neighbors_augmented: NotRequired[Tensor]
     intrinsics: NotRequired[Tensor]  # float32 [B, 3, 3], true for these pixels; where there is calibration
     baseline: NotRequired[Tensor]  # float32 [B], metres
     disparity_offset: NotRequired[Tensor]  # float32 [B]: depth = fx * baseline / (disparity + offset), in these pixels
     depth: NotRequired[Tensor]  # float32 [B, H0, W0], metres at the original size, in evaluation; 0 is unknown
-    disparity: NotRequired[Tensor]  # the same, in original pixels
+    disparity: NotRequired[Tensor]  # the same, in original pixels. In RAFTStereo's training: [B, H, W], for these
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
     original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads
@@ -32,7 +39,13 @@ class StereoBatch(TypedDict):
 
 
 class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
-    hidden_from_transform = "camera", "depth", "disparity"
+    hidden_from_transform = "camera", "depth", "disparity", READ_NEIGHBORS, RIGHT_DISPARITY
+
+    @cached_property
+    def fields(self) -> Fields:
+        """Disparity lies on the sample's own pixels only in training."""
+        fields = fields_of(self.recipe)
+        return Fields(fields, disparity=Kind.DENSE_MAP) if self.training else fields
 
     def read_files(self, record: StereoRecord, at_least: Size | None) -> Pixels:
         left = read_image(record.left, at_least=at_least, pixel_range=self.pixel_range)
@@ -50,12 +63,23 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
             labels["camera"] = record.camera.resized(pixels.original_size, size_of(pixels.arrays["left"]))
         if record.truth:
             labels[record.truth.kind] = read_truth(record.truth, pixels.original_size)
+        if self.training and record.truth and record.truth.right:
+            labels[RIGHT_DISPARITY] = read_truth(record.truth.right, pixels.original_size)
+        if record.neighbors:  # decoded only once the recipe has chosen the camera
+            labels[READ_NEIGHBORS] = partial(self._read_neighbors, record, pixels)
+        if record.neighbors and not self.training:
+            labels["has_neighbor"] = np.array([neighbor is not None for neighbor in record.neighbors])
         return labels
 
     def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        transformed = super().transformed(sample, rng)
-        require_unmoved(sample, transformed, self.fields.keys_of(sample, Kind.IMAGE))
-        return transformed
+        """Where frames have twins, the transform gets those under the plain keys, and the clean frames stay clean."""
+        clean = {key: sample[key] for key, twin in TWINS.items() if twin in sample}
+        given = dict(sample)
+        for key in clean:
+            given[key] = given.pop(TWINS[key])
+        transformed = super().transformed(given, rng)
+        require_unmoved(given, transformed, self.fields.keys_of(given, Kind.IMAGE))
+        return transformed | {TWINS[key]: transformed[key] for key in clean} | clean
 
     def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
         return sample | {SIZE: hidden[SIZE], ORIGINAL_SIZE: hidden[ORIGINAL_SIZE]} | _geometry(hidden)
@@ -65,13 +89,31 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
         views = {key: channels_first(view) for key, view in pixels.arrays.items()}
         return views | _geometry(self.labels_of(record, pixels))
 
+    def _read_neighbors(self, record: StereoRecord, own: Pixels, view: str) -> Array:
+        frames = []
+        for neighbor in record.neighbors:
+            frames.append(self._read_neighbor(neighbor, view, own.original_size) if neighbor else own.arrays[view])
+        return np.stack(frames)
+
+    def _read_neighbor(self, neighbor: Neighbor, view: str, size: Size) -> Array:
+        path = getattr(neighbor, view)
+        pixels = self.cache.get(neighbor.position) if self.cache and neighbor.position is not None else None
+        if pixels is None:
+            pixels, view = self.decode(StereoRecord(path, left=path)), "left"
+        if pixels.original_size != size:
+            height, width = pixels.original_size
+            cause = f"is {width}x{height} and its neighbour is {size[1]}x{size[0]}"
+            raise DatasetError(path, cause, "Keep each video in a folder of its own", "size mismatch")
+        return pixels.arrays[view]
+
 
 def _geometry(labels: Sample) -> Sample:
     """The camera and the ground truth as a batch has them."""
     geometry: Sample = {}
     if camera := labels.get("camera"):
         geometry["intrinsics"] = camera.matrix()
-        geometry["baseline"] = np.float32(camera.baseline)
+        if camera.baseline:
+            geometry["baseline"] = np.float32(camera.baseline)
         if camera.disparity_offset is not None:
             geometry["disparity_offset"] = np.float32(camera.disparity_offset)
-    return geometry | {kind: labels[kind] for kind in ("depth", "disparity") if kind in labels}
+    return geometry | {key: labels[key] for key in ("depth", "disparity") if key in labels}

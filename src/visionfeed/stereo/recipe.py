@@ -1,6 +1,7 @@
 """The base of the stereo recipes."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,7 +11,13 @@ from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size, planar, size_of
 from visionfeed.imaging.geometry import Window
-from visionfeed.stereo.camera import Camera
+from visionfeed.stereo.camera import Camera, cropped_camera
+
+# What the dataset adds to a sample for the recipes that ask for it. Neither reaches a batch.
+READ_NEIGHBORS = "read_neighbors"  # a function from a view's name to that camera's neighbouring frames [F, H, W, 3]
+RIGHT_DISPARITY = "right_disparity"
+
+TWINS = {key: f"{key}_augmented" for key in ("left", "right", "neighbors")}  # the key of each one's recoloured copy
 
 
 class StereoRecipe(Recipe):
@@ -22,6 +29,7 @@ class StereoRecipe(Recipe):
 
     size: Size = (256, 512)
     field_kinds = {"left": Kind.IMAGE, "right": Kind.IMAGE}
+    _trains_on_disparity: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,7 +63,7 @@ class StereoRecipe(Recipe):
     def cropped(self, sample: Sample, window: Window) -> Sample:
         moved = super().cropped(sample, window)
         if camera := sample.get("camera"):
-            moved["camera"] = camera._replace(cx=camera.cx - window.left, cy=camera.cy - window.top, size=window.size)
+            moved["camera"] = cropped_camera(camera, window)
         return moved
 
     def flipped(self, sample: Sample) -> Sample:
@@ -69,3 +77,18 @@ class StereoRecipe(Recipe):
 
     def _fixed_settings(self, training: bool) -> object:
         return tuple(self.size)
+
+    # What the recipe needs of the data.
+
+    @property
+    def _neighbor_offsets(self) -> tuple[int, ...]:
+        """A recipe with neighbouring frames can train on one camera's video."""
+        return ()
+
+    @property
+    def _uses_right_views(self) -> bool:
+        return True
+
+    @property
+    def _needs_right_disparity(self) -> bool:
+        return False

@@ -1,10 +1,20 @@
 """What a stereo source lists."""
 
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from visionfeed.core.listing.source import Source
+from visionfeed.errors import Problem
 from visionfeed.stereo.camera import Camera
 from visionfeed.stereo.truth import Truth
+
+
+class Neighbor(NamedTuple):
+    """Another frame of a record's video."""
+
+    left: str
+    right: str | None
+    position: int | None = None  # in the record's dataset, if it is a sample of that too
 
 
 class StereoRecord(NamedTuple):
@@ -15,6 +25,9 @@ class StereoRecord(NamedTuple):
     truth: Truth | None = None
     sequence: str | None = None  # frames of one video are held out together
     group: str | None = None  # what must stay on one side of a split, such as a scene
+    # The DataModule fills these in, for a recipe with neighbouring frames.
+    neighbors: tuple[Neighbor | None, ...] = ()
+    one_camera: bool = False  # so it is complete without a right view
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -22,7 +35,7 @@ class StereoRecord(NamedTuple):
 
     @property
     def labelled(self) -> bool:
-        return self.right is not None
+        return self.right is not None or self.one_camera
 
 
 class StereoSource(Source[StereoRecord]):
@@ -30,3 +43,7 @@ class StereoSource(Source[StereoRecord]):
 
     def class_names(self) -> list[str]:
         return []
+
+    def _frames_of(self, sequences: Collection[str]) -> Iterable[StereoRecord | Problem]:
+        """At least these sequences in full, where a split may list only some of their frames."""
+        return ()

@@ -55,11 +55,13 @@ def read_map(path: str, kind: str = "disparity") -> Array:
         cause = f"is not a 16-bit greyscale image, and its {stored.dtype.name} values have no agreed unit"
         remedy = f"Store {kind} as floats in PFM, .npy or TIFF, or times 256 in a 16-bit PNG, as KITTI does"
         raise DatasetError(path, cause, remedy)
-    values = _one_channel(stored, path).astype(np.float32)
-    np.nan_to_num(values, copy=False, nan=0, posinf=0, neginf=0)
-    if values.min() < 0 and values.max() <= 0:
-        raise DatasetError(path, f"has only negative {kind}", "Store it with the sign reversed")
-    return np.maximum(values, 0, out=values)
+    values = np.require(_one_channel(stored, path), np.float32, ["C", "W"])
+    values[~np.isfinite(values)] = 0
+    if values.min() < 0:
+        if values.max() <= 0:
+            raise DatasetError(path, f"has only negative {kind}", "Store it with the sign reversed")
+        np.maximum(values, 0, out=values)
+    return values
 
 
 def _read_stored(path: str) -> Array:

@@ -1,6 +1,6 @@
 """The raw drives of KITTI (Geiger et al., 2013), with the improved depth of Uhrig et al. (2017)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +68,11 @@ class KITTIRaw(StereoSource):
             raise stages.no_split(self.folder, split, [stages.WHOLE, *self._tree.drives])
         for drive in drives:
             yield from self._frames(drive).values()
+
+    def _frames_of(self, sequences: Collection[str]) -> Iterator[StereoRecord | Problem]:
+        for drive in self._tree.drives:
+            if drive in sequences:
+                yield from self._frames(drive).values()
 
     def _named_list(self, split: str) -> Path | None:
         for name in (f"splits/{split}_files.txt", f"{split}_files.txt"):

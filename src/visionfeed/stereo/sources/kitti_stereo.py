@@ -1,5 +1,6 @@
 """The KITTI stereo benchmarks of 2015 (Menze and Geiger) and 2012 (Geiger et al.)."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,8 @@ from visionfeed.formats import folders, stages
 from visionfeed.stereo.calibration import Calibration
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.truth import Truth
+
+_SCORED_FRAME = re.compile(r"\d{6}_10")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +33,10 @@ class Benchmark(StereoSource):
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.NAMED if cls._split_folders(root) else LayoutMatch.NONE
+        """A user's frame_1 to frame_20 have a `_10` too, and are no benchmark."""
+        found = [folder for split in cls._split_folders(root).values() for folder in split]
+        names = (folders.stem(path) for folder in found for path in folders.files(folder / cls._names[0]))
+        return LayoutMatch.NAMED if any(map(_SCORED_FRAME.fullmatch, names)) else LayoutMatch.NONE
 
     def _corrections(self) -> Iterable[str]:
         names = [name for name in self._split_folders(self.folder) if name != "testing"]

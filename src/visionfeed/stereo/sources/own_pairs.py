@@ -13,7 +13,7 @@ from visionfeed.formats import folders, patterns
 from visionfeed.formats.patterns import Match, Pattern
 from visionfeed.stereo.sources.views import Tree, key_of, no_left_view, without_folder
 
-_KITTI_VIEWS = ("image_2", "image_3"), ("image_02", "image_03")
+_KITTI_VIEWS = {"left": "image_2", "right": "image_3"}, {"left": "image_02", "right": "image_03"}
 _FLOAT_SUFFIXES = ".pfm", ".npy"
 _MAP_SUFFIXES = *folders.IMAGE_SUFFIXES, *_FLOAT_SUFFIXES
 _MAP_FOLDER = re.compile(r"disp|disparity|disparities|depths?|occlusions?|masks?", re.IGNORECASE)
@@ -30,7 +30,7 @@ class OwnPairs:
 
     Args:
         root: The dataset's folder.
-        given: `left`, `right` and perhaps `disparity`, each a folder's name or a pattern.
+        given: `left`, and perhaps `right` and `disparity`, each a folder's name or a pattern.
     """
 
     def __init__(self, root: Path, given: dict[str, str]) -> None:
@@ -39,11 +39,11 @@ class OwnPairs:
         self._given = given | self._kitti_names(given)
 
     def has_lefts(self) -> bool:
-        return bool(self._tree.under(self._given["left"]))
+        return bool(self._left_files)
 
     def has_maps_by_view(self) -> bool:
         """Whether a folder such as `disparity/left/` holds image files that are no photos."""
-        return "left" not in self._by_pattern and len(self._photos("left")) < len(self._in_folders("left"))
+        return "left" not in self._by_pattern and len(self._photos("left")) < len(self._left_files)
 
     def has_new_truth(self) -> bool:
         """Whether there is disparity other than images at their left views' paths, which is all that 0.1.0 read."""
@@ -60,6 +60,8 @@ class OwnPairs:
 
     @cached_property
     def rights(self) -> Found:
+        if "right" not in self._given:
+            return Found({}, [])
         rights = self._by_pattern.get("right") or self._photos("right")
         return self._pair("right", rights, no_left_view)
 
@@ -144,12 +146,23 @@ class OwnPairs:
         return patterns.find_each(self._root, given, {"disparity": _MAP_SUFFIXES})
 
     def _in_folders(self, argument: str, suffixes: tuple[str, ...] = folders.IMAGE_SUFFIXES) -> list[Match]:
-        taken = {file.path for files in self._by_pattern.values() for file in files}
-        return [file for file in self._tree.under(self._given[argument], suffixes) if file.path not in taken]
+        return self._not_by_pattern(self._tree.under(self._given[argument], suffixes))
+
+    @cached_property
+    def _left_files(self) -> list[Match]:
+        """One camera's frames need no folder that is named for their view."""
+        files = self._in_folders("left")
+        if files or "right" in self._given or self._given["left"] != "left":
+            return files
+        return self._not_by_pattern(self._tree.images())
+
+    def _not_by_pattern(self, files: list[Match]) -> list[Match]:
+        taken = {file.path for matches in self._by_pattern.values() for file in matches}
+        return [file for file in files if file.path not in taken]
 
     def _photos(self, view: str) -> list[Match]:
         """Without `disparity/left/1.png` and the like, where there is a photo of that name."""
-        files = self._in_folders(view)
+        files = self._left_files if view == "left" else self._in_folders(view)
         disparity = self._given.get("disparity", "").lower()
         names = {part for file in files for part in file.place}
         map_folders = {name for name in names if _MAP_FOLDER.fullmatch(name) or name.lower() == disparity}
@@ -160,7 +173,7 @@ class OwnPairs:
         """The disparity maps of a view. Those in no view's folder are the left one's."""
         maps = []
         for file in self._in_folders("disparity", ("",)):
-            without_right = without_folder(file, self._given["right"])
+            without_right = without_folder(file, self._given.get("right", "right"))
             if (without_right != file) == (view == "right"):
                 maps.append(without_folder(without_right, self._given["left"]))
         readable = [file for file in maps if file.path.lower().endswith(_MAP_SUFFIXES)]
@@ -172,10 +185,11 @@ class OwnPairs:
         return readable
 
     def _kitti_names(self, given: dict[str, str]) -> dict[str, str]:
-        if (given["left"], given["right"]) == ("left", "right") and not self._tree.under("left"):
-            for left, right in _KITTI_VIEWS:
-                if self._tree.under(left) and self._tree.under(right):
-                    return {"left": left, "right": right}
+        views = [view for view in ("left", "right") if view in given]
+        if all(given[view] == view for view in views) and not self._tree.under("left"):
+            for names in _KITTI_VIEWS:
+                if all(self._tree.under(names[view]) for view in views):
+                    return {view: names[view] for view in views}
         return {}
 
     def _names_nothing(self, argument: str) -> DatasetError:

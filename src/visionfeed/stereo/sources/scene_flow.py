@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -70,6 +70,10 @@ class SceneFlow(StereoSource):
 
     def records(self, split: str) -> Iterator[StereoRecord | Problem]:
         return split_records(self, split, self._splits, self._read_split)
+
+    def _frames_of(self, sequences: Collection[str]) -> Iterator[StereoRecord | Problem]:
+        for split in self._splits:
+            yield from self._read_split(split)
 
     def _read_split(self, split: str) -> Iterator[StereoRecord | Problem]:
         lefts, rights = self._files["left"], self._files["right"]

@@ -2,8 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -27,23 +27,27 @@ class StereoFolders(StereoSource):
 
     Args:
         left: The name of the folders of left views, or a pattern. Without `left/`, KITTI's `image_2/` is taken.
-        right: The same for the right views.
+        right: The same for the right views. None for one camera's video, whose frames need not be in `left/`.
         disparity: The same for true disparity: floats as PFM, .npy or TIFF, or 16-bit PNG in 256ths of a pixel.
             None reads none.
         intrinsics: fx, fy, cx and cy, in pixels of the images on disk.
-        baseline: The distance between the cameras, in metres.
+        baseline: The distance between the cameras, in metres. One camera needs none.
     """
 
     left: str = "left"
-    right: str = "right"
+    right: str | None = "right"
     disparity: str | None = "disparity"
     intrinsics: tuple[float, float, float, float] | None = None
     baseline: float | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        given = (self.baseline or 0) > 0 if self.intrinsics else self.baseline is None
-        require(given, "baseline", self.baseline, "positive, and given together with intrinsics")
+        if self.baseline is None:
+            is_valid = not self.intrinsics or self.right is None
+        else:
+            is_valid = self.baseline > 0 and bool(self.intrinsics)
+        expected = "positive, and given together with intrinsics (one camera, with right=None, needs none)"
+        require(is_valid, "baseline", self.baseline, expected)
         if values := self.intrinsics:
             require(len(values) == 4 and min(values[:2]) > 0, "intrinsics", values, "(fx, fy, cx, cy) in pixels")
         require(self.right != self.left, "right", self.right, "different from `left`")
@@ -59,8 +63,14 @@ class StereoFolders(StereoSource):
     def _corrections(self) -> Iterator[str]:
         if self._pairs.has_maps_by_view():
             yield "maps in folders such as disparity/left are no longer taken for photos"
+        if self._was_taken_for_kitti():
+            yield "all frames in image_2 are read, where only those ending in _10 were"
         if self._pairs.has_new_truth():
             yield "true disparity that was passed over is read"
+
+    def _was_taken_for_kitti(self) -> bool:
+        paths = (Path(left.path) for left in self._pairs.lefts.files.values())
+        return self.left == "left" and any(path.match("image_2/*_10.*") for path in paths)
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return stages.splits_for(stage, self._splits)
@@ -75,6 +85,17 @@ class StereoFolders(StereoSource):
         else:
             yield from split_records(self, split, self._splits, self._read_split)
 
+    def _frames_of(self, sequences: Collection[str]) -> Iterator[StereoRecord]:
+        for split in self._splits:
+            yield from self._read_split(split)
+
+    @cached_property
+    def _or_one_camera(self) -> "StereoFolders":
+        """Itself or, if the root has no folders of views and none were named, its images as one camera's frames."""
+        if (self.left, self.right) != ("left", "right") or self._pairs.has_lefts():
+            return self
+        return replace(self, right=None)
+
     def _listed_by_pattern_ids(self, split: str) -> Iterator[StereoRecord | Problem]:
         """A list may name frames by their `{id}`. A record's id is its path, because an `{id}` need not be unique."""
         lefts, root = self._pairs.lefts.files, self.folder
@@ -86,7 +107,7 @@ class StereoFolders(StereoSource):
             yield item if isinstance(item, Problem) else item._replace(id=folders.relative_id(item.left, root))
 
     def _read_split(self, split: str) -> Iterator[StereoRecord]:
-        camera = Camera(*self.intrinsics, self.baseline) if self.intrinsics and self.baseline else None
+        camera = Camera(*self.intrinsics, self.baseline or 0) if self.intrinsics else None
         for name in self._splits[split]:
             left, right = self._pairs.lefts.files[name], self._pairs.rights.files.get(name)
             sequence = os.path.dirname(name) or "."
@@ -108,8 +129,8 @@ class StereoFolders(StereoSource):
 
     @property
     def _given(self) -> dict[str, str]:
-        given = {"left": self.left, "right": self.right}
-        return given | {"disparity": self.disparity} if self.disparity else given
+        optional = {"right": self.right, "disparity": self.disparity}
+        return {"left": self.left} | {argument: text for argument, text in optional.items() if text}
 
     @cached_property
     def _pairs(self) -> OwnPairs:

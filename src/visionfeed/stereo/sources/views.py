@@ -44,6 +44,14 @@ class Tree:
                     found.append(Match(path, repeated_name.sub("", folders.stem(path)), split, place))
         return found
 
+    def images(self) -> list[Match]:
+        found = []
+        for place, paths in self._by_folder.items():
+            split = stages.split_of(self._root, os.path.dirname(paths[0]))
+            images = [path for path in paths if path.lower().endswith(folders.IMAGE_SUFFIXES)]
+            found += [Match(path, folders.stem(path), split, place) for path in images]
+        return found
+
     def folder_names(self) -> Iterable[str]:
         return dict.fromkeys(part for parts in self._by_folder for part in parts)
 
