@@ -1,7 +1,7 @@
-"""The commands other than training, and the help of all."""
+"""The commands other than training."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -11,32 +11,11 @@ from rich.console import Console
 
 from visionfeed import tools
 from visionfeed.cli import data
+from visionfeed.cli.overview import command_parsers
 from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.tasks import DATAMODULES
 
-TRAINING = {
-    "fit": "Train a model.",
-    "validate": "Score a model on the validation sets.",
-    "test": "Score a model on the test sets.",
-    "predict": "Write a model's predictions.",
-}
-TOOLS = {
-    "check": "Decode a dataset and report every problem in it.",
-    "stats": "Measure colours, classes and sizes, for a config.",
-    "preview": "Draw samples as the model gets them.",
-    "download": "Fetch a dataset, or say where to get it.",
-    "bench": "Measure how fast batches arrive on this machine.",
-    "demo": "Train each task briefly on generated data.",
-}
-_EXAMPLES = """examples:
-  visionfeed demo
-  visionfeed download CUB ~/data/cub
-  visionfeed check detection ~/data/VOCdevkit
-  visionfeed preview --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
-  visionfeed fit --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
-
-`visionfeed COMMAND --help` lists a command's options."""
 _OVERRIDES = "Any argument of the DataModule can follow, as in --data.dataset.root PATH or --data.num_workers 4."
 
 
@@ -96,14 +75,7 @@ def _datamodule(options: Namespace, overrides: list[str]) -> DataModule[Any]:
 
 
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        prog="visionfeed",
-        description="Lightning DataModules for segmentation, detection, stereo and classification.",
-        epilog=_EXAMPLES,
-        formatter_class=RawDescriptionHelpFormatter,
-    )
-    listed = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    parsers = {name: listed.add_parser(name, help=text, description=text) for name, text in (TRAINING | TOOLS).items()}
+    parser, parsers = command_parsers()
     actions = {"check": _check, "stats": _stats, "preview": _preview, "download": _download, "bench": _bench}
     for name, action in actions.items():
         _add_dataset(parsers[name])

@@ -13,6 +13,7 @@ from lightning.pytorch.utilities import rank_zero_warn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
+import visionfeed.tasks  # noqa: F401 - jsonargparse finds short names only among imported classes
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import require
 from visionfeed.models import PredictionWriter
