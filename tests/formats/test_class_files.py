@@ -23,6 +23,8 @@ def names(tmp_path, text, **options):
         "#\n# my classes, all three\n#\nsky\nbig road\n#old\ncar\n",
         "class_name\nsky\nbig road\ncar\n",
         "Class name\nsky\nbig road\ncar\nTotal\n",
+        "My classes:\nsky\nbig road\ncar\n",
+        "Streets\n=======\n\nsky\nbig road\ncar\n",
         "sky,,\nbig road,,\n,,\ncar,,\n",
         "sky\nbig road\ncar\nTotal: 3\n",
         "id,name\n2,car\n0,sky\n1,big road\nTotal,3\n",
@@ -56,6 +58,7 @@ def test_forms_of_one_list(tmp_path, text):
         ["class 0", "class 1"],
         ["date", "vendor", "total"],
         ["Date", "Total"],
+        ["paper labels", "plastic labels", "lids"],
         ["1", "2", "3"],
         [*"abcdefghij", "#", ",", '"', "z"],
     ],
@@ -68,6 +71,16 @@ def test_the_labels_show_whether_the_first_line_is_a_class(tmp_path):
     assert names(tmp_path, "name\nphoto\n", highest_id=lambda: 1) == {0: "name", 1: "photo"}
     with pytest.warns(DatasetWarning, match="'name', is taken for a header.*put # before it"):
         assert names(tmp_path, "name\ncat\ndog\n", highest_id=lambda: 1) == {0: "cat", 1: "dog"}
+
+
+@pytest.mark.parametrize("top", ["Street classes\n", "Streets of May\n\n"])
+def test_a_line_that_may_be_a_title_is_kept_with_a_warning(tmp_path, top):
+    text, as_class = f"{top}sky\nroad\n", {0: top.strip(), 1: "sky", 2: "road"}
+    with pytest.warns(DatasetWarning, match="may be a title.*put # before it.*header class_name"):
+        assert names(tmp_path, text, highest_id=lambda: 1) == as_class
+    assert names(tmp_path, f"# {text}") == {0: "sky", 1: "road"}
+    assert names(tmp_path, f"class_name\n{text}") == as_class
+    assert names(tmp_path, text, highest_id=lambda: 2) == as_class
 
 
 @pytest.mark.parametrize(

@@ -330,6 +330,23 @@ def test_tables_of_masks(tmp_path, text, options):
     assert sides(segment(tmp_path if options is None else MaskList(tmp_path, **options)).train_set) == SIDES
 
 
+@pytest.mark.parametrize(
+    ("image", "mask", "line"),
+    [
+        ("images/a.png", "masks/a.png", "{mask} {image}"),
+        ("seg/x/a.jpg", "seg/gt/a.png", "{mask},{image}"),
+        ("a.png", "a_mask.png", "{mask}\t{image}"),
+        ("face_masks/a.png", "out/a.png", "{image} {mask}"),
+        ("masks/a.jpg", "a.png", "{image} {mask}"),
+    ],
+)
+def test_a_list_without_a_header_may_have_the_mask_first(tmp_path, image, mask, line):
+    files = {image: ..., mask: halves(0, 1), "train.txt": line.format(image=image, mask=mask)}
+    write(tmp_path, files | {"classes.txt": "sky\nroad\n"})
+    assert sides(segment(tmp_path).train_set) == {"a": ("sky", "road")}
+    assert bool(list(MaskList(tmp_path)._corrections())) == line.startswith("{mask}")
+
+
 def test_a_table_pairs_masks_that_names_do_not(tmp_path):
     files = images("images/a.jpg", "images/b.jpg") | {"masks/1.png": halves(0, 1), "masks/2.png": halves(1, 0)}
     table = "image,mask,split,group\na.jpg,1.png,train,p\nb.jpg,2.png,val,q\n"

@@ -11,6 +11,7 @@ from visionfeed import (
     DetectionDataModule,
     SegmentationDataModule,
     StereoDataModule,
+    tools,
 )
 from visionfeed.classification import CUB, ClassFolders
 from visionfeed.detection import COCODetection, VOCDetection
@@ -65,6 +66,19 @@ def test_an_address_is_to_be_copied(address):
     for dataset in (address, Path(address), Path(address).absolute(), CUB(address)):
         with pytest.raises(DatasetError, match=rf"^{address}: is an address.*Copy or mount"):
             ClassificationDataModule(dataset).setup("fit")
+
+
+def test_an_address_is_refused_before_a_download_makes_its_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(DatasetError, match="s3://bucket/birds: is an address"):
+        tools.download(CUB("s3://bucket/birds"), mirror=str(tmp_path))
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_kitti_boxes_beside_class_names_are_not_taken_for_faulty_yolo_rows(tmp_path):
+    write(tmp_path, PHOTO | {"labels/a.txt": KITTI, "classes.txt": "Car\nVan"})
+    with pytest.raises(DatasetError, match=r"a\.txt: is a file of KITTI boxes.*Export the annotations as COCO"):
+        DetectionDataModule(tmp_path).setup("fit")
 
 
 def test_another_tasks_dataset_is_named(generated):

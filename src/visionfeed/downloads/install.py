@@ -15,6 +15,7 @@ from filelock import FileLock
 from visionfeed.downloads.archives import checksum, fetch, move_into, unpack
 from visionfeed.errors import DatasetError, DatasetWarning, summarize, warn
 from visionfeed.formats.folders import Download, describe, holding
+from visionfeed.formats.foreign import refuse_foreign_root
 
 
 def download(root: Path, parts: Sequence[Download], mirror: str | None = None) -> list[Download]:
@@ -25,6 +26,7 @@ def download(root: Path, parts: Sequence[Download], mirror: str | None = None) -
         parts: All of its files.
         mirror: In place of the publisher: an address or a folder with the files under their own names, or one archive.
     """
+    refuse_foreign_root(root)
     if all(_is_present(root, part) for part in parts):
         return []
     try:

@@ -1,6 +1,7 @@
 """Finding datasets and files on disk, past wrapper folders and the litter of operating systems."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -8,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, StrPath, examples
-from visionfeed.formats.finding.inventory import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from visionfeed.formats.finding.inventory import is_litter as is_litter
 from visionfeed.formats.foreign import find_foreign
+from visionfeed.formats.inventory import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from visionfeed.formats.inventory import is_image, is_litter
 
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets
@@ -56,7 +57,7 @@ def walk(folder: StrPath, suffixes: tuple[str, ...] = IMAGE_SUFFIXES, _above: tu
 def has_images(folder: StrPath) -> bool:
     """Quicker than `walk`, which sorts each folder first."""
     with suppress(OSError), os.scandir(folder) as entries:
-        if any(entry.name.lower().endswith(IMAGE_SUFFIXES) and not is_litter(entry.name) for entry in entries):
+        if any(is_image(entry.name) and not is_litter(entry.name) for entry in entries):
             return True
     return any(walk(folder))
 
@@ -78,7 +79,14 @@ def by_stem(paths: Iterable[str]) -> dict[str, str]:
     return {stem(path): path for path in paths}
 
 
-def find(root: Path, fits: Callable[[Path], bool]) -> list[Path]:
+def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[os.path.dirname(path)].append(path)
+    return groups
+
+
+def find(root: Path, fits: Callable[[Path], object]) -> list[Path]:
     """The folders that fit: `root` itself, or else the nearest ones below it."""
     level = [root]
     for depth in range(_WRAPPER_DEPTH + 1):
@@ -86,6 +94,11 @@ def find(root: Path, fits: Callable[[Path], bool]) -> list[Path]:
             return found
         level = [inner for folder in level if depth == 0 or _is_small(folder) for inner in subfolders(folder)]
     return []
+
+
+def gather(root: Path, paths_in: Callable[[Path], list[Path]]) -> list[Path]:
+    """What `paths_in` finds in the nearest folders where it finds anything."""
+    return [path for place in find(root, paths_in) for path in paths_in(place)]
 
 
 def holding(root: Path, *names: str) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.formats.finding.inventory import IMAGE_SUFFIXES, Inventory, take_inventory
+from visionfeed.formats.inventory import IMAGE_SUFFIXES, Inventory, take_inventory
 from visionfeed.formats.text import peek
 
 _MOST_FOLDERS = 200
@@ -91,9 +91,13 @@ def refuse_foreign_root(root: StrPath) -> None:
         remedy = "Copy or mount the data, and give its folder"
         raise DatasetError(f"{address[1]}://{address[2]}", cause, remedy, "layout")
     if os.path.isfile(path):
-        only_file = Inventory({}, {os.path.dirname(path): [path]})
-        for error in _errors(only_file, ANNOTATIONS + ARCHIVES + TABLES + VOLUMES + CONTAINERS):
-            raise error
+        refuse_foreign_file(path)
+
+
+def refuse_foreign_file(path: str) -> None:
+    only_file = Inventory({}, {os.path.dirname(path): [path]})
+    for error in _errors(only_file, ANNOTATIONS + ARCHIVES + TABLES + VOLUMES + CONTAINERS):
+        raise error
 
 
 def find_foreign(root: Path) -> DatasetError | None:

@@ -58,7 +58,7 @@ class Pattern:
     def find(self, root: Path, suffixes: tuple[str, ...] = folders.IMAGE_SUFFIXES) -> list[Match]:
         """The files that fit, from the root or else from the one folder that it wraps."""
         matches_in = cache(lambda base: list(self._matches(root, base, suffixes)))
-        bases = folders.find(root, lambda base: bool(matches_in(base)))
+        bases = folders.find(root, matches_in)
         if not bases:
             raise self._fits_nothing(root, suffixes)
         if len(bases) > 1:

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from visionfeed.errors import DatasetError, StrPath, examples
+from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats import folders
-from visionfeed.formats.rotation import enclosing_box
-from visionfeed.formats.tables import lists
+from visionfeed.formats.shapes import enclosing_box
 from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
-from visionfeed.formats.tables.entries import IMAGE_HEADINGS, is_header
+from visionfeed.formats.tables.headings import IMAGE_COLUMNS
+from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Table
+from visionfeed.formats.tables.split_lists import is_header, require_one_split
 from visionfeed.formats.text import peek, read_text, read_xml
 from visionfeed.imaging.arrays import Size
 
@@ -151,10 +152,10 @@ def read_ids(path: StrPath) -> list[str]:
     """The images of a list. A per-class list gives those marked 1 or 0, and a list of paths gives their stems."""
     is_csv = os.fspath(path).lower().endswith((".csv", ".tsv"))
     table = Table(path, lambda cells: (is_csv or len(cells) > 1) and is_header(cells))  # an id may be `image`
-    column = table.column(IMAGE_HEADINGS)
+    column = table.column(IMAGE_COLUMNS)
     split_column = table.column(["split", "subset", "set"])
     if split_column is not None:
-        require_one_split(path, {row.cell(split_column) for row in table})
+        require_one_split(path, (row.cell(split_column) for row in table))
     ids = []
     for row in table:
         whole_line = row.filled[0] if len(row.filled) == 1 else row.text  # an id may hold a comma
@@ -162,19 +163,11 @@ def read_ids(path: StrPath) -> list[str]:
         if marked := _MARKED_ID.fullmatch(text):
             if marked["mark"] != "-1":
                 ids.append(marked["id"])
-        elif image := lists.cut_path(text.partition("JPEGImages/")[2])[0]:
+        elif image := cut_path(text.partition("JPEGImages/")[2])[0]:
             ids.append(os.path.splitext(image)[0])
         else:
             ids.append(text)
     return ids
-
-
-def require_one_split(path: StrPath, splits: set[str]) -> None:
-    """Read as a plain list, a table of several splits would put all its images into one."""
-    names = sorted(splits - {""})
-    if len(names) > 1:
-        remedy = f"Name one of them after a colon, as in train={f'{os.fspath(path)}:{names[0]}'!r}"
-        raise DatasetError(path, f"holds several splits: {examples(names)}", remedy, "layout")
 
 
 def _lists(places: list[Path], kind: str) -> dict[str, Path]:

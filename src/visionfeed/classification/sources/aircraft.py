@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.classes import ClassNumbers
@@ -19,7 +20,7 @@ _CLASS_FILES = {"variant": "variants.txt", "family": "families.txt", "manufactur
 
 
 @dataclass(frozen=True, kw_only=True)
-class FGVCAircraft(ClassificationSource):
+class FGVCAircraft(ClassifiedImages):
     """`fgvc-aircraft-2013b/`. Splits: train, val, trainval and test.
 
     Args:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
@@ -20,7 +21,7 @@ _META, _JOINED = "cars_meta.mat", "cars_annos.mat"  # of the two releases
 
 
 @dataclass(frozen=True, kw_only=True)
-class StanfordCars(ClassificationSource):
+class StanfordCars(ClassifiedImages):
     """Either `cars_train/`, `cars_test/` and `devkit/`, or `car_ims/` and `cars_annos.mat`. Splits: train and test.
 
     Args:

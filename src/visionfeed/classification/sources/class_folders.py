@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.core.listing.bases.list_splits import names_list, split_records
 from visionfeed.core.listing.classes import union
 from visionfeed.core.listing.source import LayoutMatch
@@ -15,7 +16,7 @@ from visionfeed.formats import folders, stages
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassFolders(ClassificationSource):
+class ClassFolders(ClassifiedImages):
     """`<class>/x.jpg`, or `train/<class>/x.jpg` beside `val/` and `test/`. A split is a folder or a list file.
 
     Args:
@@ -64,6 +65,11 @@ class ClassFolders(ClassificationSource):
         elif "train" in self._splits and len(self._splits) == 1:
             yield from self._classes_beside_train()
 
+    def _how_to_add(self, folder: str, stage: str) -> str:
+        others = self.splits(stage)
+        splits = [*others, folder] if others else folder
+        return f"Write {type(self).__name__}({str(self.root)!r}, {stage}={splits!r})"
+
     def _classes_beside_train(self) -> Iterator[Problem]:
         """A class of trains that has folders of its own looks like the training split."""
         parent = self._splits["train"].parent
@@ -91,7 +97,7 @@ class ClassFolders(ClassificationSource):
 
     @cached_property
     def _splits(self) -> dict[str, Path]:
-        if found := folders.find(self.folder, lambda folder: bool(_split_folders(folder))):
+        if found := folders.find(self.folder, _split_folders):
             splits = _split_folders(folders.only(found, self.folder, "split folders"))
             return {split.name: _past_wrapper(split) for split in splits}
         return {stages.WHOLE: folders.unwrap(self.folder)}
@@ -111,8 +117,7 @@ class Birds525(ClassFolders):
 
 def has_split_folders(root: Path) -> bool:
     """Whether there are class folders in folders such as `train/`."""
-    places = folders.find(root, lambda folder: bool(_split_folders(folder)))
-    return any(_class_folders(_past_wrapper(split)) for place in places for split in _split_folders(place))
+    return any(_class_folders(_past_wrapper(split)) for split in folders.gather(root, _split_folders))
 
 
 def _literal(names: list[str]) -> str:

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
@@ -17,7 +18,7 @@ _MARKS = "images.txt", "image_class_labels.txt"
 
 
 @dataclass(frozen=True, kw_only=True)
-class BirdLists(ClassificationSource):
+class BirdLists(ClassifiedImages):
     """Text files that give each image's path, class, split and box by its id.
 
     Args:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
@@ -18,7 +19,7 @@ _SITE = "http://vision.stanford.edu/aditya86/ImageNetDogs"
 
 
 @dataclass(frozen=True, kw_only=True)
-class StanfordDogs(ClassificationSource):
+class StanfordDogs(ClassifiedImages):
     """`Images/` with `train_list.mat` and `test_list.mat`. Splits: train and test.
 
     Args:

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import torchvision
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
@@ -21,7 +22,7 @@ _VARIABLES = {"train": "trnid", "val": "valid", "test": "tstid"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flowers102(ClassificationSource):
+class Flowers102(ClassifiedImages):
     """`jpg/` with `imagelabels.mat` and `setid.mat`. Splits: train, val and test.
 
     The download only numbers its classes. Their names are torchvision's.

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, examples
 from visionfeed.formats import folders
-from visionfeed.formats.tables.entries import read_entries
+from visionfeed.formats.tables.split_lists import read_entries
 from visionfeed.formats.text import peek
 
 _NAME = re.compile(r"[^/.]+/[^/.]+")  # a class and an image, without its suffix
@@ -20,7 +21,7 @@ _FIRST_NAME = re.compile(r'\s*(\{\s*"[^"]+"\s*:\s*\[\s*")?(?P<name>[\w-]+[/\\]+[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Food101(ClassificationSource):
+class Food101(ClassifiedImages):
     """`food-101/`, with `images/<class>/` and `meta/`. Splits: train and test."""
 
     official_counts = {"train": 75750, "test": 25250}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.class_folders import ClassFolders
 from visionfeed.classification.table_labels import TableLabels
 from visionfeed.core.listing.bases.table_source import TableSource
@@ -14,16 +15,17 @@ from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
 from visionfeed.formats.tables import lists
-from visionfeed.formats.tables.header import IMAGE_COLUMNS, LABEL_COLUMNS
+from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.label_columns import MISSING, LabelColumns
+from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Row
 
 _STORAGE_FOLDER = re.compile(r"(^|[\W_])(images|imgs|jpe?g|png|data|part|batch)($|[\W_\d])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageList(TableSource[ClassificationRecord], ClassificationSource):
+class ImageList(TableSource[ClassificationRecord], ClassifiedImages):
     """A list or table with an image and its label (a number or a name) on each row, such as `train.txt`.
 
     `columns` takes `image`, `label`, `split` and `group`. For one-hot columns, `label` is a list of them.
@@ -34,12 +36,13 @@ class ImageList(TableSource[ClassificationRecord], ClassificationSource):
 
     classes: list[str] | None = None
 
+    _reads = "list"
     _roles = ("label",)
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
         """A list such as train.txt comes before class folders, and any other table after them."""
-        if any(not lists.cut_path(label)[0] for label in lists.first_labels(root)):
+        if any(not cut_path(label)[0] for label in lists.first_labels(root)):
             return LayoutMatch.GENERAL
         return LayoutMatch.GENERAL if cls._tables_under(root) and not _has_class_folders(root) else LayoutMatch.NONE
 

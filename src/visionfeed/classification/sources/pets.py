@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from visionfeed.classification.record import ClassificationRecord, ClassificationSource
+from visionfeed.classification.record import ClassificationRecord
+from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.rearranged import match_unless_rearranged
 from visionfeed.core.listing.bases.list_splits import split_records
 from visionfeed.core.listing.source import LayoutMatch
@@ -29,7 +30,7 @@ class _Row(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OxfordPets(ClassificationSource):
+class OxfordPets(ClassifiedImages):
     """`images/` and `annotations/`. Splits: trainval and test; or `all`, where there is only `list.txt`."""
 
     official_counts = {"trainval": 3680, "test": 3669}

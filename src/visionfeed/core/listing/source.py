@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import IntEnum
 from pathlib import Path
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import ClassVar, Generic, Literal, Protocol, TypeVar
 
 from visionfeed.errors import DatasetError, Problem, require
 from visionfeed.formats.folders import Download
@@ -28,6 +28,7 @@ class Record(Protocol):
 
 
 R = TypeVar("R", bound=Record)
+FileKind = Literal["list", "box table", "mask table", "COCO", "CVAT"]  # of a file that names many images
 
 
 class LayoutMatch(IntEnum):
@@ -59,6 +60,7 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     official_counts: ClassVar[Mapping[str, int]] = {}
     test_labels_withheld: ClassVar[bool] = False  # so its test split serves only for prediction
     instructions: ClassVar[str] = "Check the path"  # the remedy when the root is missing
+    _reads: ClassVar[FileKind | None] = None  # so that it can be suggested for such a file
 
     def __post_init__(self) -> None:
         require(isinstance(self.root, str | os.PathLike), "root", self.root, "a path")
@@ -89,6 +91,14 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def _doubts(self) -> Iterable[Problem]:
         """Signs that a path was wrongly taken for this layout."""
         return ()
+
+    def _class_of_image(self, record: R) -> str | None:
+        """In a layout that gives a whole image one class, for comparing it with what a list says."""
+        return None
+
+    def _how_to_add(self, folder: str, stage: str) -> str | None:
+        """The remedy for a folder below the root that is in no split, if it need not be a dataset of its own."""
+        return None
 
     def downloads(self) -> Sequence[Download]:
         return ()

@@ -39,6 +39,7 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
 
     classes: list[str] | None = None
 
+    _reads = "box table"
     _roles = ("label", *FORMS)
 
     def __post_init__(self) -> None:

@@ -2,44 +2,31 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
-from visionfeed.core.listing.bases.list_splits import split_records
+from visionfeed.core.listing.bases.coco_source import COCOSource
 from visionfeed.core.listing.classes import union
-from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.detection.record import DetectionRecord, DetectionSource
 from visionfeed.errors import Problem
 from visionfeed.formats.coco import official
-from visionfeed.formats.coco.dataset import COCOFiles, annotation_files
 from visionfeed.formats.coco.file import COCOImage
-from visionfeed.formats.folders import Download
 
 
 @dataclass(frozen=True, kw_only=True)
-class COCODetection(DetectionSource):
+class COCODetection(COCOSource[DetectionRecord], DetectionSource):
     """A split is a JSON file, its short name (`val2017`, `valid`) or a list of images. Crowd boxes are difficult.
 
     Args:
         classes: All class names, in the order wanted. Default: the files' own categories.
-        images: The folder of the images, or of a folder for each split. Default: the one that has them.
     """
 
     classes: list[str] | None = None
-    images: str | None = None
 
     official_counts = official.COUNTS
-
-    @classmethod
-    def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if annotation_files(root) else LayoutMatch.NONE
+    _keeps_outlines = False
 
     def _corrections(self) -> Iterator[str]:
         if any(self._files.read(split).relative for split in self._files.in_use()):
             yield "COCO boxes in 0..1 are now read as fractions of the image"
-
-    def downloads(self) -> Sequence[Download]:
-        return official.downloads(self.train, self.val, self.test)
 
     def class_names(self) -> Sequence[str]:
         return self.classes or union(self._files.read(split).categories.values() for split in self._files.in_use())
@@ -49,23 +36,10 @@ class COCODetection(DetectionSource):
         files = map(self._files.read, [*self._files.in_use(), *own])  # the later file wins
         return {name: number for file in files for number, name in file.categories.items()}
 
-    def default_splits(self, stage: str) -> Sequence[str]:
-        return self._files.default_splits(stage)
-
-    def records(self, split: str) -> Iterator[DetectionRecord | Problem]:
-        parts = self._files.parts(split)
-        for part in parts:
-            yield from self._files.read(part).errors
-        yield from split_records(self, split, parts, self._file_records)
-
     def _file_records(self, split: str) -> Iterator[DetectionRecord | Problem]:
         relative = self._files.read(split).relative
         for item in self._files.images(split):
             yield item if isinstance(item, Problem) else _record(*item, relative)
-
-    @cached_property
-    def _files(self) -> COCOFiles:
-        return COCOFiles(self, shapes=False)
 
 
 def _record(image: COCOImage, path: str, relative: bool) -> DetectionRecord:

@@ -59,6 +59,8 @@ class LabelMeDetection(DrawnDetection):
 class CVATDetection(DrawnDetection):
     """The XML of "CVAT for images", of a task or a project. Its subsets are the splits."""
 
+    _reads = "CVAT"
+
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
         return _unless_exported(root) if cvat_files.annotation_files(root) else LayoutMatch.NONE

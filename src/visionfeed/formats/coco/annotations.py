@@ -4,8 +4,7 @@ import json
 from itertools import chain
 from typing import Any, NamedTuple, cast
 
-from visionfeed.formats.rotation import enclosing_box
-from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds
+from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds, enclosing_box
 
 Id = int | str
 JSONObject = dict[str, Any]

@@ -21,7 +21,7 @@ _TELLTALE = re.compile(r'"images"\s*:\s*\[|"category_id"\s*:')
 _MOST_FILES = 50  # a folder with more has one for each image
 
 
-class COCOSource(Protocol):
+class _Source(Protocol):
     """What the files need to know of the source that reads them."""
 
     @property
@@ -39,8 +39,7 @@ def annotation_files(root: Path) -> dict[str, Path]:
     """The COCO files of a dataset by split: `instances_val2017.json` is `val2017`, `valid/x.json` is `valid`."""
     if root.is_file():
         return {stages.WHOLE: root} if root.suffix.lower() == ".json" else {}
-    places = folders.find(root, lambda folder: bool(_coco_files(folder)))
-    names = {path: _split_name(path, root) for place in places for path in _coco_files(place)}
+    names = {path: _split_name(path, root) for path in folders.gather(root, _coco_files)}
     uses = Counter(names.values())
     return {name if uses[name] == 1 else path.relative_to(root).as_posix(): path for path, name in names.items()}
 
@@ -48,7 +47,7 @@ def annotation_files(root: Path) -> dict[str, Path]:
 class COCOFiles:
     """The annotation files under a source's root, each parsed at most once. Outlines are kept only if `shapes`."""
 
-    def __init__(self, source: COCOSource, shapes: bool) -> None:
+    def __init__(self, source: _Source, shapes: bool) -> None:
         self._source = source
         self._root = source.folder
         self._shapes = shapes
@@ -121,7 +120,9 @@ class COCOFiles:
 
     def _listing(self, split: str) -> Listing:
         path = self._path(split)
-        return Listing(path, _split_name(path, self._root), [image.file_name for image in self.read(split).images])
+        name = _split_name(path, self._root)
+        file_names = [image.file_name for image in self.read(split).images]
+        return Listing(path, name, file_names, official.image_folder(name))
 
     def _others(self, split: str) -> list[str]:
         try:

@@ -26,7 +26,7 @@ def annotation_files(root: Path) -> list[Path]:
             return [Path(path) for path in paths if looks_like_cvat(path)]
         return []
 
-    return [path for place in folders.find(root, lambda folder: bool(files_in(folder))) for path in files_in(place)]
+    return folders.gather(root, files_in)
 
 
 @collector_paused()

@@ -9,8 +9,18 @@ import cv2
 import numpy as np
 
 from visionfeed.formats.drawings.drawing import NamedShape, finite_numbers
-from visionfeed.formats.rotation import enclosing_box, rotated
-from visionfeed.formats.shapes import Box, Figure, Points, Polygons, RowRuns, Shape, bounds, corners
+from visionfeed.formats.shapes import (
+    Box,
+    Figure,
+    Points,
+    Polygons,
+    RowRuns,
+    Shape,
+    bounds,
+    corners,
+    enclosing_box,
+    rotated,
+)
 
 _ELLIPSE_POINTS = 120  # which stay within 0.04% of the radius
 _CUBOID_CORNERS = [f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"]

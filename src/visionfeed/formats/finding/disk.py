@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from visionfeed.formats import folders, stages
-from visionfeed.formats.tables.reader import has_image_suffix, whole_number
+from visionfeed.formats.inventory import is_image
+from visionfeed.formats.tables.reader import whole_number
 
 _MASK_FOLDER = re.compile(r"(^|[_-])(masks|labels|annotations|segmentations|gt)($|[_-])", re.IGNORECASE)
 
@@ -24,7 +25,7 @@ class Disk:
 
     def files_called(self, folder: str, name: str) -> list[str]:
         """A name without a suffix fits any. A number fits with any leading zeros, which spreadsheets drop."""
-        if has_image_suffix(name):
+        if is_image(name):
             path = os.path.join(folder, name)
             return [path] if path in self._seen or os.path.isfile(path) else []
         stems = self.stems(folder)
@@ -88,5 +89,5 @@ class Disk:
 
 
 def _key(name: str) -> str:
-    stem = folders.stem(name) if has_image_suffix(name) else name
+    stem = folders.stem(name) if is_image(name) else name
     return stem.lstrip("0")

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from visionfeed.formats.finding.inventory import is_image
 from visionfeed.formats.folders import posix
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.stages import folder_stage
 
 Positions = dict[str, list[int]]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
-from visionfeed.formats.coco import official
 from visionfeed.formats.finding.locations import Location, locate
 
 _DERIVED_IMAGES = re.compile(r"(^|_)(masks?|labels?|panoptic)($|_)|visuali[sz]ation|Segmentation(Class|Object)", re.I)
@@ -20,6 +19,7 @@ class Listing(NamedTuple):
     file: Path
     split: str
     names: Sequence[str]
+    folder: str | None = None  # the usual name of its images' folder, where that is not the split's
 
 
 def find_images(listing: Listing, root: Path, named: str | None, others: Callable[[], list[Listing]]) -> list[Location]:
@@ -27,7 +27,7 @@ def find_images(listing: Listing, root: Path, named: str | None, others: Callabl
 
     `others` gives the dataset's other listings, and is called only for that last search.
     """
-    located = locate(listing.names, _usual_places(listing.file, root, listing.split, named))
+    located = locate(listing.names, _usual_places(listing, root, named))
     if named or any(os.path.isfile(location.path) for location in located):
         return located
     top = root if root.is_dir() else _dataset_folder(root)
@@ -44,10 +44,11 @@ def find_images(listing: Listing, root: Path, named: str | None, others: Callabl
     return locate(listing.names, holders) if holders else located
 
 
-def _usual_places(path: Path, root: Path, split: str, named: str | None) -> list[str]:
-    """The folders that the names in the file at `path` may be relative to, the likeliest first."""
+def _usual_places(listing: Listing, root: Path, named: str | None) -> list[str]:
+    """The folders that the listed names may be relative to, the likeliest first."""
+    path, split = listing.file, listing.split
     bases = [path.parent] if path.parent == root else [path.parent, path.parent.parent, root]
-    own_names = [split, official.image_folder(split), *stages.STAGE_NAMES.get(stages.stage_of(split) or "", ())]
+    own_names = [split, listing.folder or split, *stages.STAGE_NAMES.get(stages.stage_of(split) or "", ())]
     if named:
         bases = [base / os.path.expanduser(named) for base in bases]
         inner = [*own_names, ""]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
 from visionfeed.formats.finding.disk import Disk
-from visionfeed.formats.tables.reader import has_image_suffix
+from visionfeed.formats.finding.locations import MOST_PARTS
+from visionfeed.formats.inventory import is_image
 
 _PROBES = 9  # the names by which a folder is told to be the listed one
-_MOST_PARTS = 16
 _MASK_ENDINGS = "", "_mask", "_label", "_gt", "_seg"
 
 
@@ -68,7 +68,7 @@ class Finder(NamedTuple):
         """A whole file name is not looked up, since asking a network disk for each file takes minutes."""
         found = {}
         for text, name in names.items():
-            path = os.path.join(place, name) if has_image_suffix(name) else self._file(place, name)
+            path = os.path.join(place, name) if is_image(name) else self._file(place, name)
             if path:
                 found[text] = path
         return found
@@ -95,7 +95,7 @@ class Finder(NamedTuple):
         """Paths that start alike lose the same folders. Only an absolute path loses all of them."""
         found: dict[str, str] = {}
         prefixes: set[str] = set()
-        for dropped in range(1, _MOST_PARTS):
+        for dropped in range(1, MOST_PARTS):
             for folder, names in groups.items():
                 parts = folder.split("/")
                 if folder in found or dropped > len(parts) or _dropped_before(parts, dropped, prefixes):
@@ -137,7 +137,7 @@ class Finder(NamedTuple):
         return self.disk.rank(place, self.stage, self.argument == "masks")
 
     def _file(self, folder: str, name: str) -> str | None:
-        for ending in ("",) if has_image_suffix(name) else self._endings:
+        for ending in ("",) if is_image(name) else self._endings:
             files = [path for path in self.disk.files_called(folder, name + ending) if path not in self.taken]
             if len(files) > 1:
                 cause = f"has several files for {name!r}: {examples(map(os.path.basename, files))}"

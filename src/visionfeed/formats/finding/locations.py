@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats import folders
+from visionfeed.formats.inventory import is_image
 
 MOST_PARTS = 16  # of a path that is shortened
 
@@ -36,7 +37,7 @@ def locate(listed: Sequence[str], places: Sequence[str]) -> list[Location]:
     def file_in(folder: str, name: str) -> str:
         """CVAT lists the frames of a video without a suffix."""
         path = os.path.join(folder, name)
-        return path if name.lower().endswith(folders.IMAGE_SUFFIXES) else by_stem(folder).get(name, path)
+        return path if is_image(name) else by_stem(folder).get(name, path)
 
     def home_of(folder: str) -> tuple[str, bool]:
         for form in _ever_shorter(folder):

@@ -34,7 +34,7 @@ def pair_by_split(
     if_ambiguous: str = _RENAME,
 ) -> Splits:
     """Each split's images with their labels, and an error for each label without an image or with several."""
-    image_folders, label_folders = _by_folder(images, stem), _by_folder(labels, label_name)
+    image_folders, label_folders = _by_folder_and_name(images, stem), _by_folder_and_name(labels, label_name)
     kinship = Kinship(root, image_folders, label_folders)
     claims = []
     for folder, names in label_folders.items():
@@ -125,8 +125,7 @@ def _pairs(items: Iterable[Pair | DatasetError]) -> Iterator[Pair]:
     return (item for item in items if isinstance(item, tuple))
 
 
-def _by_folder(paths: Iterable[str], name: Callable[[str], str]) -> dict[str, dict[str, list[str]]]:
-    """The files by their folder, then by their name."""
+def _by_folder_and_name(paths: Iterable[str], name: Callable[[str], str]) -> dict[str, dict[str, list[str]]]:
     folders: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path in paths:
         folders[os.path.dirname(path)][name(path)].append(path)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from visionfeed.formats.tables.header import LABEL_COLUMNS
+from visionfeed.formats.tables.headings import LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.label_columns import MISSING
 from visionfeed.formats.tables.reader import Row, flag, heading, whole_number

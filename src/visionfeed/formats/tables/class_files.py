@@ -42,6 +42,8 @@ _FORMS = tuple(
 )
 _ID_THEN_NAME = re.compile(rf"{_ID} {_NAME}")
 _NAME_THEN_ID = re.compile(rf"{_NAME} {_ID}")
+_UNDERLINE = re.compile(r"[-=_*~]{3,}")
+_TITLE_WORD = re.compile(r"\b(classes|labels|categories|legend|dataset|(class|label) (names|list))\b", re.IGNORECASE)
 _LONGEST_ENTRY = 512  # which keeps the patterns quick
 
 
@@ -62,12 +64,12 @@ def read_class_names(path: Path, highest_id: Callable[[], int] | None = None) ->
         highest_id: Finds the highest id in the labels. It is called only if the first line, such as `name`, could be a
             header or a class. It is a class if the labels need every line, and otherwise a header, with a warning.
     """
-    entries = read_entries(path, highest_id)
+    entries = read_classes(path, highest_id)
     names = {place if entry.id is None else entry.id: entry.name for place, entry in enumerate(entries)}
     return dict(sorted(names.items()))
 
 
-def read_entries(path: Path, highest_id: Callable[[], int] | None = None, *, of_masks: bool = False) -> list[Entry]:
+def read_classes(path: Path, highest_id: Callable[[], int] | None = None, *, of_masks: bool = False) -> list[Entry]:
     """The classes in the file's order. For masks, `10 sky` is a value and a name; elsewhere `10 km` may be a name."""
     table = Table(path, _is_header, most=MAX_CLASS_LINES)
     rows = [row for row in table if len(row.cells) == 1 or "".join(row.cells).strip("-")]
@@ -188,6 +190,8 @@ def _plain_names(table: Table, rows: list[Row], highest_id: Callable[[], int] | 
     entries = [Entry(row, row.filled[0] if len(row.filled) == 1 else row.text) for row in rows]
     if sum(len(entry.name) == 1 for entry in entries) * 2 > len(entries) > 9:
         entries = _characters(table)
+    else:
+        entries = _without_title(entries, highest_id)
     if len(entries) < 2 or heading(entries[0].name) not in _NAME_COLUMNS:
         return entries
     first = entries[0]
@@ -198,6 +202,28 @@ def _plain_names(table: Table, rows: list[Row], highest_id: Callable[[], int] | 
             remedy = "If it is one, put # before it. If it is a class, write the header class_name above it"
             warn([DatasetWarning(table.path, f"its first line, {first.name!r}, is taken for a header", remedy)])
     return entries[1:]
+
+
+def _without_title(entries: list[Entry], highest_id: Callable[[], int] | None) -> list[Entry]:
+    """A first line that only may be a title is kept, since leaving out a class would shift every label."""
+    if len(entries) < 3 or heading(entries[0].name) == "background":
+        return entries
+    first, second, third = entries[:3]
+    if _UNDERLINE.fullmatch(second.name):
+        return entries[2:]
+    if first.name.endswith(":") and not second.name.endswith(":"):
+        return entries[1:]
+    if heading(first.name) in _NAME_COLUMNS:  # a header
+        return entries
+    stands_apart = second.row.number - first.row.number > 1 and third.row.number - second.row.number == 1
+    is_phrase = len(first.name.split()) > len(second.name.split())
+    has_title_word = _TITLE_WORD.search(first.name) and not _TITLE_WORD.search(second.name)
+    may_be_title = has_title_word or (stands_apart and is_phrase)
+    if may_be_title and not (highest_id and highest_id() == len(entries) - 1):
+        cause = f"its first line, {first.name!r}, is taken for a class, and may be a title"
+        remedy = "If it is a title, put # before it. If it is a class, write the header class_name above it"
+        warn([DatasetWarning(first.row.path, cause, remedy)])
+    return entries
 
 
 def _characters(table: Table) -> list[Entry]:

@@ -6,19 +6,9 @@ from collections.abc import Collection
 from functools import partial
 from itertools import takewhile
 
-from visionfeed.formats.tables.lists import cut_path
+from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS
+from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Row, Table, heading, whole_number
-
-# The usual headings, the most telling first
-IMAGE_COLUMNS = (
-    "imagepath", "imgpath", "filepath", "filepaths", "path", "filename", "filenames", "fname", "file", "imagefile",
-    "imagefilename", "imagename", "imgname", "image", "images", "img", "imageid", "imgid", "idcode", "id", "name",
-    "frame",
-)  # fmt: skip
-LABEL_COLUMNS = (
-    "label", "labels", "class", "classes", "classname", "labelname", "category", "categoryname", "target", "classid",
-    "labelid", "categoryid",
-)  # fmt: skip
 
 _ROWS_TO_HEADER = 10
 

@@ -7,19 +7,16 @@ from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
-from visionfeed.formats.tables.header import IMAGE_COLUMNS as IMAGE_COLUMNS
-from visionfeed.formats.tables.header import LABEL_COLUMNS as LABEL_COLUMNS
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables.header import count_titles, find_header, usual_width
+from visionfeed.formats.tables.headings import FLAG_COLUMNS, GROUP_COLUMNS, IMAGE_COLUMNS, SPLIT_COLUMNS
+from visionfeed.formats.tables.mask_paths import MASK_WORDS, is_mask_then_image
 from visionfeed.formats.tables.plain_lists import cuts_paths, path_and_rest
-from visionfeed.formats.tables.reader import Row, Table, flag, has_image_suffix, heading, whole_number
+from visionfeed.formats.tables.reader import Row, Table, flag, heading, whole_number
 
 Columns = Mapping[str, str | int | list[str] | list[int]]  # from a role, such as "image", to names or positions
 
-_SPLIT_COLUMNS = "split", "subset", "set", "dataset", "partition", "stage", "phase", "usage"
-_FLAG_COLUMNS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrain": ("test", "train")}
-_GROUP_COLUMNS = "group", "groupid"
 _INDEX_COLUMN = re.compile(r"|unnamed\d*|index|idx|row|no")
-MASK_WORDS = re.compile(r"mask|annot|label|seg|trimap|(^|[^a-z])gt($|[^a-z])", re.IGNORECASE)
 _STAGES = {name: stage for stage, names in stages.STAGE_NAMES.items() for name in names if name != "trainval"}
 
 
@@ -96,7 +93,7 @@ class ImageTable:
         return [row.cell(column) for row in self.sample if row.cell(column)]
 
     def holds_paths(self, column: int) -> bool:
-        return 2 * sum(map(has_image_suffix, self.values(column))) > len(self.values(column))
+        return 2 * sum(map(is_image, self.values(column))) > len(self.values(column))
 
     def split_of(self, row: Row) -> str:
         if self._split_column is None:
@@ -120,7 +117,7 @@ class ImageTable:
     def group(self) -> int | None:
         if (named := self.named("group")) is not None:
             return next(iter(named), None)
-        return self._unclaimed(self.usual(_GROUP_COLUMNS)) if self.width > 2 else None
+        return self._unclaimed(self.usual(GROUP_COLUMNS)) if self.width > 2 else None
 
     def error(self, cause: str, remedy: str) -> DatasetError:
         """Shows the columns that there are."""
@@ -135,18 +132,18 @@ class ImageTable:
     def _split_column(self) -> int | None:
         if (named := self.named("split")) is not None:
             return next(iter(named), None)
-        for name in _SPLIT_COLUMNS:
+        for name in SPLIT_COLUMNS:
             column = self._unclaimed(self.usual([name]))
             if column is not None and any(row.cell(column).lower() in _STAGES for row in self):
                 return column
-        return self._unclaimed(self.usual(_FLAG_COLUMNS))
+        return self._unclaimed(self.usual(FLAG_COLUMNS))
 
     @cached_property
     def _flag_stages(self) -> tuple[str, str] | None:
         """What false and true mean in a split column such as `is_valid`."""
         if not self.header or self._split_column is None:
             return None
-        return _FLAG_COLUMNS.get(heading(self.header[self._split_column]))
+        return FLAG_COLUMNS.get(heading(self.header[self._split_column]))
 
     def _unclaimed(self, column: int | None) -> int | None:
         """The column, unless the user named it for some role."""
@@ -178,13 +175,20 @@ class ImageTable:
         free = [column for column in order if self._unclaimed(column) is not None]
         if self.header:
             free.sort(key=lambda column: bool(MASK_WORDS.search(self.header[column])))
-        for column in free:
-            if self.holds_paths(column):
-                return column
+        paths = [column for column in free if self.holds_paths(column)]
+        if paths:
+            return paths[1] if self._has_masks_first(paths) else paths[0]
         for column in free:
             if column in usual or not self.header or not _INDEX_COLUMN.fullmatch(heading(self.header[column])):
                 return column
         raise self.error("has no column of images", "Name it, as in columns={'image': ...}")
+
+    def _has_masks_first(self, path_columns: list[int]) -> bool:
+        if self.header or len(path_columns) != 2:
+            return False
+        first, second = path_columns
+        pairs = [(row.cell(first), row.cell(second)) for row in self.sample]
+        return 2 * sum(is_mask_then_image(*pair) for pair in pairs) > len(pairs)
 
     def _is_index(self, column: int) -> bool:
         if self.header:
@@ -196,7 +200,7 @@ class ImageTable:
     def _is_decoration(self, row: Row) -> bool:
         """A sum, or a row of dashes."""
         image = row.cell(self.image)
-        if has_image_suffix(image):
+        if is_image(image):
             return False
         if row.is_total:
             return image in ("", row.filled[0]) or self.holds_paths(self.image)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
-from visionfeed.formats.tables.header import LABEL_COLUMNS
+from visionfeed.formats.tables.headings import LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.reader import Row, flag, whole_number
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders
-from visionfeed.formats.tables.class_files import read_entries
+from visionfeed.formats.tables.class_files import read_classes
 
 _NAME_LISTS = "class_names.txt", "classes.txt", "labels.txt"
 _FILES = *_NAME_LISTS[:2], "_classes.csv", "label_colors.txt", "labelmap.txt", "class_dict.csv", _NAME_LISTS[2]
@@ -18,8 +18,7 @@ class Legend(NamedTuple):
 
 def legend_files(root: Path) -> list[Path]:
     """The nearest one; Roboflow has one in each split's folder."""
-    places = folders.find(root, lambda folder: any((folder / name).is_file() for name in _FILES))
-    return [next(place / name for name in _FILES if (place / name).is_file()) for place in places]
+    return folders.gather(root, lambda folder: [folder / name for name in _FILES if (folder / name).is_file()][:1])
 
 
 def find_legend(root: Path) -> Legend | None:
@@ -33,7 +32,7 @@ def find_legend(root: Path) -> Legend | None:
 
 def _read_legend(path: Path) -> Legend:
     """Colours keep the order of the file, and values their own. Where a file has both, the masks hold the values."""
-    entries = [entry for entry in read_entries(path, of_masks=True) if entry.name != "__ignore__"]  # LabelMe's
+    entries = [entry for entry in read_classes(path, of_masks=True) if entry.name != "__ignore__"]  # LabelMe's
     if entries and entries[0].id is not None:
         entries.sort(key=lambda entry: entry.id or 0)
         keys: list[Any] = [entry.id for entry in entries]

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
+from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import TABLE_SUFFIXES
 from visionfeed.formats.text import peek
 
-_SEPARATORS = ' \t,;"'
-_PATH_END = re.compile(rf"(?:{'|'.join(map(re.escape, folders.IMAGE_SUFFIXES))})(?![^{_SEPARATORS}])", re.IGNORECASE)
 _GROUND_TRUTH = re.compile(r"label|annot|train|truth|box", re.IGNORECASE)
 _NO_GROUND_TRUTH = re.compile(r"submission|predict|result|(^|[^a-z])(test|val)", re.IGNORECASE)
 
@@ -21,7 +21,7 @@ def split_files(root: Path) -> dict[str, Path]:
     def named(folder: Path) -> list[Path]:
         return [Path(path) for path in folders.files(folder, TABLE_SUFFIXES) if stages.stage_of(folders.stem(path))]
 
-    places = folders.find(root, lambda folder: bool(named(folder)))
+    places = folders.find(root, named)
     return {path.stem: path for path in named(places[0])} if places else {}
 
 
@@ -42,16 +42,9 @@ def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = T
             tables[folder.name] = own
             fitting.add(stage)
     if wants_whole and "train" not in fitting:
-        for folder in folders.find(root, lambda folder: bool(_whole_tables(folder, fits)))[:1]:
+        for folder in folders.find(root, partial(_whole_tables, fits=fits))[:1]:
             tables[stages.WHOLE] = _best(_whole_tables(folder, fits))
     return tables
-
-
-def cut_path(text: str) -> tuple[str, str]:
-    """The image path that a line starts with, or "", and the rest. A path may hold spaces, so its suffix ends it."""
-    match = _PATH_END.search(text)
-    end = match.end() if match else 0
-    return text[:end].lstrip('"'), text[end:].strip(_SEPARATORS)
 
 
 def first_labels(root: Path) -> list[str]:
@@ -73,7 +66,7 @@ def _split_folders(root: Path) -> list[Path]:
     def named(folder: Path) -> list[Path]:
         return [inner for inner in folders.subfolders(folder) if stages.folder_stage(inner.name)]
 
-    places = folders.find(root, lambda folder: bool(named(folder)))
+    places = folders.find(root, named)
     return named(places[0]) if places else []
 
 

@@ -6,11 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from visionfeed.formats import folders
-from visionfeed.formats.tables.header import IMAGE_COLUMNS
-from visionfeed.formats.tables.lists import cut_path
-from visionfeed.formats.tables.reader import Row, Table, has_image_suffix, heading
+from visionfeed.formats.inventory import ANY_IMAGE_SUFFIX, is_image
+from visionfeed.formats.tables.headings import IMAGE_COLUMNS
+from visionfeed.formats.tables.reader import Row, Table, heading
 
-_SEPARATORS = re.compile(r'[\t,;"][\t,;" ]*')
+_SEPARATORS = ' \t,;"'
+_PATH_END = re.compile(rf"(?:{ANY_IMAGE_SUFFIX})(?![^{_SEPARATORS}])", re.IGNORECASE)
+_BETWEEN_COLUMNS = re.compile(r'[\t,;"][\t,;" ]*')
+
+
+def cut_path(text: str) -> tuple[str, str]:
+    """The image path that a line starts with, or "", and the rest. A path may hold spaces, so its suffix ends it."""
+    match = _PATH_END.search(text)
+    end = match.end() if match else 0
+    return text[:end].lstrip('"'), text[end:].strip(_SEPARATORS)
 
 
 def cuts_paths(table: Table, rows: list[Row], bases: Sequence[Path]) -> bool:
@@ -35,6 +44,6 @@ def path_and_rest(row: Row) -> Row:
         path, _, rest = " ".join(row.text.strip('"').split()).partition(" ")
     elif row.cells[0] == path and len(row.filled) == 2:
         rest = row.filled[1]
-    elif not has_image_suffix(rest):
-        rest = _SEPARATORS.sub("\t", rest)
+    elif not is_image(rest):
+        rest = _BETWEEN_COLUMNS.sub("\t", rest)
     return Row(row.path, row.number, [path, rest], row.text)

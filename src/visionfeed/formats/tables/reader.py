@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.formats.folders import IMAGE_SUFFIXES
+from visionfeed.formats.inventory import ANY_IMAGE_SUFFIX
 from visionfeed.formats.text import MAX_LINES, over_limit, read_text, require_few_lines
 
 TABLE_SUFFIXES = ".csv", ".tsv", ".txt"
@@ -22,7 +22,7 @@ SAMPLE_ROWS = 50  # the first rows, which show a table's delimiter, header and c
 _DELIMITERS = "\t;,|"  # the first wins a tie, since a comma may also be part of a name or a number
 _SEP_LINE = re.compile(r'\s*"?sep=(.)"?[,; \t]*(\r\n?|\n)', re.IGNORECASE)  # Excel's
 _NO_COMMENT = re.compile(  # a column called #, a number, a colour or a file name
-    rf"#([,;\t|\d]|[0-9a-f]{{6}}\b|\S.*({'|'.join(map(re.escape, IMAGE_SUFFIXES))}))", re.IGNORECASE
+    rf"#([,;\t|\d]|[0-9a-f]{{6}}\b|\S.*({ANY_IMAGE_SUFFIX}))", re.IGNORECASE
 )
 _NUMBER = re.compile(r"\d{1,18}(\.\d{1,30})?([eE]\+0\d)?")
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum)(:?|[: ]+\d+( \w+)?)", re.IGNORECASE)
@@ -218,10 +218,6 @@ def flag(cell: str) -> bool | None:
     if number is None:
         return {"false": False, "true": True}.get(cell.lower())
     return bool(number) if number <= 1 else None
-
-
-def has_image_suffix(cell: str) -> bool:
-    return cell.lower().endswith(IMAGE_SUFFIXES)
 
 
 def is_comment(line: str) -> bool:

@@ -10,6 +10,7 @@ import yaml
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables import lists
 from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
 from visionfeed.formats.text import peek, read_lines, read_yaml
@@ -34,7 +35,7 @@ def config_files(root: Path) -> list[Path]:
     """The nearest files that name a dataset's classes, of the most telling kind."""
     if root.is_file():
         return [root] if root.suffix in (*_YAML, ".data") else []
-    return _nearest(root, _descriptions)
+    return folders.gather(root, _descriptions)
 
 
 def read_config(root: Path, highest_class: Callable[[], int]) -> Config:
@@ -50,16 +51,11 @@ def read_config(root: Path, highest_class: Callable[[], int]) -> Config:
     for path in paths[1:]:
         if read_class_names(path, highest_class) != names:
             raise DatasetError(path, f"lists other classes than {names_file}", "Make them equal", "unknown class")
-    if nameless := _nearest(root, _nameless_yamls):
+    if nameless := folders.gather(root, _nameless_yamls):
         config = _read_data_yaml(folders.only(nameless, root, "a data.yaml"), root)
         return config._replace(names=names or config.names, names_file=names_file)
     listed = {name: [str(path)] for name, path in lists.split_files(root).items() if _lists_images(path)}
     return Config(root, root, names, Places(root, [root], listed), names_file=names_file)
-
-
-def _nearest(root: Path, files_in: Callable[[Path], list[Path]]) -> list[Path]:
-    places = folders.find(root, lambda folder: bool(files_in(folder)))
-    return [path for place in places for path in files_in(place)]
 
 
 def _descriptions(folder: Path) -> list[Path]:
@@ -156,4 +152,4 @@ def _read_darknet_data(path: Path, highest_class: Callable[[], int]) -> Config:
 def _lists_images(path: Path) -> bool:
     """A label file, too, may be called `train_001.txt`."""
     first_lines = peek(path, 4096).strip().splitlines()[:5]
-    return any(line.strip('" \t').lower().endswith(folders.IMAGE_SUFFIXES) for line in first_lines)
+    return any(is_image(line.strip('" \t')) for line in first_lines)

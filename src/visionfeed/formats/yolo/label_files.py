@@ -1,12 +1,16 @@
 """YOLO's label files: one for each image, with a row for each object, in fractions of the image's sides."""
 
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats.foreign import refuse_foreign_file
 from visionfeed.formats.shapes import Box, Points, bounds
 from visionfeed.formats.text import MAX_OBJECTS, Line, read_lines
+
+SAMPLE_FILES = 200  # which show what a dataset's long rows are
 
 _LARGEST_FRACTION = 2  # a little over 1 is a box that overhangs; more is pixels
 _LONGEST_ROW = 1 << 20  # a polygon that follows every pixel
@@ -35,9 +39,16 @@ def read_rows(path: str) -> list[Row]:
         try:
             number, *values = map(float, line.text.split())
         except ValueError:
+            refuse_foreign_file(path)  # KITTI's and DOTA's files lie where YOLO's do
             raise line.error("numbers with decimal points, between spaces") from None
         rows.append(Row(line, number, values))
     return rows
+
+
+def rows_in(paths: Iterable[str]) -> Iterator[Row]:
+    for path in paths:
+        with suppress(DatasetError):  # reported when its image is listed
+            yield from read_rows(path)
 
 
 def read_labels(path: str, numbers: Collection[int], keypoints: bool | None) -> list[Label]:

@@ -43,12 +43,12 @@ class LabelFinder:
 
     def find(self, images: Sequence[str]) -> LabelFiles:
         found: LabelFiles = {}
-        for folder, its_images in _by_folder(images).items():
+        for folder, its_images in folders.by_folder(images).items():
             found |= self._in_named_folder(folder, its_images) or self._unaided(folder, its_images)
         return found
 
     def require_named_folder(self) -> None:
-        images = _by_folder(list(folders.walk(self._root))) if self._named else {}
+        images = folders.by_folder(folders.walk(self._root)) if self._named else {}
         if self._named and not any(self._in_named_folder(*item) for item in images.items()):
             places = {os.path.relpath(os.path.dirname(path), self._root) for path in self._text_files}
             cause = f"has no label files of its images in {self._named!r}; its text files are in {sorted(places)[:5]}"
@@ -162,13 +162,6 @@ def _by_name(images: Sequence[str], place: Path) -> LabelFiles:
         if label := labels.get(stem) or spare.get(os.path.basename(image).casefold()) or spare.get(stem.casefold()):
             found[image] = label
     return found
-
-
-def _by_folder(images: Sequence[str]) -> dict[str, list[str]]:
-    by_folder = defaultdict(list)
-    for image in images:
-        by_folder[os.path.dirname(image)].append(image)
-    return by_folder
 
 
 def _has_rows(path: str) -> bool:

@@ -9,11 +9,10 @@ from typing import NamedTuple, Self
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
-from visionfeed.formats.finding.inventory import is_image
 from visionfeed.formats.finding.locations import MOST_PARTS, Location, locate, uncontested
-from visionfeed.formats.tables.entries import read_entries
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables.reader import Table
-from visionfeed.formats.voc import require_one_split
+from visionfeed.formats.tables.split_lists import read_entries, require_one_split
 
 
 class Place(NamedTuple):
@@ -100,7 +99,7 @@ def _read_list(path: Path) -> list[str]:
         if all(map(is_image, lines)):
             return lines
     entries = list(read_entries(path))
-    require_one_split(path, {entry.split for entry in entries})
+    require_one_split(path, (entry.split for entry in entries))
     return [entry.name for entry in entries]
 
 

@@ -4,17 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from pathlib import Path
 from typing import Literal
 
-from visionfeed.core.listing.bases.list_splits import split_records
+from visionfeed.core.listing.bases.coco_source import COCOSource
 from visionfeed.core.listing.classes import ClassNumbers, union
-from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem, require
-from visionfeed.formats.coco import official
-from visionfeed.formats.coco.dataset import COCOFiles, annotation_files
 from visionfeed.formats.coco.file import COCOImage
-from visionfeed.formats.folders import Download
 from visionfeed.formats.shapes import Box, Polygons
 from visionfeed.formats.voc import VOC_CLASSES
 from visionfeed.segmentation.record import Outlines, SegmentationRecord, SegmentationSource
@@ -29,27 +24,23 @@ _LEAST_AREA = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
-class COCOSegmentation(SegmentationSource):
+class COCOSegmentation(COCOSource[SegmentationRecord], SegmentationSource):
     """Background and the file's own categories. A split is a JSON file, its short name or a list of images.
 
     Args:
         voc_classes: Use VOC's 21 classes, and train only on images where their objects cover over 1000 pixels.
         overlap: Where objects overlap, the `smaller` one is on top, or the pixels are 255 (`ignore`). Default:
             `ignore` with `voc_classes`, as that protocol has it, and otherwise `smaller`.
-        images: The folder of the images, or of a folder for each split. Default: the one that has them.
     """
 
     voc_classes: bool = False
     overlap: Literal["smaller", "ignore"] | None = None
-    images: str | None = None
+
+    _keeps_outlines = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.overlap in ("smaller", "ignore", None), "overlap", self.overlap, "'smaller' or 'ignore'")
-
-    @classmethod
-    def _match(cls, root: Path) -> LayoutMatch:
-        return LayoutMatch.GENERAL if annotation_files(root) else LayoutMatch.NONE
 
     def _corrections(self) -> Iterator[str]:
         images = [image for split in self._files.in_use() for image in self._files.read(split).images]
@@ -58,24 +49,16 @@ class COCOSegmentation(SegmentationSource):
         if any(isinstance(item.shape, Polygons) for image in images for item in image.objects or ()):
             yield "COCO polygons in 0..1 are now read as fractions of the image"
 
-    def downloads(self) -> Sequence[Download]:
-        return official.downloads(self.train, self.val, self.test)
-
     def class_names(self) -> Sequence[str]:
         if self.voc_classes:
             return ["background", *VOC_CLASSES]
         categories = [self._files.read(split).categories.values() for split in self._files.in_use()]
         return union([["background"], *categories])
 
-    def default_splits(self, stage: str) -> Sequence[str]:
-        return self._files.default_splits(stage)
-
     def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
-        parts = self._files.parts(split)
-        for part in parts:
-            yield from self._files.read(part).errors
-        left_out = self._nearly_empty(parts) if self.voc_classes and split in self.splits("train") else set()
-        for item in split_records(self, split, parts, self._file_records):
+        is_filtered = self.voc_classes and split in self.splits("train")
+        left_out = self._nearly_empty(self._files.parts(split)) if is_filtered else set()
+        for item in super().records(split):
             if isinstance(item, Problem) or item.image not in left_out:
                 yield item
 
@@ -108,10 +91,6 @@ class COCOSegmentation(SegmentationSource):
     @cached_property
     def _numbers(self) -> ClassNumbers:
         return ClassNumbers(self.class_names())
-
-    @cached_property
-    def _files(self) -> COCOFiles:
-        return COCOFiles(self, shapes=True)
 
 
 def _voc_area(image: COCOImage) -> float:

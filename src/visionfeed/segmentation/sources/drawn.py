@@ -97,6 +97,8 @@ class LabelMeSegmentation(DrawnSegmentation):
 class CVATSegmentation(DrawnSegmentation):
     """The XML of "CVAT for images". The shape with the higher `z_order` is on top, and among equals the later one."""
 
+    _reads = "CVAT"
+
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
         return unless_exported(root) if cvat_files.annotation_files(root) else LayoutMatch.NONE

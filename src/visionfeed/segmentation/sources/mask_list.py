@@ -12,9 +12,12 @@ from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, Problem
 from visionfeed.formats import folders
 from visionfeed.formats.finding.disk import Disk
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables import lists
-from visionfeed.formats.tables.image_table import MASK_WORDS, ImageTable
-from visionfeed.formats.tables.reader import Row, has_image_suffix
+from visionfeed.formats.tables.image_table import ImageTable
+from visionfeed.formats.tables.mask_paths import MASK_WORDS
+from visionfeed.formats.tables.plain_lists import cut_path
+from visionfeed.formats.tables.reader import Row
 from visionfeed.segmentation.record import SegmentationRecord
 from visionfeed.segmentation.sources.coco import COCOSegmentation
 from visionfeed.segmentation.sources.mask_folders import MaskFolders
@@ -35,12 +38,13 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
 
     masks: str | None = None
 
+    _reads = "mask table"
     _roles = ("mask",)
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
         """Any other table gives way to COCO's files, and to folders whose names pair the same files."""
-        if any(lists.cut_path(rest)[0] == rest for rest in lists.first_labels(root)):
+        if any(cut_path(rest)[0] == rest for rest in lists.first_labels(root)):
             return LayoutMatch.GENERAL
         tables = cls._tables_under(root)
         if not tables or COCOSegmentation._match(root):
@@ -59,19 +63,25 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         table, column, root = part.table, _mask_column(part.table), self.folder
         rows, images = self._rows_and_files(part)
         masks = self._locate_masks(part, rows, {image for image in images.values() if isinstance(image, str)})
-        needs_suffix = column is not None and any(map(has_image_suffix, table.values(column)))
+        needs_suffix = column is not None and any(map(is_image, table.values(column)))
         yield from self._splits.left_out(part)
         for row in rows:
             image, mask = images.get(row.cell(table.image)), self._listed_mask(row, table, column)
             if isinstance(image, DatasetError):
                 yield image
-            elif image is None or table.has_surplus(row) or (mask and needs_suffix and not has_image_suffix(mask)):
+            elif image is None or table.has_surplus(row) or (mask and needs_suffix and not is_image(mask)):
                 yield row.error("an image, a tab and a mask" if table.is_plain_list else "an image and its mask")
             elif masks.get(mask) == image:
                 yield DatasetError(image, "is listed as its own mask", "Name the masks' folder with masks=...")
             else:
                 name, group = folders.relative_id(image, root), row.cell(table.group) or None
                 yield SegmentationRecord(name, image, masks.get(mask), self._labels, group=group)
+
+    def _corrections(self) -> Iterator[str]:
+        yield from super()._corrections()
+        tables = [part.table for part in self._used_parts()]
+        if any(table.is_plain_list and table.image == 1 and not table.header for table in tables):
+            yield "in a list with the masks first, images and masks are no longer swapped"
 
     def _mask_files(self) -> Sequence[str]:
         masks: list[str] = []
@@ -88,7 +98,7 @@ class MaskList(TableSource[SegmentationRecord], OwnMasks):
         if self.masks is None and column is None:
             return ""
         image = row.cell(table.image)
-        return os.path.splitext(image)[0] if has_image_suffix(image) else image
+        return os.path.splitext(image)[0] if is_image(image) else image
 
     def _locate_masks(self, part: Part, rows: list[Row], images: set[str]) -> dict[str, str]:
         column = _mask_column(part.table)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
 
+from visionfeed.core.listing.bases.numbered_classes import moved_names
 from visionfeed.core.listing.classes import fold
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.tables.legend import Legend, find_legend
@@ -116,8 +117,7 @@ class OwnMasks(SegmentationSource):
         return keys
 
     def _refuse_moved_names(self, given: list[str], listed: list[str]) -> None:
-        """Renaming goes by position, which would give a class that has moved the pixels of another."""
-        moved = [name for label, name in enumerate(given) if name in listed and listed[label : label + 1] != [name]]
+        moved = moved_names(given, dict(enumerate(listed)))
         if moved:
             cause = f"lists its classes as {examples(listed, 10)}, and `classes` both differs and moves {moved[0]!r}"
             remedy = "Keep the listed order, or say what each value is with values={...} or colors=[...]"

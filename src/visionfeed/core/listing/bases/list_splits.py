@@ -9,7 +9,7 @@ from visionfeed.core.listing.source import R, Source
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import stages
 from visionfeed.formats.finding.image_names import ImageNames, normal_path
-from visionfeed.formats.tables.entries import Entry, first_word, read_entries
+from visionfeed.formats.tables.split_lists import Entry, first_word, read_entries, require_one_split
 
 _SAMPLE_ENTRIES = 50
 
@@ -48,7 +48,7 @@ def listed_records(source: Source[R], split: str, items: Sequence[R | Problem]) 
     paths = [_path(item) for item in items]
     ids = [item.path if isinstance(item, Problem) else item.id for item in items]
     images = ImageNames(source.folder, paths, ids)
-    classes = {fold(_label(item)) for item in items}
+    classes = {fold(_class_of(source, item)) for item in items}
     claims: dict[int, str] = {}
     for entry in _entries(path, split, part, images):
         found = images.find(entry.name)
@@ -65,12 +65,13 @@ def listed_records(source: Source[R], split: str, items: Sequence[R | Problem]) 
             yield DatasetError(path, cause, "Write its path from the root", "missing file")
             continue
         item = items[found[0]]
+        label = _class_of(source, item)
         claimant = claims.setdefault(found[0], entry.name)
         if normal_path(claimant) != normal_path(entry.name):
             cause = f"lists both {claimant!r} and {entry.name!r}, and only {paths[found[0]]} fits them"
             yield DatasetError(path, cause, "Add the other image, or correct its line", "missing file")
-        elif _contradicts(entry, _label(item), classes):
-            cause = f"gives {entry.name!r} the class {entry.label!r}, and the dataset has it as {_label(item)!r}"
+        elif _contradicts(entry, label, classes):
+            cause = f"gives {entry.name!r} the class {entry.label!r}, and the dataset has it as {label!r}"
             remedy = f"Correct the list, or take the labels from it with ImageList({str(source.root)!r}, train=...)"
             yield DatasetError(path, cause, remedy)
         else:
@@ -88,13 +89,12 @@ def _list_and_part(source: Source[R], split: str) -> tuple[Path | None, str]:
 
 def _entries(path: Path, split: str, part: str, images: ImageNames) -> list[Entry]:
     entries = list(read_entries(path))
-    parts = list(dict.fromkeys(entry.split for entry in entries if entry.split))
+    splits = [entry.split for entry in entries if entry.split]
     if part:
-        part = stages.choose(path, part, parts)
+        part = stages.choose(path, part, dict.fromkeys(splits))
         entries = [entry for entry in entries if entry.split == part]
-    elif len(parts) > 1:
-        remedy = f"Name one of them after a colon, as in train={f'{split}:{parts[0]}'!r}"
-        raise DatasetError(path, f"holds several splits: {examples(parts)}", remedy, "layout")
+    else:
+        require_one_split(path, splits, written=split)
     if any(images.find(entry.name) for entry in entries[:_SAMPLE_ENTRIES]):
         return entries
     by_first_word = [first_word(entry) for entry in entries]
@@ -117,6 +117,5 @@ def _path(item: R | Problem) -> str:
     return item.path if isinstance(item, Problem) else os.fspath(item.files[0])
 
 
-def _label(item: object) -> str:
-    """The class of a classification record."""
-    return getattr(item, "label", None) or ""
+def _class_of(source: Source[R], item: R | Problem) -> str:
+    return "" if isinstance(item, Problem) else source._class_of_image(item) or ""

@@ -1,6 +1,6 @@
-"""The classes that the numbers in a table stand for, where the user names them too."""
+"""The classes that a dataset's numbers stand for, where the user names them too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from visionfeed.core.listing.classes import fold
@@ -15,8 +15,14 @@ def classes_by_number(given: Sequence[str], class_file: Path | None) -> dict[int
         listed = read_class_names(class_file, highest_id=lambda: len(given) - 1) if class_file else {}
     except DatasetError:  # giving the names is a way around a faulty file
         return by_position
-    listed_names = set(map(fold, listed.values()))
-    for position, name in by_position.items():
-        if fold(name) in listed_names and fold(listed.get(position, "")) != fold(name):
-            return listed
-    return by_position
+    return listed if moved_names(given, listed) else by_position
+
+
+def moved_names(given: Sequence[str], listed: Mapping[int, str]) -> list[str]:
+    """The given names that the dataset lists under another number. Renaming by position would mislabel those."""
+    known = set(map(fold, listed.values()))
+    moved = []
+    for number, name in enumerate(given):
+        if fold(name) in known and fold(listed.get(number, "")) != fold(name):
+            moved.append(name)
+    return moved

@@ -3,38 +3,30 @@
 import os
 from pathlib import Path
 
-from visionfeed.core.listing.recognition.reading import below, source_line, task_of
+from visionfeed.core.listing.recognition.built_in import SourceType, readers_beside
+from visionfeed.core.listing.recognition.mentions import NamingFile, candidates, naming_files
+from visionfeed.core.listing.recognition.reading import below, source_line
 from visionfeed.errors import DatasetError
-from visionfeed.formats.finding.inventory import take_inventory
-from visionfeed.formats.tables.entries import LABEL_HEADINGS, is_header
-from visionfeed.formats.tables.mentions import Kind, NamingFile, candidates, naming_files
+from visionfeed.formats.inventory import take_inventory
 from visionfeed.formats.tables.reader import Table, find_column
-
-READERS: dict[tuple[str | None, Kind], str] = {
-    ("classification", "list"): "ImageList",
-    ("detection", "box table"): "BoxList",
-    ("detection", "COCO"): "COCODetection",
-    ("detection", "CVAT"): "CVATDetection",
-    ("segmentation", "mask table"): "MaskList",
-    ("segmentation", "COCO"): "COCOSegmentation",
-    ("segmentation", "CVAT"): "CVATSegmentation",
-}
+from visionfeed.formats.tables.split_lists import LABEL_HEADINGS, is_header
 
 
-def with_table_advice(error: DatasetError, source_type: type) -> DatasetError:
+def with_table_advice(error: DatasetError, source_type: SourceType) -> DatasetError:
     """An error about a folder, together with the file in it that may hold the labels."""
-    root, task = Path(error.path), task_of(source_type)
+    root = Path(error.path)
+    readers = readers_beside(source_type)
     inventory = take_inventory(root)
     naming = naming_files(root, inventory)
-    readable = [file for file in naming if (task, file.kind) in READERS and _may_have_labels(file)]
+    readable = [file for file in naming if file.kind in readers and _may_have_labels(file)]
     if readable:
         file = min(readable, key=lambda file: file.stage in ("val", "test"))
         cause = f"{error.cause}; {below(root, file.path)} names its images and was not read"
-        advice = reading_advice(READERS[task, file.kind], root, file)
+        advice = reading_advice(readers[file.kind], root, file)
         return DatasetError(root, cause, f"{advice}. {error.remedy}", error.kind)
     tables = [below(root, path) for path in candidates(inventory) if path.suffix.lower() in (".csv", ".tsv")]
-    if tables and task == "classification":
-        line = source_line("ImageList", root, train=tables[0], columns={"image": ..., "label": ...})
+    if tables and "list" in readers:
+        line = source_line(readers["list"], root, train=tables[0], columns={"image": ..., "label": ...})
         cause = f"{error.cause}; {tables[0]} was not read"
         return DatasetError(root, cause, f"If it has the labels, write {line}. {error.remedy}", error.kind)
     return error
@@ -43,9 +35,9 @@ def with_table_advice(error: DatasetError, source_type: type) -> DatasetError:
 def reading_advice(reader: str, root: Path, file: NamingFile) -> str:
     stage = file.stage or "train"
     arguments: dict[str, object] = {stage: below(root, file.path)}
-    if reader == "ImageList":
+    if file.kind == "list":
         arguments |= _images_argument(root, file) | _columns_argument(file)
-    if reader == "ImageList" and file.path.suffix.lower() == ".json":
+    if file.kind == "list" and file.path.suffix.lower() == ".json":
         arguments[stage] = below(root, file.path.with_suffix(".csv"))
         return f"Save it as a table of images and labels, and write {source_line(reader, root, **arguments)}"
     return f"To read it, write {source_line(reader, root, **arguments)}"

@@ -1,18 +1,16 @@
 """Telling which layout a bare path has."""
 
 import os
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from visionfeed.core.listing.recognition.advice import with_table_advice
+from visionfeed.core.listing.recognition.built_in import SourceType, built_in_sources, task_of
 from visionfeed.core.listing.source import LayoutMatch, R, Source, absolute
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders
 from visionfeed.formats.foreign import find_foreign_annotations, refuse_foreign_root
-
-_TASKS = "segmentation", "detection", "stereo", "classification"
 
 
 def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> Source[R]:
@@ -48,21 +46,18 @@ def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]
     explained = folders.explained(error)
     if explained is not error:
         return explained
-    other_tasks = _other_tasks(root, known)
+    other_tasks = _matches_in_other_tasks(root, known[-1])
     if other_tasks:
         error = DatasetError(root, f"{cause}; it looks like {' or '.join(other_tasks)}", remedy, "layout")
     return with_table_advice(error, known[-1])
 
 
-def _other_tasks(root: Path, known: Sequence[type[Source[R]]]) -> list[str]:
-    """The tasks lie above this package, so their sources are looked up among the loaded modules."""
+def _matches_in_other_tasks(root: Path, tried: SourceType) -> list[str]:
     matches = {}
-    for task in _TASKS:
-        sources = getattr(sys.modules.get(f"visionfeed.{task}.sources"), "SOURCES", ())
-        if known[-1] not in sources:
-            for source in sources:
-                with suppress(DatasetError):
-                    matches[f"{source.__name__} data, for {task}"] = source._match(root)
+    for source in built_in_sources():
+        if task_of(source) != task_of(tried):
+            with suppress(DatasetError):
+                matches[f"{source.__name__} data, for {task_of(source)}"] = source._match(root)
     best_match = max([LayoutMatch.GENERAL, *matches.values()])
     return [description for description, match in matches.items() if match == best_match]
 

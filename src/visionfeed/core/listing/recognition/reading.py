@@ -7,9 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from visionfeed.core.listing.recognition.built_in import readers_beside
 from visionfeed.core.listing.source import Record, Source
-from visionfeed.errors import DatasetError, Problem
-from visionfeed.formats.finding.inventory import take_inventory
+from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.formats.inventory import take_inventory
 from visionfeed.formats.stages import STAGE_NAMES
 
 
@@ -19,10 +20,15 @@ class Reading:
     def __init__(self, source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> None:
         self.source = source
         self.root = source.folder
-        self.task = task_of(type(source))
+        self.readers = readers_beside(type(source))
         self.inventory = take_inventory(self.root)
         self.splits = {stage: source.splits(stage) for stage in STAGE_NAMES}
         self._records_by_split = records_by_split
+
+    def unused(self, path: Path, cause: str, advice: str) -> DatasetWarning:
+        """The warning about a file or folder. Naming the source turns it off."""
+        as_it_is = source_line(type(self.source).__name__, self.source.root)
+        return DatasetWarning(path, cause, f"{advice}; to go without it, {as_it_is}", "unused file")
 
     def lacks(self, stage: str) -> bool:
         """Whether no split was found for a stage. One that the user has ruled out is not lacking."""
@@ -34,6 +40,13 @@ class Reading:
         """The training records by their image."""
         records = (record for split in self.splits["train"] for record in self._records_by_split.get(split, ()))
         return {os.fspath(record.files[0]): record for record in records if record.labelled}
+
+    @cached_property
+    def has_image_classes(self) -> bool:
+        """Whether each image has one class, which a folder or a list could give as well."""
+        labelled = (record for records in self._records_by_split.values() for record in records if record.labelled)
+        first = next(labelled, None)
+        return first is not None and self.source._class_of_image(first) is not None
 
     @cached_property
     def left_out(self) -> dict[str, list[str]]:
@@ -69,12 +82,6 @@ class Reading:
                 return {}
             images = _without(images, (item for item in items if not isinstance(item, Problem)))
         return images
-
-
-def task_of(source_type: type) -> str | None:
-    """The task of a built-in source; None for a user's own."""
-    package, _, module = source_type.__module__.partition(".")
-    return module.partition(".")[0] if package == "visionfeed" else None
 
 
 def source_line(name: str, root: str | Path, **arguments: object) -> str:

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from visionfeed.core.listing.recognition.advice import with_table_advice
-from visionfeed.core.listing.recognition.reading import Reading, task_of
+from visionfeed.core.listing.recognition.built_in import is_built_in
+from visionfeed.core.listing.recognition.reading import Reading
 from visionfeed.core.listing.recognition.unused_images import unread_pictures, unused_folders
 from visionfeed.core.listing.recognition.unused_tables import unused_tables
 from visionfeed.core.listing.source import LayoutMatch, Record, Source, absolute
@@ -53,7 +54,7 @@ def _makes_up_for(other: Source[Any], problem: Problem, source: Source[Any]) -> 
 
 
 def _problems(source: Source[Any], records_by_split: Mapping[str, Sequence[Record]]) -> Iterator[Problem]:
-    if task_of(type(source)) is None:
+    if not is_built_in(type(source)):
         return
     doubts = list(source._doubts())
     errors = [doubt for doubt in doubts if isinstance(doubt, DatasetError)]

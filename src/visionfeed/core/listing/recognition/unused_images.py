@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from visionfeed.core.listing.classes import fold
-from visionfeed.core.listing.recognition.reading import Reading, below, source_line
+from visionfeed.core.listing.recognition.reading import Reading, below
 from visionfeed.errors import DatasetWarning, Problem
 from visionfeed.formats import folders, stages
 from visionfeed.formats.foreign import PICTURES, files_of
@@ -26,6 +26,7 @@ def unused_folders(reading: Reading) -> Iterator[Problem]:
         by_split_folder[split_folder] += reading.left_out[folder]
     if not by_split_folder:
         return
+    source = reading.source
     used_stems = _used_stems(reading)
     for split_folder, images in by_split_folder.items():
         name = below(reading.root, split_folder)
@@ -33,28 +34,20 @@ def unused_folders(reading: Reading) -> Iterator[Problem]:
         if stage is None and set(map(folders.stem, images)) <= used_stems:
             continue
         stage = stage or "train"
-        if getattr(reading.source, stage) is None and reading.was_never_listed(images):
+        if getattr(source, stage) is None and reading.was_never_listed(images):
             cause = f"holds {len(images):,} labelled images that are in no split"
-            yield DatasetWarning(split_folder, cause, _remedy(reading, split_folder, stage), "unused file")
+            advice = source._how_to_add(name, stage) or _as_own_dataset(source.root, split_folder, stage)
+            yield reading.unused(split_folder, cause, advice)
 
 
-def _remedy(reading: Reading, folder: Path, stage: str) -> str:
-    kind, root = type(reading.source).__name__, reading.source.root
-    if kind == "ClassFolders":
-        name = below(reading.root, folder)
-        splits = [*reading.splits[stage], name] if reading.splits[stage] else name
-        advice = f"Write {source_line(kind, root, **{stage: splits})}"
-    elif kind.startswith("YOLO"):
-        advice = f"Add {below(reading.root, folder)} to `{stage}` in the dataset's data.yaml"
-    else:
-        dataset = str(folder.parent if folder.name.lower() in ("images", "jpegimages") else folder)
-        advice = f"Pass dataset={[str(root), dataset]}" if stage == "train" else f"Pass {stage}_dataset={dataset!r}"
-    return f"{advice}; to go without it, {source_line(kind, root)}"
+def _as_own_dataset(root: str | Path, folder: Path, stage: str) -> str:
+    dataset = str(folder.parent if folder.name.lower() in ("images", "jpegimages") else folder)
+    return f"Pass dataset={[str(root), dataset]}" if stage == "train" else f"Pass {stage}_dataset={dataset!r}"
 
 
 def unread_pictures(reading: Reading) -> Iterator[Problem]:
     """Photos in a format that is not read would be missing from their class without a word."""
-    if reading.task != "classification":
+    if not reading.has_image_classes:
         return
     for kind in PICTURES:
         pictures = list(files_of(reading.inventory, kind))
@@ -68,14 +61,14 @@ def _labelled(reading: Reading, unused: list[str]) -> Iterator[tuple[Path, str]]
     """The folders that are named after a class or whose images have label files, each after its would-be split."""
     if not unused:
         return
-    if reading.task == "classification":
+    if reading.has_image_classes:
         classes = set(map(fold, reading.source.class_names()))
         for folder in unused:
             for place in (Path(folder), Path(folder).parent):
                 if fold(place.name) in classes and reading.root in place.parent.parents:
                     yield place.parent, folder
                     break
-    elif reading.task in ("detection", "segmentation"):
+    elif reading.source.class_names():
         yield from ((Path(folder), folder) for folder in unused if _has_label_files(reading, folder))
 
 

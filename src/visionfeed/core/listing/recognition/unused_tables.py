@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from visionfeed.core.listing.classes import fold
-from visionfeed.core.listing.recognition.advice import READERS, headings, reading_advice
+from visionfeed.core.listing.recognition.advice import headings, reading_advice
+from visionfeed.core.listing.recognition.mentions import Mention, NamingFile, naming_files
 from visionfeed.core.listing.recognition.reading import Reading, below, source_line
-from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
+from visionfeed.errors import DatasetError, Problem, examples
 from visionfeed.formats import stages
-from visionfeed.formats.tables.entries import LABEL_HEADINGS
-from visionfeed.formats.tables.mentions import Mention, NamingFile, naming_files
 from visionfeed.formats.tables.reader import find_column
+from visionfeed.formats.tables.split_lists import LABEL_HEADINGS
 
 
 def unused_tables(reading: Reading) -> Iterator[Problem]:
     files = naming_files(reading.root, reading.inventory, all_splits=reading.lacks("val") and reading.lacks("test"))
     for file in files:
-        if reading.task == "classification" and "ImageSets" in file.path.parts:  # VOC's lists, for another task
+        if reading.has_image_classes and "ImageSets" in file.path.parts:  # VOC's lists, for another task
             continue
         problem = _other_labels(reading, file) or _other_splits(reading, file, files) or _other_images(reading, file)
         problem = problem or _fewer_to_train_on(reading, file, files)
@@ -28,12 +28,13 @@ def unused_tables(reading: Reading) -> Iterator[Problem]:
 
 def _other_labels(reading: Reading, file: NamingFile) -> Problem | None:
     """Labels that divide the images as the result does only repeat it, whatever they are called."""
-    if reading.task != "classification" or file.kind != "list" or type(reading.source).__name__ == "ImageList":
+    if not reading.has_image_classes or file.kind != "list" or reading.source._reads == "list":
         return None
     pairs: dict[tuple[str, str], Mention] = {}  # of the file's label and the result's
     labelled = [mention for mention in file.mentions if mention.entry.label and len(mention.images) == 1]
     for mention in labelled:
-        label = getattr(reading.trained.get(mention.images[0]), "label", None)
+        record = reading.trained.get(mention.images[0])
+        label = reading.source._class_of_image(record) if record else None
         if label:
             pairs.setdefault((fold(mention.entry.label), fold(label)), mention)
     theirs, ours = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
@@ -43,7 +44,7 @@ def _other_labels(reading: Reading, file: NamingFile) -> Problem | None:
         return None
     classes = examples(dict.fromkeys(mention.entry.label for mention in labelled))
     cause = f"is not read, and gives the images other classes ({classes}) than their folders do"
-    return _warning(reading, file, cause, reading_advice("ImageList", reading.root, file))
+    return reading.unused(file.path, cause, reading_advice(reading.readers["list"], reading.root, file))
 
 
 def _has_classes(file: NamingFile, labelled: list[Mention]) -> bool:
@@ -61,7 +62,7 @@ def _other_splits(reading: Reading, file: NamingFile, files: list[NamingFile]) -
         if stage in ("val", "test") and reading.lacks(stage) and _is_trained_on(reading, mention):
             example = mention.entry.name
             cause = f"is not read, so images that it sets aside for {stage} are trained on, such as {example}"
-            return _warning(reading, file, cause, _split_advice(reading, _split_arguments(reading, file, files)))
+            return reading.unused(file.path, cause, _split_advice(reading, _split_arguments(reading, file, files)))
     return None
 
 
@@ -75,7 +76,7 @@ def _fewer_to_train_on(reading: Reading, file: NamingFile, files: list[NamingFil
     if not unlisted or len(unlisted) == len(reading.trained) or any(mention.entry.split for mention in file.mentions):
         return None
     cause = f"is not read, so images that it does not list are trained on, such as {below(reading.root, min(unlisted))}"
-    return _warning(reading, file, cause, _split_advice(reading, {"train": below(reading.root, file.path)}))
+    return reading.unused(file.path, cause, _split_advice(reading, {"train": below(reading.root, file.path)}))
 
 
 def _is_trained_on(reading: Reading, mention: Mention) -> bool:
@@ -124,7 +125,7 @@ def _is_readable(reading: Reading, lists: dict[str, str]) -> bool:
 
 def _other_images(reading: Reading, file: NamingFile) -> Problem | None:
     """Labels for images of which the result has none."""
-    reader = READERS.get((reading.task, file.kind))
+    reader = reading.readers.get(file.kind)
     if not (reader and file.has_labels):
         return None
     if file.kind == "list" and not _has_classes(file, file.mentions):
@@ -136,10 +137,5 @@ def _other_images(reading: Reading, file: NamingFile) -> Problem | None:
     cause = f"is not read, and labels images that are left out, such as {below(reading.root, min(images))}"
     advice = reading_advice(reader, reading.root, file)
     if file.stage in ("val", "test"):
-        return _warning(reading, file, cause, f"{advice}, as {file.stage}_dataset")
-    return _warning(reading, file, cause, f"{advice}, alone or in a list of datasets")
-
-
-def _warning(reading: Reading, file: NamingFile, cause: str, advice: str) -> DatasetWarning:
-    as_it_is = source_line(type(reading.source).__name__, reading.source.root)
-    return DatasetWarning(file.path, cause, f"{advice}; to go without it, {as_it_is}", "unused file")
+        return reading.unused(file.path, cause, f"{advice}, as {file.stage}_dataset")
+    return reading.unused(file.path, cause, f"{advice}, alone or in a list of datasets")

@@ -1,25 +1,21 @@
 """The entries of a text list, table or JSON file that names images."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from visionfeed.errors import DatasetError
-from visionfeed.formats.finding.inventory import IMAGE_SUFFIXES, is_image
+from visionfeed.errors import DatasetError, StrPath, examples
+from visionfeed.formats.inventory import is_image
 from visionfeed.formats.stages import folder_stage
-from visionfeed.formats.tables.image_table import IMAGE_COLUMNS, LABEL_COLUMNS
+from visionfeed.formats.tables.headings import FLAG_COLUMNS, IMAGE_COLUMNS, LABEL_COLUMNS, SPLIT_COLUMNS
+from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Row, Table, find_column, flag, heading
 from visionfeed.formats.text import parse_json, read_text
 
-IMAGE_HEADINGS = IMAGE_COLUMNS
 LABEL_HEADINGS = *LABEL_COLUMNS, "breed", "species", "diagnosis", "dx"
-SPLIT_HEADINGS = "split", "subset", "set", "dataset", "partition", "phase", "stage", "usage"
-_FLAG_HEADINGS = {"isvalid": ("train", "val"), "isval": ("train", "val"), "istrain": ("test", "train")}
 
-# A path may hold spaces, so its suffix ends it. A line number may come first, as in CUB's images.txt.
-_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))
-PATH_AND_REST = re.compile(rf"(\d+\s+(?=\S*/))?(?P<path>.*?({_SUFFIX}))(\s+(?P<rest>.*))?", re.IGNORECASE)
+_LINE_NUMBER = re.compile(r"\A\d+\s+(?=\S*/)")  # before a path, as in CUB's images.txt
 
 
 class Entry(NamedTuple):
@@ -44,7 +40,16 @@ def first_word(entry: Entry) -> Entry:
 def is_header(cells: list[str]) -> bool:
     if any(map(is_image, cells)):
         return False
-    return find_column(cells, IMAGE_HEADINGS + SPLIT_HEADINGS) is not None
+    return find_column(cells, IMAGE_COLUMNS + SPLIT_COLUMNS) is not None
+
+
+def require_one_split(path: StrPath, splits: Iterable[str], written: str | None = None) -> None:
+    """Read whole, a table of several splits would put all its images into one. `written` is the user's name for it."""
+    names = [name for name in dict.fromkeys(splits) if name]
+    if len(names) > 1:
+        first_part = f"{written or path}:{names[0]}"
+        remedy = f"Name one of them after a colon, as in train={first_part!r}"
+        raise DatasetError(path, f"holds several splits: {examples(names)}", remedy, "layout")
 
 
 def _table_entries(table: Table) -> Iterator[Entry]:
@@ -55,7 +60,7 @@ def _table_entries(table: Table) -> Iterator[Entry]:
     is_name_and_label = all(len(row.cells) <= 2 + (split_column is not None) for row in sample)
     if not table.header and is_name_and_label and image_column + 1 != split_column:
         label_column = image_column + 1
-    flag_column = table.column(_FLAG_HEADINGS) if split_column is None else None
+    flag_column = table.column(FLAG_COLUMNS) if split_column is None else None
     for row in map(_cut_at_suffix, table):
         name, split = row.cell(image_column), row.cell(split_column)
         if flag_column is not None:
@@ -67,16 +72,16 @@ def _table_entries(table: Table) -> Iterator[Entry]:
 
 
 def _flagged_split(column: str, cell: str) -> str:
-    if_false, if_true = _FLAG_HEADINGS[heading(column)]
+    if_false, if_true = FLAG_COLUMNS[heading(column)]
     return {False: if_false, True: if_true, None: ""}[flag(cell)]
 
 
 def _cut_at_suffix(row: Row) -> Row:
     """A line without delimiters, as a path and the rest."""
-    match = PATH_AND_REST.fullmatch(row.cells[0]) if len(row.cells) == 1 else None
-    if match is None:
+    if len(row.cells) > 1:
         return row
-    return row._replace(cells=[match["path"], match["rest"] or ""])
+    path, rest = cut_path(_LINE_NUMBER.sub("", row.cells[0]))
+    return row._replace(cells=[path, rest]) if path else row
 
 
 def _image_column(table: Table, sample: list[Row]) -> int:
@@ -85,7 +90,7 @@ def _image_column(table: Table, sample: list[Row]) -> int:
         for column, cell in enumerate(row.cells):
             if is_image(cell):
                 return column
-    return table.column(IMAGE_HEADINGS) or 0
+    return table.column(IMAGE_COLUMNS) or 0
 
 
 def _split_column(table: Table, sample: list[Row]) -> int | None:
@@ -128,7 +133,7 @@ def _json_entry(item: object, path: Path) -> Entry:
         raise _no_list(path, item)
     keys, values = list(item), [str(value) for value in item.values()]
     row = Row(str(path), 0, values, "")
-    name = row.cell(find_column(keys, IMAGE_HEADINGS))
+    name = row.cell(find_column(keys, IMAGE_COLUMNS))
     if not is_image(name):
         name = next(filter(is_image, values), name)
     if not name:

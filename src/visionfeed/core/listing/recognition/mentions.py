@@ -6,17 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from visionfeed.core.listing.source import FileKind
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
 from visionfeed.formats.finding.image_names import ImageNames, normal_path, without_suffix
-from visionfeed.formats.finding.inventory import Inventory, is_image
-from visionfeed.formats.tables.entries import Entry, first_word, read_entries
+from visionfeed.formats.inventory import Inventory, is_image
 from visionfeed.formats.tables.reader import TABLE_SUFFIXES
+from visionfeed.formats.tables.split_lists import Entry, first_word, read_entries
 from visionfeed.formats.text import peek
-
-Kind = Literal["list", "box table", "mask table", "COCO", "CVAT"]
 
 _MOST_FILES = 100
 _MOST_IN_FOLDER = 50  # of one suffix: a folder with more has one for each image
@@ -27,7 +26,7 @@ _NOT_THE_LABELS = re.compile(
     r"|^(captions|person_keypoints|panoptic|stuff|image_info)_|^instances_\w+20\d\d",
     re.IGNORECASE,
 )
-_KINDS: dict[Kind, re.Pattern[str]] = {
+_KINDS: dict[FileKind, re.Pattern[str]] = {
     "COCO": re.compile(r'"(bbox|segmentation)"\s*:'),
     "CVAT": re.compile(r"<image\s[^>]*name="),
     "box table": re.compile(r"(?i)\A.*\b(x_?min|x1|xtl|bbox\w*)\b"),
@@ -42,7 +41,7 @@ class Mention(NamedTuple):
 
 class NamingFile(NamedTuple):
     path: Path
-    kind: Kind
+    kind: FileKind
     mentions: list[Mention]
 
     @property
@@ -143,9 +142,9 @@ def _mentions(entries: list[Entry], names: ImageNames, images: list[str]) -> lis
     return mentions if 2 * len(mentions) >= len(entries) else []
 
 
-def _kind(path: Path) -> Kind:
+def _kind(path: Path) -> FileKind:
     ends = peek(path)
-    possible: list[Kind] = ["COCO"] if path.suffix.lower() == ".json" else ["CVAT", "box table", "mask table"]
+    possible: list[FileKind] = ["COCO"] if path.suffix.lower() == ".json" else ["CVAT", "box table", "mask table"]
     return next((kind for kind in possible if _KINDS[kind].search(ends)), "list")
 
 

@@ -1,6 +1,7 @@
 """Everything that lies under a folder, from one pass that opens no file."""
 
 import os
+import re
 import sys
 from collections import deque
 from contextlib import suppress
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from visionfeed.errors import StrPath
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".jfif", ".avif")
+ANY_IMAGE_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))  # for regular expressions
 
 
 class Inventory(NamedTuple):
