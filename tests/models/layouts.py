@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
+from tests.classification.published import aircraft, flowers, food, nabirds  # noqa: F401
 from visionfeed.tools import synthetic
 
 SIZE = 48, 64

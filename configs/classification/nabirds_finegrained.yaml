@@ -1,0 +1,28 @@
+# NABirds with the data recipe and batch of Prompt-CAM.
+# It scores the test split at every epoch. To tune, set `val: null` and `val_fraction: 0.1`.
+data:
+  class_path: visionfeed.ClassificationDataModule
+  init_args:
+    dataset:
+      class_path: visionfeed.classification.NABirds
+      init_args:
+        root: data/nabirds
+        val: test
+    recipe:
+      class_path: visionfeed.classification.FineGrained
+      init_args:
+        crop: 224
+    global_batch_size: 16
+    val_fraction: 0
+model:
+  class_path: visionfeed.models.ClassificationModel
+  init_args:
+    backbone: resnet50.a1_in1k
+    pretrained: true
+optimizer:
+  class_path: torch.optim.AdamW
+  init_args: {lr: 3.0e-4, weight_decay: 0.01}
+schedule: {decay: cosine, warmup: 0.05}
+trainer:
+  max_epochs: 30
+  callbacks: [visionfeed.models.BatchPicture]
