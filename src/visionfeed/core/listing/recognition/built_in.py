@@ -19,7 +19,7 @@ def task_of(source_type: SourceType) -> str:
 
 def built_in_sources() -> list[SourceType]:
     """Without those that others are derived from."""
-    return list(dict.fromkeys(_most_derived(Source)))
+    return list(dict.fromkeys(_most_derived(Source.__subclasses__())))
 
 
 def readers_beside(source_type: SourceType) -> dict[FileKind, str]:
@@ -28,7 +28,7 @@ def readers_beside(source_type: SourceType) -> dict[FileKind, str]:
     return {sibling._reads: sibling.__name__ for sibling in siblings if sibling._reads}
 
 
-def _most_derived(base: type) -> Iterator[SourceType]:
-    subclasses: list[SourceType] = base.__subclasses__()
-    for derived in filter(is_built_in, subclasses):
-        yield from list(_most_derived(derived)) or [derived]
+def _most_derived(source_types: list[SourceType]) -> Iterator[SourceType]:
+    for source_type in filter(is_built_in, source_types):
+        derived = list(_most_derived(source_type.__subclasses__()))
+        yield from derived or [source_type]
