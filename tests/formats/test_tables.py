@@ -128,7 +128,7 @@ def test_a_path_may_hold_the_delimiter_without_quotes(tmp_path, header, gap):
 
 
 def test_named_folder_and_columns_also_as_flags(tmp_path):
-    table = "key,kind,colour,who,fold\na,cat,red,ann,0\nb,dog,red,bob,1\nc,dog,tan,bob,2\n"
+    table = "key,kind,colour,who,fold\na,cat,red,ann,0\nb,dog,red,bob,1\nc,dog,tan,cy,2\n"
     write(tmp_path, ABC | images("small/a.jpg", "small/b.jpg", "small/c.jpg") | {"pets.csv": table})
     columns = {"image": "key", "label": "kind", "group": "who", "split": "fold"}
     flags = ["--data.dataset.train=pets.csv", "--data.dataset.val=['2']", "--data.dataset.images=x"]
