@@ -114,6 +114,13 @@ def test_an_unknown_pixel_is_never_blended_in(tmp_path, sparse):
             assert (sample["disparity"] > 0).float().mean() == pytest.approx(0.66 if sparse is False else 0.22, abs=0.1)
 
 
+def test_a_padded_batch_pads_the_training_disparity_as_unknown(tmp_path):
+    data = load(layouts.sceneflow(tmp_path, 2), RAFTStereo(crop=(30, 50)), batch_size=2, pad_to_multiple=32)
+    (batch,) = data.train_dataloader()
+    assert batch["disparity"].shape[1:] == batch["left"].shape[2:] == (32, 64)
+    assert batch["disparity"].count_nonzero() == batch["disparity"][:, :30, :50].count_nonzero() == 2 * 30 * 50
+
+
 def test_evaluation_takes_whole_images(tmp_path):
     data = load(layouts.middlebury(tmp_path, 2), RAFTStereo(crop=(32, 32)), val_fraction=0.5)
     sample, original = data.val_sets[0][0], data.val_sets[0].read(0)
