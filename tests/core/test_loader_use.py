@@ -1,10 +1,13 @@
 """Loaders in the hands of real programs: nested passes, changed arguments, combined loaders and dead workers."""
 
+import gc
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -238,3 +241,33 @@ def test_a_bad_argument_is_refused_also_when_it_is_set_later(new, option):
         new(**option)
     with pytest.raises(ValueError, match=f"{name} must be"):
         setattr(new(), name, value)
+
+
+def test_workers_end_with_an_owner_that_refers_to_itself(new):
+    class Owner:
+        def __init__(self):
+            self.loader = new(num_workers=1, transform=self.unchanged).train_dataloader()
+
+        def unchanged(self, sample):
+            return sample
+
+    owner = Owner()
+    epochs(owner.loader, 1)
+    (worker,) = workers_of(owner.loader)
+    del owner
+    gc.collect()
+    assert worker.wait(timeout=5) is not None
+
+
+LEFT_RUNNING = """
+import multiprocessing.pool, sys
+from tests.harness import make
+batches = iter(make("classification", {"classification": sys.argv[1]}, num_workers=2).train_dataloader())
+next(batches)
+"""
+
+
+def test_a_program_that_leaves_its_workers_running_exits_quietly(generated):
+    command = [sys.executable, "-c", LEFT_RUNNING, generated["classification"]]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=200)
+    assert (done.returncode, "Error" in done.stderr) == (0, False)

@@ -259,3 +259,13 @@ def test_the_cache_is_keyed_on_an_own_recipes_settings(tmp_path):
     for side, darkest in ((0, 99), (333, 0)):
         dm = make("classification", roots, recipe=Limited(crop=8, dark_side=side), cache=tmp_path / "cache")
         assert min(sample["image"].max() for sample in map(dm.train_set.__getitem__, range(40))) == darkest
+
+
+def test_a_partners_arrays_cannot_be_written_to(generated):
+    class InPlace(Paired):
+        def training_step(self, sample, context):
+            own, partner = context.with_partner(self._marked)
+            own["image"][:4] = partner["image"][:4]
+
+    with pytest.raises(ValueError, match="read-only"):
+        make("classification", generated, recipe=InPlace()).train_set[0]

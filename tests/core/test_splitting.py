@@ -129,3 +129,10 @@ def test_repeat_factors_are_the_root_of_how_rare_an_images_rarest_class_is():
     assert (np.abs(repeats - expected) < 1).all()
     np.testing.assert_allclose(repeats.mean(axis=0), expected, atol=0.08)
     assert (passes[0] != passes[1]).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_small_fraction_keeps_a_class_that_is_only_seen_beside_a_rarer_one(seed):
+    items = [Item(str(number), frozenset("a" if number % 2 else "ab" if number < 20 else "bc")) for number in range(60)]
+    items += [Item(f"own {number}", frozenset("dz" if number else "d")) for number in range(3)]
+    assert counts(items[position] for position in fraction_of(items, 0.01, seed)).keys() == set("abcdz")

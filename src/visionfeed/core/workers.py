@@ -9,10 +9,12 @@ import multiprocessing.util
 import os
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 import cv2
 import numpy as np
@@ -36,7 +38,12 @@ class Workers(Generic[Request, Result]):
     """Processes that last as long as this object does. With a count of 0, the job runs in the calling process."""
 
     def __init__(
-        self, job: Callable[[Request], Result], count: int, context: BaseContext | None = None, timeout: float = 0
+        self,
+        job: Callable[[Request], Result],
+        count: int,
+        context: BaseContext | None = None,
+        timeout: float = 0,
+        on_start: Callable[[int], None] | None = None,
     ) -> None:
         self.processes: list[BaseProcess] = []
         self._owner = os.getpid()
@@ -50,7 +57,7 @@ class Workers(Generic[Request, Result]):
             num_workers=count,
             persistent_workers=count > 0,
             prefetch_factor=PREFETCH if count else None,
-            worker_init_fn=_start_worker,
+            worker_init_fn=partial(_start_worker, on_start),
             multiprocessing_context=context if count else None,
             timeout=timeout if count else 0,
         )
@@ -64,10 +71,11 @@ class Workers(Generic[Request, Result]):
         if self.processes or not self._loader.num_workers:
             return iter(self._loader)
         with _signals_held(self._loader.multiprocessing_context or multiprocessing):
-            results: Any = iter(self._loader)  # torch has no public way to its processes, or to end them
+            results: Any = iter(self._loader)  # torch has no public way to its processes
         self.processes = results._workers
-        # Unlike atexit, this also runs in a spawned rank, and before multiprocessing waits for its children.
-        multiprocessing.util.Finalize(self, _stop, [results._shutdown_workers, self.processes], exitpriority=20)
+        for process in self.processes:  # torch terminates one that is stuck, and ours would ignore that
+            process.terminate = process.kill  # type: ignore[method-assign]
+        _killed_at_exit(os.getpid()).update(self.processes)
         return results  # type: ignore[no-any-return]
 
 
@@ -130,22 +138,31 @@ def _signals_held(context: Any) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start_worker(_: int) -> None:
-    inherited = {number for number in signal.valid_signals() if callable(signal.getsignal(number))}
-    for number in inherited | _JOB_SIGNALS:
+def _start_worker(on_start: Callable[[int], None] | None, number: int) -> None:
+    inherited = {signum for signum in signal.valid_signals() if callable(signal.getsignal(signum))}
+    for signum in inherited | _JOB_SIGNALS:
         # A process that ignores SIGCHLD cannot wait for its own children.
-        signal.signal(number, signal.SIG_DFL if number == getattr(signal, "SIGCHLD", None) else signal.SIG_IGN)
+        signal.signal(signum, signal.SIG_DFL if signum == getattr(signal, "SIGCHLD", None) else signal.SIG_IGN)
     if hasattr(signal, "pthread_sigmask"):
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _JOB_SIGNALS)
     # 0 leaves OpenCV's thread pool alone. 1 would wait for the parent's threads, which a fork does not have.
     cv2.setNumThreads(0)
     # Once glibc has freed a block this large, it keeps freed memory instead of returning it after every batch.
     np.empty(31 << 20, np.uint8)
+    if on_start:
+        on_start(number)
 
 
-def _stop(ask_to_stop: Callable[[], None], processes: list[BaseProcess]) -> None:
-    try:
-        ask_to_stop()
-    finally:
-        for process in processes:
-            process.kill()  # for one that is stuck, since it ignores torch's SIGTERM
+@cache
+def _killed_at_exit(parent: int) -> WeakSet[BaseProcess]:
+    """At exit, multiprocessing sends SIGTERM to the workers that are left, and would wait for ours for ever."""
+    processes = WeakSet[BaseProcess]()
+    multiprocessing.util.Finalize(None, _kill, [processes], exitpriority=20)  # unlike atexit, also in a spawned rank
+    return processes
+
+
+def _kill(processes: Iterable[BaseProcess]) -> None:
+    with suppress(AttributeError, ValueError):  # on Windows, or off the main thread
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # or torch would report their deaths
+    for process in processes:
+        process.kill()

@@ -108,9 +108,9 @@ class _Check:
         labelled = [record for record in found.records if record.labelled]
         bare = [record for record in found.records if not record.labelled]
         trains = "train" in stages
-        usable = self._decode(catalog, source, split, trains, labelled)
-        readable = self._decode(catalog, source, split, trains, bare)
-        count = usable if labelled else readable
+        labelled_count = self._decode(catalog, source, split, trains, labelled)
+        bare_count = self._decode(catalog, source, split, trains, bare)
+        count = labelled_count if labelled else bare_count
         self.splits.append(CheckedSplit(str(source.folder), split, count, type(source).__name__))
 
         if trains and len(stages) > 1:

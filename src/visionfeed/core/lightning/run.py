@@ -100,7 +100,8 @@ class TrainingRun:
             return None
         loaders = loop_state.train_loaders(trainer)
         feeds_it = any(getattr(loader, "run", None) is self for loader in loaders)
-        return trainer if feeds_it and (own_trainer or len(loaders) > 1) else None
+        is_combined = len(loaders) > 1  # then it is restarted inside an epoch, which only the Trainer's count shows
+        return trainer if feeds_it and (own_trainer or is_combined) else None
 
 
 def warn_of_corrections(state: State, sources: Sequence[Source[Any]], recipe: Recipe) -> None:

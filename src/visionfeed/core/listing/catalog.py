@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Generic, NamedTuple
 
 from visionfeed.core.listing.datasets import DatasetArgument, each_given
-from visionfeed.core.listing.division import Division, Pool, divide
+from visionfeed.core.listing.division import Pool, divide
 from visionfeed.core.listing.leaks import groups_on_both_sides
 from visionfeed.core.listing.recognition.unused import review
 from visionfeed.core.listing.rules import Options, RecordRules, first_splits
@@ -99,12 +99,9 @@ class Catalog(RecordRules[R]):
         """The records of the training splits that do not validate. Those that do are kept in `_held_out`."""
         _ = self.label_names  # datasets whose classes differ are refused before any is listed
         pools = [Pool(source, self._training_records(source)) for source in self.training_sources()]
-        to_divide = [pool for pool in pools if pool.records and self.holds_out(pool.source)]
-        divisions = iter(divide(to_divide, self) if to_divide else ())
         train = []
         self._held_out = []
-        for source, records in pools:
-            division = next(divisions) if records and self.holds_out(source) else Division(records, [])
+        for (source, records), division in zip(pools, divide(pools, self), strict=True):
             train += division.train
             if not self.holds_out(source) and self.splits_by_group(records):
                 self._trained_groups.update(self.groups_of(records, source))

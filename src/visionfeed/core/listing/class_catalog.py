@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import zip_longest
 from typing import ClassVar, Protocol
 
 from visionfeed.core.listing import splitting
@@ -36,20 +37,16 @@ class ClassCatalog(Catalog[R]):
     def classes(self) -> list[str]:
         """After `class_map`, `join_classes` and `keep_classes`."""
         first, *others = self.training_sources()
-        if self.labels_are_names or self.changes_classes:
-            for source in [first, *others] if self.changes_classes else [first]:
-                _require_distinct_classes(source)
-        if not self.changes_classes:
-            classes = list(first.class_names())
-        elif self.options.keep_classes:
-            classes = self._kept_classes
+        if self.changes_classes:
+            classes = self._changed_classes()
         else:
-            sources = [first, *others] if self.options.join_classes else [first]
-            classes = union(self._classes_of(source) for source in sources)
-        if self.options.class_map and not classes:
-            raise BadArgument("class_map drops every class")
-        for source in [] if self.options.join_classes else others:
-            self._compare_classes(source, classes, may_lack_some=False)
+            classes = list(first.class_names())
+            if self.labels_are_names:
+                _require_distinct_classes(first)
+        if not self.options.join_classes:
+            for source in others:
+                self._require_same_names(source, classes)
+                self._require_same_order(source, classes)
         return classes
 
     @cached_property
@@ -81,7 +78,10 @@ class ClassCatalog(Catalog[R]):
         return self._labels.of(name, path)
 
     def require_usable_for_evaluation(self, source: Source[R]) -> None:
-        self._compare_classes(source, self.classes, may_lack_some=True)
+        extra = _folded(self._classes_of(source)) - _folded(self.classes)
+        remedy = "Rename or drop those classes, as in class_map={'old': 'new', 'junk': None}"
+        _refuse_differences(source, sorted(extra), remedy)
+        self._require_same_order(source, self.classes)
 
     def splits_by_group(self, records: Sequence[R]) -> bool:
         return super().splits_by_group(records) or any(self.group_of(record) is not None for record in records)
@@ -128,21 +128,39 @@ class ClassCatalog(Catalog[R]):
             return list(listed)
         return self._table.new_names(listed, source.folder)
 
-    def _compare_classes(self, source: Source[R], classes: Sequence[str], may_lack_some: bool) -> None:
-        ours = [fold(name) for name in classes]
-        theirs = [fold(name) for name in self._classes_of(source)]
-        differing = sorted(set(theirs) - set(ours))
-        remedy = "Rename or drop those classes, as in class_map={'old': 'new', 'junk': None}"
-        if not may_lack_some:
-            differing = sorted(set(ours) ^ set(theirs))
-            remedy = "Take the classes of all datasets with join_classes=True, or make them agree with class_map={...}"
-        if not (differing or self.labels_are_names or self.changes_classes):
-            differing = [f"{a} for {b}" for a, b in zip(theirs, ours, strict=False) if a != b]
-            differing += theirs[len(ours) :] + ours[len(theirs) :]
-            remedy = "Match the classes by name with join_classes=True"
-        if differing:
-            cause = f"its classes differ from the first dataset's: {examples(differing)}"
-            raise DatasetError(source.folder, cause, remedy, "unknown class")
+    def _changed_classes(self) -> list[str]:
+        sources = self.training_sources()
+        for source in sources:
+            _require_distinct_classes(source)
+        if self.options.keep_classes:
+            return self._kept_classes
+        classes = self.classes_before_keeping if self.options.join_classes else self._classes_of(sources[0])
+        if not classes:
+            raise BadArgument("class_map drops every class")
+        return classes
+
+    def _require_same_names(self, source: Source[R], classes: Sequence[str]) -> None:
+        unshared = _folded(self._classes_of(source)) ^ _folded(classes)
+        remedy = "Take the classes of all datasets with join_classes=True, or make them agree with class_map={...}"
+        _refuse_differences(source, sorted(unshared), remedy)
+
+    def _require_same_order(self, source: Source[R], classes: Sequence[str]) -> None:
+        """Masks that are used as they are hold positions, not names."""
+        if self.labels_are_names or self.changes_classes:
+            return
+        pairs = zip_longest(map(fold, source.class_names()), map(fold, classes), fillvalue="nothing")
+        misplaced = [f"{theirs} for {ours}" for theirs, ours in pairs if theirs != ours]
+        _refuse_differences(source, misplaced, "Match the classes by name with join_classes=True")
+
+
+def _folded(names: Sequence[str]) -> set[str]:
+    return {fold(name) for name in names}
+
+
+def _refuse_differences(source: Source[R], differences: list[str], remedy: str) -> None:
+    if differences:
+        cause = f"its classes differ from the first dataset's: {examples(differences)}"
+        raise DatasetError(source.folder, cause, remedy, "unknown class")
 
 
 def _require_distinct_classes(source: Source[R]) -> None:

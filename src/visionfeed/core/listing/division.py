@@ -25,18 +25,25 @@ class Division(NamedTuple, Generic[R]):
 
 
 def divide(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[Division[R]]:
-    if rules.options.folds or any(rules.splits_by_group(pool.records) for pool in pools):
-        held_by_pool = _held_by_hash(pools, rules)
-    else:
-        held_by_pool = [rules.hold_out(pool.records) for pool in pools]
+    """One division for each pool. Nothing is held out of a source that has other data to validate on."""
+    dividable = [pool if rules.holds_out(pool.source) else Pool(pool.source, []) for pool in pools]
+    held_by_pool = _held_positions(dividable, rules)
     divisions = []
     for pool, held in zip(pools, held_by_pool, strict=True):
         train = [record for position, record in enumerate(pool.records) if position not in held]
         divisions.append(Division(train, [pool.records[position] for position in sorted(held)]))
     all_trained = [record for division in divisions for record in division.train]
     all_held = [record for division in divisions for record in division.held_out]
-    warn(copies_on_both_sides(all_trained, all_held))
+    if all_held:
+        warn(copies_on_both_sides(all_trained, all_held))
     return divisions
+
+
+def _held_positions(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[set[int]]:
+    has_groups = any(pool.records and rules.splits_by_group(pool.records) for pool in pools)
+    if has_groups or (rules.options.folds and any(pool.records for pool in pools)):
+        return _held_by_hash(pools, rules)
+    return [rules.hold_out(pool.records) if pool.records else set() for pool in pools]
 
 
 def _held_by_hash(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[set[int]]:
@@ -47,13 +54,14 @@ def _held_by_hash(pools: Sequence[Pool[R]], rules: RecordRules[R]) -> list[set[i
     for number, pool in enumerate(pools):
         items += rules.items(pool.records, rules.groups_of(pool.records, pool.source))
         origins += [(number, position) for position in range(len(pool.records))]
-    _require_groups(items, options, pools[0])
+    first = next(pool for pool in pools if pool.records)  # to name in messages
+    _require_groups(items, options, first)
     if options.folds:
         folds = splitting.folds(items, options.folds, options.split_seed)
         held = {item for item, fold in enumerate(folds) if fold == options.fold}
     else:
         held = splitting.held_out(items, options.val_fraction, options.split_seed)
-    _warn_of_untrained_classes(items, held, pools[0])
+    _warn_of_untrained_classes(items, held, first)
     held_by_pool: list[set[int]] = [set() for _ in pools]
     for item in held:
         number, position = origins[item]

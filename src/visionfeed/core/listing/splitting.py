@@ -56,18 +56,21 @@ def folds(items: Sequence[Item], count: int, seed: int) -> list[int]:
 def held_out(items: Sequence[Item], fraction: float, seed: int) -> set[int]:
     """Whole groups, with about this fraction of each class. There must be at least two groups."""
     strata = _strata(_units(items, by_group=True), f"{seed} sides")
-    # The last unit of each class stays in training, unless every class has only one.
-    spare = [unit for stratum in strata for unit in stratum[:-1]] or [stratum[0] for stratum in strata[1:]]
-    held = [unit for unit in spare if unit.place < fraction] or [min(spare, key=lambda unit: unit.place)]
+    spare = [unit for stratum in strata for unit in stratum[:-1]]  # the last of each class stays in training
+    if not spare:  # every class has one group, so some class must validate as a whole
+        spare = [stratum[0] for stratum in strata[1:]]
+    held = [unit for unit in spare if unit.place < fraction]
+    if not held:
+        held = [min(spare, key=lambda unit: unit.place)]
     return set(_positions(held))
 
 
 def fraction_of(items: Sequence[Item], fraction: float, seed: int) -> set[int]:
     """About this fraction of each class's images, and at least one. A larger fraction only adds to them."""
-    chosen = []
-    for first, *others in _strata(_units(items, by_group=False), f"{seed} part"):
-        chosen += [first, *(unit for unit in others if unit.place < fraction)]
-    return set(_positions(chosen))
+    strata = _strata(_units(items, by_group=False), f"{seed} part")
+    chosen = [unit for stratum in strata for unit in stratum if unit.place < fraction]
+    chosen += [stratum[0] for stratum in strata]
+    return set(_positions(chosen)) | shots(items, 1, seed)  # for a class that is never an image's rarest
 
 
 def shots(items: Sequence[Item], count: int, seed: int) -> set[int]:

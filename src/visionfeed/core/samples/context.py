@@ -97,5 +97,13 @@ class Context:
             slot = work.step.slots[position]
             sample = work.usable(work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot))
             context = Context(work, position, work.step.generator(Purpose.PAIR, slot))
-            work.augmented[position, augment] = augment(sample, context)
+            work.augmented[position, augment] = _read_only(augment(sample, context))
         return dict(work.augmented[position, augment])
+
+
+def _read_only(sample: Sample) -> Sample:
+    """Both samples of a pair get these arrays, but only where both are on one rank."""
+    for value in sample.values():
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+    return sample

@@ -32,10 +32,10 @@ class Recipe(ABC):
     def __init_subclass__(cls) -> None:
         """A task's base asks for `augment`, which its `training_step` calls. A recipe with its own step needs none."""
         super().__init_subclass__()
-        author = next(base for base in cls.__mro__ if "training_step" in vars(base))
+        step_owner = next(base for base in cls.__mro__ if "training_step" in vars(base))
         lacks_augment = getattr(getattr(cls, "augment", None), "__isabstractmethod__", False)
-        if lacks_augment and "augment" not in vars(author):
-            cls.augment = None  # type: ignore[attr-defined]
+        if lacks_augment and "augment" not in vars(step_owner):
+            cls.augment = None  # type: ignore[attr-defined]  # in place of the abstract method
 
     def __post_init__(self) -> None:
         require(len(self.mean) == 3 and all(0 <= m <= 1 for m in self.mean), "mean", self.mean, "3 numbers in 0..1")
