@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.stereo.layouts import sceneflow
 from visionfeed.tools import synthetic
 
 SHARED = Path(os.environ.get("VISIONFEED_SHARED", Path(__file__).parents[2] / "shared"))
@@ -35,6 +36,7 @@ def generated(tmp_path_factory):
         "detection": synthetic.voc(root / "voc", train=14, test=5, size=(48, 64)),
         "stereo": synthetic.kitti_raw(root / "kitti", drives=3, frames=7, size=(48, 128)),
         "classification": synthetic.cub(root / "cub", train=14, test=5, size=(40, 48)),
+        "disparity": sceneflow(root / "sceneflow", count=10),
     }
 
 

@@ -9,11 +9,11 @@ from lightning.pytorch import LightningModule, Trainer
 from torchmetrics import MeanMetric
 
 import visionfeed as vf
-from visionfeed.classification import FineGrained
+from visionfeed.classification import DeiT, FineGrained
 from visionfeed.core.loading.samplers import Shard
-from visionfeed.detection import SSD, Priors
-from visionfeed.segmentation import DFN
-from visionfeed.stereo import Monodepth
+from visionfeed.detection import DETR, SSD, YOLO, Priors
+from visionfeed.segmentation import DFN, MMSeg
+from visionfeed.stereo import Monodepth, Monodepth2, RAFTStereo
 
 PRIORS = Priors(size=32, maps=(4, 1), strides=(8, 32), min_sizes=(8, 20), max_sizes=(20, 32), ratios=((2,), (2,)))
 TASKS = {
@@ -22,6 +22,15 @@ TASKS = {
     "stereo": (vf.StereoDataModule, Monodepth(size=(16, 32))),
     "classification": (vf.ClassificationDataModule, FineGrained(crop=24)),
 }
+RECIPES = {
+    "YOLO": ("detection", YOLO(size=64, mixup=0.5, mosaic_epochs=1, matching=True)),
+    "DETR": ("detection", DETR(size=48, max_size=80)),
+    "MMSeg": ("segmentation", MMSeg(crop=32, short_side=40, edges=True)),
+    "DeiT": ("classification", DeiT(size=24)),
+    "FineGrained448": ("classification", FineGrained(crop=24, resize=32, center_crop=True)),
+    "Monodepth2": ("stereo", Monodepth2(size=(32, 64))),
+    "RAFTStereo": ("stereo", RAFTStereo(crop=(32, 64), mirror=0.5)),
+}
 
 
 def make(task, roots, **options):
@@ -29,6 +38,13 @@ def make(task, roots, **options):
     module, recipe = TASKS[task]
     defaults = {"recipe": recipe, "global_batch_size": 6, "eval_batch_size": 2, "num_workers": 0}
     return module(roots[task], **defaults | {"val_fraction": 0.3 if task == "stereo" else 0} | options)
+
+
+def with_recipe(name, roots, **options):
+    """As `make`, with one of RECIPES, in epochs of 2 batches."""
+    task, recipe = RECIPES[name]
+    root = roots["disparity"] if name == "RAFTStereo" else roots[task]
+    return make(task, {task: root}, **{"recipe": recipe, "steps_per_epoch": 2} | options)
 
 
 def image_of(batch):

@@ -1,7 +1,6 @@
 """Each config goes through the real command line."""
 
 import math
-import sys
 from pathlib import Path
 
 import pytest
@@ -10,9 +9,12 @@ import yaml
 from lightning.pytorch import LightningModule
 
 from tests.models import layouts
-from visionfeed.cli import main
+from tests.stereo import layouts as stereo_layouts
+from visionfeed.cli import data, main
 from visionfeed.cli.training import TrainingCLI
+from visionfeed.detection import DETR
 from visionfeed.models import StereoModel
+from visionfeed.tasks import DATAMODULES
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 LAYOUTS = {
@@ -21,6 +23,9 @@ LAYOUTS = {
     "detection/json": layouts.coco,
     "stereo/kitti_eigen": layouts.kitti_raw,
     "stereo/folders": layouts.pairs,
+    "stereo/middlebury": stereo_layouts.middlebury,
+    "stereo/eth3d": stereo_layouts.eth3d,
+    "stereo/sceneflow": stereo_layouts.sceneflow,
     "classification/birds525": layouts.class_folders,
     "classification/folders": layouts.class_folders,
     "classification/list": layouts.image_list,
@@ -31,6 +36,12 @@ SMALL = {
     "ssd300": ["--model.width=8", "--model.max_boxes=5"],
     "ssd512": ["--model.width=8", "--model.max_boxes=5"],
     "monodepth": ["--data.recipe.size=[32, 64]"],
+    "yolo": ["--data.recipe.size=64", "--model.width=8", "--model.max_boxes=5"],
+    "mmseg": ["--data.recipe.crop=32", "--data.recipe.short_side=40", "--model.width=8"],
+    "monodepth2": ["--data.recipe.size=[32, 64]"],
+    "raftstereo": ["--data.recipe.crop=[32, 64]"],
+    "deit": ["--data.recipe.size=32"],
+    "finegrained448": ["--data.recipe.crop=32", "--data.recipe.resize=40"],
     "finegrained": ["--data.recipe.crop=32"],
 }
 QUICK = [
@@ -38,6 +49,8 @@ QUICK = [
     *("--trainer.accelerator=cpu", "--trainer.num_sanity_val_steps=0"),
     *("--trainer.enable_progress_bar=false", "--trainer.enable_model_summary=false"),
 ]
+NAMES = {f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("*/*.yaml")}
+DATA_ONLY = "detection/coco_detr"
 SAVED = "--config=lightning_logs/version_0/config.yaml"
 CHECKPOINT = "--ckpt_path=lightning_logs/version_0/checkpoints/epoch=0-step=2.ckpt"
 
@@ -60,14 +73,14 @@ def _metrics(cli):
     return {name: value.item() for name, value in cli.trainer.callback_metrics.items() if "/" in name}
 
 
-@pytest.mark.parametrize("name", sorted(f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("*/*.yaml")))
+@pytest.mark.parametrize("name", sorted(NAMES - {DATA_ONLY}))
 def test_a_config_trains_and_the_saved_one_repeats_its_validation(name):
     config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
-    data, fit = config["data"]["init_args"], TrainingCLI(_arguments(name))
-    assert data["dataset"]["class_path"].endswith(f".{type(fit.datamodule.dataset).__name__}")
-    assert data["recipe"]["class_path"].endswith(f".{type(fit.datamodule.recipe).__name__}")
+    section, fit = config["data"]["init_args"], TrainingCLI(_arguments(name))
+    assert section["dataset"]["class_path"].endswith(f".{type(fit.datamodule.dataset).__name__}")
+    assert section["recipe"]["class_path"].endswith(f".{type(fit.datamodule.recipe).__name__}")
     assert config["optimizer"]["class_path"].endswith(f".{type(fit.trainer.optimizers[0]).__name__}")
-    assert getattr(fit.datamodule.recipe, "crop", 32) == 32
+    assert getattr(fit.datamodule.recipe, "crop", 32) in (32, (32, 64))
     assert math.isfinite(fit.trainer.callback_metrics["train_loss"])
     assert _metrics(fit)
 
@@ -76,11 +89,17 @@ def test_a_config_trains_and_the_saved_one_repeats_its_validation(name):
     assert _metrics(again) == pytest.approx(_metrics(fit))
 
 
-def test_every_source_has_a_config():
+def test_the_config_without_a_model_gives_its_data():
+    root = layouts.coco(Path("data").absolute())
+    dm = data.from_configs([f"{CONFIGS / DATA_ONLY}.yaml"], [f"--data.dataset.root={root}"])
+    assert (dm.recipe, len(dm.train_set)) == (DETR(), 4)
+
+
+def test_every_published_dataset_has_a_config():
     text = "".join(path.read_text() for path in CONFIGS.glob("*/*.yaml"))
-    for task in CONFIGS.iterdir():
-        for source in sys.modules[f"visionfeed.{task.name}.sources"].SOURCES:
-            assert f"visionfeed.{task.name}.{source.__name__}\n" in text
+    for task, datamodule in DATAMODULES.items():
+        for source in datamodule.task.sources:
+            assert not source.official_counts or f"visionfeed.{task}.{source.__name__}\n" in text
 
 
 def test_a_checkpoint_restores_the_model_and_flags_still_win():

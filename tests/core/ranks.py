@@ -9,7 +9,7 @@ from lightning.fabric import Fabric
 from lightning.pytorch import seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
+from tests.harness import RECIPES, TASKS, Recorder, epochs, fit, make, noisy, trainer, with_recipe
 from tests.own_recipes import CopyPaste
 from visionfeed.segmentation import Cityscapes
 
@@ -62,6 +62,8 @@ def main(roots, folder, devices, nodes):
             next(iter(detection().train_dataloader()))
         out[f"seed {seed} + rank"] = epochs(fabric.setup_dataloaders(detection().train_dataloader()))
     seed_everything(0)
+    for name in RECIPES:
+        out[name] = fit(with_recipe(name, roots), max_epochs=2, **ddp).steps
     out["pasting"] = fit(make("detection", roots, recipe=CopyPaste()), max_epochs=2, **ddp).steps
     out["balanced"] = fit(make("classification", roots, balanced=True), max_epochs=2, **ddp).steps
     out["skipping"] = fit(

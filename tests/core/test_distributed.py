@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from lightning.pytorch.callbacks import ModelCheckpoint
 
-from tests.harness import TASKS, Recorder, epochs, fit, make, noisy, trainer
+from tests.harness import RECIPES, TASKS, Recorder, epochs, fit, make, noisy, trainer, with_recipe
 from tests.own_recipes import CopyPaste
 
 REPOSITORY = Path(__file__).parents[2]
@@ -89,6 +89,8 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
     for seed in (7, 8):
         expected = epochs(make("detection", generated, transform=noisy, seed=seed).train_dataloader())
         assert joined(ranks, f"seed {seed} + rank") == expected
+    for name in RECIPES:
+        assert joined(ranks, name) == epochs(with_recipe(name, generated).train_dataloader()), name
     assert joined(ranks, "pasting") == epochs(make("detection", generated, recipe=CopyPaste()).train_dataloader())
     assert joined(ranks, "balanced") == epochs(make("classification", generated, balanced=True).train_dataloader())
     skipping = make("detection", {"detection": roots["damaged"]}, on_error="skip")

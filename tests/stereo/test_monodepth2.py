@@ -214,7 +214,7 @@ def test_draws():
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"frames": (0, 1)}, {"frames": (1, 1)}, {"frames": 1}, {"hue": 18}, {"stereo": False, "frames": ()}]
+    "arguments", [{"frames": (0, 1)}, {"frames": (1, 1)}, {"frames": 1}, {"hue": 200}, {"stereo": False, "frames": ()}]
 )
 def test_bad_arguments(arguments):
     with pytest.raises(ValueError, match=f"{next(iter(arguments))} must be"):

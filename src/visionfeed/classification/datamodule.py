@@ -19,7 +19,7 @@ class ClassificationDataModule(DataModuleWithClasses[ClassificationSet]):
     """Images with one class each. Batches default to 16, and 32 in evaluation.
 
     Args:
-        recipe: FineGrained (the default), or your own.
+        recipe: FineGrained (the default), DeiT, or your own.
     """
 
     dataset: Datasets

@@ -25,7 +25,7 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     """Images with boxes and their matches on SSD's priors. Batches default to 32, and 10 in evaluation.
 
     Args:
-        recipe: SSD (the default), or your own.
+        recipe: SSD (the default), YOLO, DETR, or your own.
         keep_empty: Also train on images that have no object, or only difficult ones.
     """
 

@@ -103,6 +103,8 @@ def decode_colors(file: ImageFile) -> Array:
 def _decode_rgb(file: ImageFile, header: Image.Image, reduction: int = 1) -> Array:
     if header.mode == "RGB" and file.is_png and file.bits == 8:
         return _decode_png(file, header, "rgb")
+    if header.mode == "RGBA" and file.is_png and file.bits == 8:
+        return cv2.cvtColor(_decode_png(file, header, "rgba"), cv2.COLOR_RGBA2RGB)
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
         return _decode_jpeg(file, header, reduction)
     if header.mode in ("RGBA", "P") and header.has_transparency_data:  # quicker, and Pillow does not warn

@@ -20,7 +20,7 @@ class SegmentationDataModule(DataModuleWithClasses[SegmentationSet]):
     """Images with masks and, if the recipe has them, edge labels. Batches default to 16, and 1 in evaluation.
 
     Args:
-        recipe: DFN (the default), DeepLab, or your own.
+        recipe: DFN (the default), DeepLab, MMSeg, or your own.
     """
 
     dataset: Datasets

@@ -19,7 +19,7 @@ class StereoDataModule(DataModule[StereoSet]):
     """Rectified pairs with their camera and, in evaluation, true depth or disparity. Batches default to 8.
 
     Args:
-        recipe: Monodepth (the default), or your own.
+        recipe: Monodepth (the default), Monodepth2, RAFTStereo, or your own.
     """
 
     dataset: Datasets

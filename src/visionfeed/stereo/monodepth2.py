@@ -32,7 +32,7 @@ class Monodepth2(StereoRecipe):
         brightness: The range of the brightness factor.
         contrast: The range of the contrast factor.
         saturation: The range of the saturation factor.
-        hue: The largest turn of the hue, as a fraction of the circle.
+        hue: The largest turn of the hue, in degrees.
         mean: Subtracted from each channel, on the scale 0..1.
         std: Divides each channel, on the scale 0..1.
     """
@@ -45,7 +45,7 @@ class Monodepth2(StereoRecipe):
     brightness: tuple[float, float] = (0.8, 1.2)
     contrast: tuple[float, float] = (0.8, 1.2)
     saturation: tuple[float, float] = (0.8, 1.2)
-    hue: float = 0.1
+    hue: float = 36.0
     mean: Channels = (0.0, 0.0, 0.0)
     std: Channels = (1.0, 1.0, 1.0)
 
@@ -59,7 +59,7 @@ class Monodepth2(StereoRecipe):
             require_probability(name, getattr(self, name))
         for name in ("brightness", "contrast", "saturation"):
             require_range(name, getattr(self, name), lowest=0)
-        require(0 <= self.hue <= 0.5, "hue", self.hue, "between 0 and 0.5")
+        require(0 <= self.hue <= 180, "hue", self.hue, "between 0 and 180 degrees")
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         height, width = self.size
@@ -83,7 +83,7 @@ class Monodepth2(StereoRecipe):
         mirror = rng.random() < self.mirror
         if rng.random() >= self.color:
             return Plan(mirror, None)
-        return Plan(mirror, draw_jitter(rng, self.brightness, self.contrast, self.saturation, self.hue))
+        return Plan(mirror, draw_jitter(rng, self.brightness, self.contrast, self.saturation, self.hue / 360))
 
     def _render(self, sample: Sample, plan: Plan) -> Sample:
         """Frames are recoloured first, so that flipping stays a view until they are copied into the batch."""
