@@ -71,6 +71,11 @@ def run_rank(rank, ranks, port, roots, folder):
 
     try:
         results = evaluate(roots, shard_with_fsdp if ranks == 2 else reduce_in_each_pass, options)
+        if ranks == 3:  # the sanity check and the validation inside a fit count their batches elsewhere
+            dm = cases.datamodule("segmentation", roots, eval_batch_size=1, steps_per_epoch=1)
+            model = cases.model("segmentation", dm)
+            reduce_in_each_pass(model)
+            cases.trainer(max_epochs=1, num_sanity_val_steps=2, **options()).fit(model, dm)
     except BaseException:
         results = traceback.format_exc()
     (folder / f"{rank}.json").write_text(json.dumps(results))

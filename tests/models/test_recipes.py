@@ -1,17 +1,21 @@
 """The reference models on the newer recipes, and the operations that they are made of."""
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.nn import functional as F
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tests.models import cases
-from visionfeed import ClassificationDataModule, DetectionDataModule
+from tests.stereo.maps import pfm
+from visionfeed import ClassificationDataModule, DetectionDataModule, StereoDataModule
 from visionfeed.classification import DeiT
 from visionfeed.detection import DETR, SSD, YOLO
-from visionfeed.models import ClassificationModel, DetectionModel
+from visionfeed.models import ClassificationModel, DetectionModel, StereoModel
 from visionfeed.models.layers import average_pool
-from visionfeed.models.losses import _shift
+from visionfeed.models.losses import _shift, monodepth_losses
+from visionfeed.stereo import Middlebury, Monodepth2, RAFTStereo
 
 
 def test_the_classifier_learns_from_soft_targets():
@@ -63,6 +67,64 @@ def test_the_detector_refuses_at_set_up(generated, recipe, stage, message):
     dm.train_dataloader = dm.test_dataloader = lambda: pytest.fail("set-up went through")
     with pytest.raises(ValueError, match=message):
         getattr(cases.trainer(), stage)(DetectionModel(21, dm.prior_settings, "test_resnet"), dm)
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    """Three Middlebury scenes of unequal sizes, with a disparity of 5."""
+    root = tmp_path_factory.mktemp("middlebury")
+    rng = np.random.default_rng(0)
+    for number, (height, width) in enumerate([(40, 70), (51, 66), (44, 90)]):
+        (scene := root / f"trainingQ/scene{number}").mkdir(parents=True)
+        for view in ("im0", "im1"):
+            Image.fromarray(rng.integers(256, size=(height, width, 3), dtype=np.uint8)).save(scene / f"{view}.png")
+        (scene / "disp0GT.pfm").write_bytes(pfm(np.full((height, width), 5.0)))
+        cameras = "cam0=[50 0 4; 0 50 3; 0 0 1]\ncam1=[50 0 11; 0 50 3; 0 0 1]"
+        (scene / "calib.txt").write_text(f"{cameras}\ndoffs=7\nbaseline=160\nwidth={width}\nheight={height}\n")
+    return Middlebury(root, val="trainingQ")
+
+
+@pytest.mark.parametrize("recipe", [Monodepth2(size=(32, 64), color=1), RAFTStereo(crop=(32, 64))], ids=type)
+def test_the_stereo_model_trains_on_left_and_right(generated, scenes, recipe):
+    data = scenes if isinstance(recipe, RAFTStereo) else generated["stereo"]
+    dm = StereoDataModule(data, recipe=recipe, batch_size=2, num_workers=0)
+    model, batch = StereoModel("test_resnet"), next(iter(dm.train_dataloader()))
+    expected = monodepth_losses(model(batch["left"]), batch["left"], batch["right"])
+    torch.testing.assert_close(model.losses(batch), {name: loss.mean() for name, loss in expected.items()})
+    trainer = cases.trainer(max_epochs=1, limit_train_batches=1)
+    trainer.fit(model, dm)
+    assert any(name.endswith(("/abs_rel", "/bad2")) for name in trainer.callback_metrics)
+
+
+def test_whole_images_of_unequal_sizes_score_as_they_do_alone(scenes):
+    model = StereoModel("test_resnet")
+    alone, together = (
+        cases.trainer().validate(
+            model, StereoDataModule(scenes, recipe=RAFTStereo(), eval_batch_size=size, num_workers=0)
+        )
+        for size in (1, 3)
+    )
+    assert together[0] == pytest.approx(alone[0])
+
+
+@pytest.mark.parametrize("recipe", [RAFTStereo(), Monodepth2(size=(32, 32), frames=())], ids=type)
+def test_predicted_depth_takes_the_disparity_offset_into_account(scenes, recipe):
+    (batch,) = StereoDataModule(scenes, recipe=recipe, num_workers=0).val_dataloader()
+    model = StereoModel("test_resnet")
+    model.forward = lambda left: [torch.full((len(left), 2, *left.shape[2:]), 0.1)]
+    for prediction, (height, width) in zip(model.predict(batch), batch["original_size"].tolist(), strict=True):
+        torch.testing.assert_close(prediction["disparity"], torch.full((height, width), 0.1 * width))
+        torch.testing.assert_close(prediction["depth"], torch.full((height, width), 50 * 0.16 / (0.1 * width + 7)))
+
+
+def test_the_stereo_model_refuses_to_train_on_one_cameras_video_but_scores_it(generated):
+    dm = StereoDataModule(generated["stereo"], recipe=Monodepth2(size=(32, 64), stereo=False), num_workers=0)
+    dm.train_dataloader = lambda: pytest.fail("set-up went through")
+    with pytest.raises(ValueError, match="no right view"):
+        cases.trainer().fit(StereoModel("test_resnet"), dm)
+    (figures,) = cases.trainer().validate(StereoModel("test_resnet"), dm, verbose=False)
+    assert "holdout/abs_rel" in figures
+    assert "holdout/loss" not in figures
 
 
 class Operations(TorchDispatchMode):

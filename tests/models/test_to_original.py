@@ -14,7 +14,7 @@ from visionfeed.detection import DETR, SSD, YOLO, to_targets
 from visionfeed.imaging import Window
 from visionfeed.models import PredictionWriter
 from visionfeed.segmentation import DFN, DeepLab, MMSeg, VOCSegmentation
-from visionfeed.stereo import Monodepth
+from visionfeed.stereo import Monodepth, Monodepth2, RAFTStereo
 
 
 class Letterboxing:
@@ -180,8 +180,14 @@ def test_logits_are_resampled_before_a_class_is_chosen(generated):
 
 @pytest.mark.parametrize(
     ("recipe", "scale"),
-    [(Monodepth(size=(32, 64)), 0.5), (own(Letterboxing, Monodepth), 0.75), (own(CentreCropping, Monodepth), 1)],
-    ids=["Monodepth", "letterbox", "centre crop"],
+    [
+        (Monodepth(size=(32, 64)), 0.5),
+        (Monodepth2(size=(96, 256)), 2),
+        (RAFTStereo(), 1),
+        (own(Letterboxing, Monodepth), 0.75),
+        (own(CentreCropping, Monodepth), 1),
+    ],
+    ids=["Monodepth", "Monodepth2", "RAFTStereo", "letterbox", "centre crop"],
 )
 def test_disparity_and_depth_through_recipes(generated, recipe, scale):
     """Each pixel predicts a brightness that it shows, which must land on the file's pixel of that brightness."""

@@ -13,6 +13,8 @@ from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.predictions import checked
 
+_ROWS_AT_ONCE = 1024  # counting takes several times the memory of the masks
+
 
 class Overlap(Metric):
     """IoU of each class, their mean and pixel accuracy. A class that is neither true nor predicted is left out."""
@@ -29,11 +31,10 @@ class Overlap(Metric):
 
     def update(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> None:
         for position, prediction in enumerate(checked(predictions, batch, self.num_classes)):
-            predicted = prediction["mask"].long().clamp(max=self.num_classes)
-            truth = self._truth(batch, position).to(predicted.device).long()
-            cells = (truth * (self.num_classes + 1) + predicted)[truth != IGNORE]
-            counts = cells.bincount(minlength=self.confusion.numel())
-            self.confusion += counts.view_as(self.confusion).to(self.confusion.device)
+            mask = prediction["mask"]
+            truth = self._truth(batch, position).to(mask.device)
+            for predicted_rows, true_rows in zip(mask.split(_ROWS_AT_ONCE), truth.split(_ROWS_AT_ONCE), strict=True):
+                self._count(predicted_rows.long(), true_rows.long())
 
     def compute(self) -> dict[str, float]:
         confusion = self.confusion.cpu().double()
@@ -46,6 +47,11 @@ class Overlap(Metric):
             if not iou.isnan():
                 results[f"iou/{name}"] = float(iou)
         return results
+
+    def _count(self, predicted: Tensor, truth: Tensor) -> None:
+        cells = truth * (self.num_classes + 1) + predicted.clamp(max=self.num_classes)
+        counts = cells[truth != IGNORE].bincount(minlength=self.confusion.numel())
+        self.confusion += counts.view_as(self.confusion).to(self.confusion.device)
 
     def _truth(self, batch: Mapping[str, Tensor], position: int) -> Tensor:
         """The file's mask, which need not be read again if the batch has it untouched."""

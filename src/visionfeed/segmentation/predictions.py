@@ -73,4 +73,6 @@ def _strided_shapes(num_classes: int, size: Size) -> list[tuple[int, int, int]]:
 
 
 def _require_classes(mask: Tensor, num_classes: int) -> None:
-    require_labels(mask.masked_fill(mask == IGNORE, 0), "mask", range(num_classes), f"or {IGNORE} for no class")
+    if mask.max() >= IGNORE:  # only then is the mask copied
+        mask = mask.masked_fill(mask == IGNORE, 0)
+    require_labels(mask, "mask", range(num_classes), f"or {IGNORE} for no class")
