@@ -89,7 +89,8 @@ def _is_whole(span: _Span, length: int, new_length: int) -> bool:
 
 
 def _stripes(pattern: Array, length: int) -> Array:
-    return np.asarray(pattern[np.arange(length) * len(pattern) // length], np.uint8)
+    stripes: Array = pattern[np.arange(length) * len(pattern) // length]
+    return stripes.astype(np.uint8)
 
 
 def _striped_picture(size: Size) -> Array:
