@@ -96,7 +96,7 @@ def _stripes(pattern: Array, length: int) -> Array:
 def _striped_picture(size: Size) -> Array:
     height, width = size
     grey = 30 + 50 * _stripes(_STRIPES_ACROSS, width) + 70 * _stripes(_STRIPES_DOWN, height)[:, None]
-    return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+    return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))
 
 
 def _ramp_picture(size: Size) -> Array:
