@@ -88,6 +88,14 @@ def classification(samples: Path) -> Iterator[Result]:
     yield Result(f"top-1 on {len(cli.datamodule.val_sets[0])} test images", logged(cli, "test/top1"), 0.9)
 
 
+def deit(samples: Path) -> Iterator[Result]:
+    """A linear probe on mixed images and soft targets, scored on the test split."""
+    options = {"data.dataset": "visionfeed.classification.CUB", "data.dataset.val": "test", "data.batch_size": 16}
+    options |= {"model.frozen": True, "model.backbone_args": {"drop_path_rate": 0}}
+    cli = fit("classification/folders_deit", samples / "cub", 60, 1e-2, options)
+    yield Result(f"top-1 on {len(cli.datamodule.val_sets[0])} test images", logged(cli, "test/top1"), 0.9)
+
+
 def segmentation(samples: Path) -> Iterator[Result]:
     """Trained on whole images at a quarter of their size, and scored against their masks at full size."""
     options = {"data.dataset.val": "train", "data.batch_size": 2, "data.recipe.edges": True}
@@ -100,16 +108,36 @@ def segmentation(samples: Path) -> Iterator[Result]:
     yield Result("edge loss, last 20 steps against first 20", mean(edge[-20:]), mean(edge[:20]), False)
 
 
+def mmseg(samples: Path) -> Iterator[Result]:
+    """Trained on random scales, crops and colours, and scored against the masks at full size."""
+    options = {"data.dataset.val": "train", "data.batch_size": 2}
+    options |= {"data.recipe.short_side": 256, "data.recipe.crop": [192, 384]}
+    options |= {"model.width": 64, "model.backbone_args": {"output_stride": 32}}
+    cli = fit("segmentation/cityscapes_mmseg", samples / "cityscapes", 150, 3e-3, options)
+    yield Result("pixel accuracy on the training images", logged(cli, "train/pixel_accuracy"), 0.8)
+
+
 def detection(samples: Path) -> Iterator[Result]:
-    """SSD300 on the first 8 images of VOC 2012's training list, mirrored but not cropped or recoloured."""
+    """SSD300, flipped but not cropped or recoloured."""
+    options = {"data.recipe.color": 0, "data.recipe.zoom_out": 0, "data.recipe.crop_ious": []}
+    yield _on_eight_voc_images("detection/voc_ssd300", samples, 60, options)
+
+
+def yolo(samples: Path) -> Iterator[Result]:
+    """With mosaics and every other augmentation, and scored on letterboxed images."""
+    options = {"data.dataset": "visionfeed.detection.VOCDetection", "data.recipe.size": 192}
+    yield _on_eight_voc_images("detection/coco_yolo", samples, 300, options)
+
+
+def _on_eight_voc_images(config: str, samples: Path, steps: int, options: dict[str, Any]) -> Result:
+    """Trained and scored on the first 8 images of VOC 2012's training list."""
     listed = next((samples / "voc").rglob("VOC2012/ImageSets/Main/train.txt"))
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as eight:
         print(*listed.read_text().split()[:8], sep="\n", file=eight, flush=True)
-        options = {"data.dataset.train": eight.name, "data.dataset.val": eight.name, "data.batch_size": 4}
-        options |= {"data.recipe.color": 0, "data.recipe.zoom_out": 0, "data.recipe.crop_ious": []}
-        cli = fit("detection/voc_ssd300", samples / "voc", 60, 1e-3, options)
+        options = options | {"data.dataset.train": eight.name, "data.dataset.val": eight.name, "data.batch_size": 4}
+        cli = fit(config, samples / "voc", steps, 1e-3, options)
     (dataset,) = cli.datamodule.val_sets
-    yield Result(f"mAP@0.5 on the {len(dataset)} training images", logged(cli, f"{dataset.name}/voc_map"), 0.8)
+    return Result(f"mAP@0.5 on the {len(dataset)} training images", logged(cli, f"{dataset.name}/voc_map"), 0.8)
 
 
 def stereo(samples: Path) -> Iterator[Result]:
@@ -126,7 +154,7 @@ def stereo(samples: Path) -> Iterator[Result]:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (classification, segmentation, detection, stereo)}
+    checks = {check.__name__: check for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", nargs="?", type=Path, default=SAMPLES)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
