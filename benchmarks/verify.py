@@ -20,8 +20,9 @@ from typing import Any, NamedTuple
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
+from benchmarks.verify_detr import pretrained_detr
 from visionfeed.cli.training import TrainingCLI
-from visionfeed.models.metrics import depth_errors
+from visionfeed.stereo.metric import depth_errors
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = Path(os.environ.get("VISIONFEED_SHARED", ROOT.parent / "shared")) / "samples"
@@ -154,7 +155,10 @@ def stereo(samples: Path) -> Iterator[Result]:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo)}
+    checks = {
+        check.__name__: check
+        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", nargs="?", type=Path, default=SAMPLES)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))

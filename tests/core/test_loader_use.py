@@ -271,3 +271,17 @@ def test_a_program_that_leaves_its_workers_running_exits_quietly(generated):
     command = [sys.executable, "-c", LEFT_RUNNING, generated["classification"]]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=200)
     assert (done.returncode, "Error" in done.stderr) == (0, False)
+
+
+def test_a_training_set_that_is_assigned_is_the_one_that_is_loaded(new):
+    dm = new(val_fraction=0.5)
+    dm.setup("fit")
+    dm.train_set = new().train_set
+    assert epochs(dm.train_dataloader()) == epochs(new().train_dataloader())
+
+
+def test_a_worker_init_fn_that_is_set_on_a_loader_runs(new, tmp_path):
+    loader = new(num_workers=2).train_dataloader()
+    loader.worker_init_fn = lambda number: (tmp_path / str(number)).touch()
+    epochs(loader, 1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]

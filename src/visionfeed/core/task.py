@@ -71,11 +71,13 @@ class Task(ABC, Generic[R, SetT]):
         """A DataModule's classes without the background of detection."""
         return classes[self.first_object_label :]
 
-    def new_set(self, listing: Listing[R], catalog: Catalog[R], options: SampleOptions, training: bool) -> SetT:
+    def new_set(
+        self, listing: Listing[R], catalog: Catalog[R], classes: Sequence[str], options: SampleOptions, training: bool
+    ) -> SetT:
         dataset = self.set_type(
             name=listing.name,
             records=Index(catalog.as_one_set(listing.records)),
-            classes=catalog.label_names,
+            classes=classes,
             recipe=options.recipe,
             training=training,
             transform=options.transform if training else options.eval_transform,

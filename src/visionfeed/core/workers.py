@@ -74,7 +74,7 @@ class Workers(Generic[Request, Result]):
             results: Any = iter(self._loader)  # torch has no public way to its processes
         self.processes = results._workers
         for process in self.processes:  # torch terminates one that is stuck, and ours would ignore that
-            process.terminate = process.kill  # type: ignore[method-assign]
+            process.terminate = process.kill
         _killed_at_exit(os.getpid()).update(self.processes)
         return results  # type: ignore[no-any-return]
 

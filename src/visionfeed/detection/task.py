@@ -46,10 +46,11 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         self,
         listing: Listing[DetectionRecord],
         catalog: Catalog[DetectionRecord],
+        classes: Sequence[str],
         options: SampleOptions,
         training: bool,
     ) -> DetectionSet:
-        dataset = super().new_set(listing, catalog, options, training)
+        dataset = super().new_set(listing, catalog, classes, options, training)
         if not training:
             dataset.unrepaired = with_dropped_boxes(listing, catalog)
         return dataset
@@ -100,7 +101,10 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         sizes = []
         for box in sample["boxes"] / np.array(corner_scale(size), np.float32):
             side = round(float(np.sqrt(np.prod(box[2:] - box[:2]) * input_area)))
-            is_matched = not recipe.matching or recipe._matcher.overlaps(box).max() >= recipe.iou_threshold
+            is_matched = (
+                not recipe.matching
+                or recipe._matcher.overlaps(recipe._evaluated_box(box, size)).max() >= recipe.iou_threshold
+            )
             sizes.append(BoxSize(side, is_matched))
         return sizes
 

@@ -7,7 +7,6 @@ from torchmetrics import Metric
 
 from visionfeed.core.metrics import ImageMeans
 from visionfeed.core.predictions import Predictions
-from visionfeed.stereo.metric import depth_errors as depth_errors
 
 
 class WithLoss(ImageMeans):

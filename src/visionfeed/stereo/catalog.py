@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from visionfeed.core.listing.catalog import Catalog, Listing, Options
+from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.holdout import whole_groups
+from visionfeed.core.listing.rules import Options
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import DatasetWarning, Problem, warn

@@ -39,6 +39,7 @@ class StereoBatch(TypedDict):
 
 
 class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
+    record_labels_have_places = True
     hidden_from_transform = "camera", "depth", "disparity", READ_NEIGHBORS, RIGHT_DISPARITY
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Kind, Sample
 from visionfeed.core.samples.recipe import Recipe, fields_of
@@ -38,7 +39,7 @@ class StereoRecipe(Recipe):
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         height, width = self.size
-        sample = self.resized(sample, (height, width))
+        sample = moving.resized(sample, fields_of(self), (height, width))
         return sample | {key: planar(sample[key]) for key in fields_of(self).keys_of(sample, Kind.IMAGE)}
 
     def training_step(self, sample: Sample, context: Context) -> Sample:

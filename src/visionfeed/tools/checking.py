@@ -131,7 +131,9 @@ class _Check:
         if not records:
             return 0
         task = self.dm.task
-        dataset = task.new_set(Listing(split, records, source, split), catalog, self.dm, training=False)
+        dataset = task.new_set(
+            Listing(split, records, source, split), catalog, catalog.label_names, self.dm, training=False
+        )
         results = self._each(partial(examine, task, dataset), len(records))
         has_groups = catalog.splits_by_group(records)
         groups = catalog.groups_of(records, source) if has_groups else [None] * len(records)

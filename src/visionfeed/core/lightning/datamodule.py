@@ -60,6 +60,8 @@ class DataModule(Arguments, Generic[SetT]):
         if name in argument_types(type(self)) and name not in LOADER_ARGUMENTS:
             for built in _BUILT_FROM_ARGUMENTS:
                 vars(self).pop(built, None)
+        if name == "train_set":
+            vars(self).pop("_training_data", None)
 
     def __str__(self) -> str:
         """Lightning's would list every split and fill the cache, and LightningCLI prints a DataModule to its log."""
@@ -226,7 +228,7 @@ class DataModule(Arguments, Generic[SetT]):
         return self.task.catalog_type(self)
 
     def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
-        dataset = self.task.new_set(listing, self._catalog, self, training)
+        dataset = self.task.new_set(listing, self._catalog, self.classes, self, training)
         for source in self._catalog.sources.guesses():
             self._say_once(f"{source.root} is read as {type(source).__name__}")
         noun = "sample" if len(dataset) == 1 else "samples"

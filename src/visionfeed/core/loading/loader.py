@@ -76,7 +76,8 @@ class Loader(DataLoader[Any]):
         if crew and crew.workers.are_alive():
             return crew
         maker = BatchMaker(self.dataset, self.collate_fn, SharedMemory.for_workers(self.num_workers))
-        return Crew(maker, Workers(maker, self.num_workers, self.multiprocessing_context, self.timeout))
+        workers = Workers(maker, self.num_workers, self.multiprocessing_context, self.timeout, self.worker_init_fn)
+        return Crew(maker, workers)
 
     def _report_problems(self, made: MadeBatch) -> None:
         for error in made.skipped:

@@ -41,7 +41,11 @@ class BatchWork:
             self.loaded[index] = self.load(index)
         return dict(self.loaded[index])
 
-    def usable(self, make: Callable[[int], T], index: int, rng: np.random.Generator) -> T:
+    def forget(self, index: int) -> None:
+        """Let go of a sample's decoded pixels once it is made."""
+        del self.loaded[index]
+
+    def make_or_replace(self, make: Callable[[int], T], index: int, rng: np.random.Generator) -> T:
         """`make(index)` or, if that sample is unusable and may be skipped, `make` of another one drawn from `rng`."""
         if self.skipped is not None:
             for _ in range(_REPLACEMENT_TRIES):
@@ -80,7 +84,7 @@ class Context:
     def other_sample(self) -> Sample:
         """A training sample drawn at random by `rng`, after the recipe's fixed step."""
         index = int(self.rng.integers(self._work.count))
-        return self._work.usable(self._work.load, index, self.rng)
+        return self._work.make_or_replace(self._work.load, index, self.rng)
 
     def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
         """This sample and its partner in the global batch, each after `augment(sample, context)`, as mixup needs.
@@ -95,7 +99,9 @@ class Context:
         if (position, augment) not in work.augmented:
             # New generators, so that the result is the same whichever of the two samples asks first.
             slot = work.step.slots[position]
-            sample = work.usable(work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot))
+            sample = work.make_or_replace(
+                work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot)
+            )
             context = Context(work, position, work.step.generator(Purpose.PAIR, slot))
             work.augmented[position, augment] = _read_only(augment(sample, context))
         return dict(work.augmented[position, augment])

@@ -1,6 +1,5 @@
 """The path of one sample: decode the files, add the labels, apply the recipe and the transform, derive the targets."""
 
-import copy
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,12 +19,12 @@ from visionfeed.core.samples import transform as transforms
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.context import BatchWork, Context
 from visionfeed.core.samples.fields import INDEX, MAP_KINDS, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
+from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
-from visionfeed.core.samples.probing import find_place
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
 from visionfeed.core.samples.step import BatchIndices, Step
-from visionfeed.errors import DatasetError, warn
-from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
+from visionfeed.errors import BadArgument, DatasetError, warn
+from visionfeed.imaging.arrays import Size, channels_first
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
@@ -49,6 +48,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
 
     hidden_from_transform: ClassVar[tuple[str, ...]] = ()  # the task's fields that a transform could not keep true
+    record_labels_have_places: ClassVar[bool] = False  # whether `labels_of` gives positions in the image
 
     # What each task supplies.
 
@@ -62,7 +62,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     @abstractmethod
     def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
-        """The sample as a batch has it, given the fields that were hidden from the transform."""
+        """The sample as a batch has it, given the fields that were hidden from the transform, and its two sizes."""
 
     @abstractmethod
     def original(self, record: R) -> Sample:
@@ -78,16 +78,20 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     # The path of a sample.
 
     def samples(self, indices: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
-        """A batch's samples, each made when it is asked for. `skipped` receives those that had to be replaced."""
+        """A batch's samples. Each is made only when it is asked for, so this runs inside the loop that collates them.
+
+        `skipped` receives the errors of those that had to be replaced.
+        """
         work = BatchWork(indices.step, self.load, len(self), skipped if self.skip_errors else None)
         generators = indices.step.sample_generators(indices.positions)
         for index, position, rng in zip(indices, indices.positions, generators, strict=True):
-            make = partial(self._sample, work, Context(work, position, rng))
-            yield work.usable(make, index, rng)
+            context = Context(work, position, rng)
+            yield work.make_or_replace(partial(self._sample, work, context), index, rng)
 
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
-        sample = self.build(work.load_once(index), context)
-        del work.loaded[index]
+        loaded = work.load_once(index)  # calls `load`, unless this sample has already served as a partner
+        sample = self.build(loaded, context)
+        work.forget(index)
         sample[INDEX] = index
         return sample
 
@@ -102,25 +106,27 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """The part of the work that is the same in every epoch, and can be cached."""
         arrays, original_size = self.read_files(record, self.recipe.least_size(self.training))
         fixed = self.recipe.fixed_step(arrays, record.files[0], self.training)
+        if ORIGINAL_BOX in fixed and self.record_labels_have_places:
+            raise BadArgument(
+                "a fixed_step may resize but not crop or flip, since boxes and cameras are added after it"
+            )
         return Pixels({key: np.asarray(value) for key, value in fixed.items()}, original_size)
 
     def build(self, sample: Sample, context: Context) -> Sample:
         """Apply the recipe and the transform, and derive the targets from what they leave."""
         original_size = sample[ORIGINAL_SIZE]
-        sample = self.recipe.training_step(sample, context) if self.training else self._evaluated(sample)
-        sample = self._in_batch_layout(sample)
+        sample = self._in_batch_layout(self._after_recipe(sample, context))
+
+        # A transform sees none of these, since it could not keep them true.
         sample.pop(ORIGINAL_SIZE, None)
         original_box = sample.pop(ORIGINAL_BOX, None)
         hidden = {key: sample.pop(key) for key in self.hidden_from_transform if key in sample}
-        if self.transform and self.maps_back and not self.training:
-            sample, place = self._transformed_and_followed(self.transform, sample, context.rng)
-            if place != WHOLE_SAMPLE:
-                original_box = nested(WHOLE_SAMPLE if original_box is None else original_box, place)
-        elif self.transform:
-            sample = self.transformed(sample, context.rng)
-        hidden[SIZE] = self.fields.image_size(sample)
-        hidden[ORIGINAL_SIZE] = original_size
-        sample = self.with_targets(sample, hidden)
+        sample, place = self._after_transform(sample, context.rng)
+        if place != WHOLE_SAMPLE:
+            original_box = nested(WHOLE_SAMPLE if original_box is None else original_box, place)
+
+        sizes = {SIZE: self.fields.image_size(sample), ORIGINAL_SIZE: original_size}
+        sample = self.with_targets(sample, hidden | sizes)
         if not self.training and original_box is not None:
             sample[ORIGINAL_BOX] = np.asarray(original_box, np.float32)
         return sample
@@ -128,34 +134,20 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
         return transforms.apply(self.transform, sample, self.fields, rng) if self.transform else sample
 
-    def _evaluated(self, sample: Sample) -> Sample:
-        """The recipe's evaluation step. A user's own is followed, unless it says where it has put the image."""
-        if not is_users_own(self.recipe, "evaluation_step"):
-            return self.recipe.evaluation_step(sample)
-        evaluated = self.recipe.evaluation_step(dict(sample))
-        if not isinstance(evaluated, dict) or ORIGINAL_BOX in evaluated or not self.maps_back:
-            return evaluated
-        key = self.fields.keys_of(sample, Kind.IMAGE)[0]
+    def _after_recipe(self, sample: Sample, context: Context) -> Sample:
+        if self.training:
+            return self.recipe.training_step(sample, context)
+        if self.maps_back and is_users_own(self.recipe, "evaluation_step"):
+            return follow_step(self.recipe.evaluation_step, sample, self.fields)
+        return self.recipe.evaluation_step(sample)
 
-        def step(picture: Array) -> Array:
-            return np.asarray(self.recipe.evaluation_step(sample | {key: picture})[key])
-
-        return evaluated | {ORIGINAL_BOX: find_place(step, size_of(sample[key]), size_of(evaluated[key]))}
-
-    def _transformed_and_followed(
-        self, transform: transforms.Transform, sample: Sample, rng: np.random.Generator
-    ) -> tuple[Sample, Place]:
-        """The transform's result, and where the image that it was given lies in that."""
-        unused_rng = copy.deepcopy(rng)
-        transformed = self.transformed(sample, rng)
-        key = self.fields.keys_of(sample, Kind.IMAGE)[0]
-
-        def step(picture: Array) -> Array:
-            probe = sample | {key: channels_first(picture)}
-            result = transforms.apply(transform, probe, self.fields, copy.deepcopy(unused_rng))
-            return np.asarray(result[key]).transpose(1, 2, 0)
-
-        return transformed, find_place(step, self.fields.image_size(sample), self.fields.image_size(transformed))
+    def _after_transform(self, sample: Sample, rng: np.random.Generator) -> tuple[Sample, Place]:
+        """With the place that the transform has given the image, where predictions have to find their way back."""
+        if not self.transform:
+            return sample, WHOLE_SAMPLE
+        if self.training or not self.maps_back:
+            return self.transformed(sample, rng), WHOLE_SAMPLE
+        return follow_transform(self.transformed, sample, self.fields, rng)
 
     def _in_batch_layout(self, sample: Sample) -> Sample:
         """What a recipe has returned, checked, with the channels first and the boxes in float32."""
