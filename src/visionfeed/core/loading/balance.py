@@ -2,11 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from visionfeed.imaging.arrays import Array
+
+
+def shuffled_range(count: int, rng: np.random.Generator) -> Array:
+    """`rng.permutation(count)` in half the memory."""
+    order = np.arange(count, dtype=np.int32)
+    rng.shuffle(order)
+    return order
 
 
 @dataclass(frozen=True)
@@ -14,17 +22,31 @@ class ClassTurns:
     """The classes take turns, and so do the samples of each class."""
 
     labels: Array  # of each sample
+    _orders: dict[int, Array] = field(default_factory=dict, init=False, repr=False)  # by seed, for later epochs
 
     def pass_length(self, count: int) -> int:
         return count
 
     def samples_at(self, positions: Array, seed: int) -> Array:
-        order = np.random.default_rng(seed).permutation(len(self.labels))
-        by_class = order[np.argsort(self.labels[order], kind="stable")]
-        _, starts, counts = np.unique(self.labels[by_class], return_index=True, return_counts=True)
-        turns = positions // len(counts)
-        classes = positions % len(counts)
-        return np.asarray(by_class[starts[classes] + turns % counts[classes]])
+        counts = self._class_sizes
+        starts = counts.cumsum() - counts
+        turns, classes = np.divmod(positions, len(counts))
+        return np.asarray(self._by_class(seed)[starts[classes] + turns % counts[classes]])
+
+    @cached_property
+    def _class_sizes(self) -> Array:
+        """Of the classes that have samples."""
+        counts = np.bincount(self.labels)
+        return counts[counts > 0]
+
+    def _by_class(self, seed: int) -> Array:
+        """All samples, class after class, and shuffled within each."""
+        if seed not in self._orders:
+            order = shuffled_range(len(self.labels), np.random.default_rng(seed))
+            labels = self.labels[order].astype(np.min_scalar_type(self.labels.max()))  # short types get a radix sort
+            self._orders.clear()
+            self._orders[seed] = order[np.argsort(labels, kind="stable")]
+        return self._orders[seed]
 
 
 @dataclass(frozen=True)
@@ -36,6 +58,7 @@ class RepeatFactors:
     """
 
     factors: Array  # of each sample, from 1
+    _latest: dict[tuple[int, int], Array] = field(default_factory=dict, init=False, repr=False)  # by seed and number
 
     @classmethod
     def of(cls, classes: Sequence[Collection[str]]) -> "RepeatFactors":
@@ -46,23 +69,33 @@ class RepeatFactors:
         return cls(np.sqrt(np.maximum(threshold / rarest, 1)) if counts else np.ones(len(classes)))
 
     def pass_length(self, count: int) -> int:
-        return round(float(self.factors.sum()))
+        return self._length
 
     def samples_at(self, positions: Array, seed: int) -> Array:
-        length = self.pass_length(len(self.factors))
-        cycles = positions // length
+        numbers, places = np.divmod(positions, self._length)
         samples = np.empty_like(positions)
-        for cycle in np.unique(cycles).tolist():
-            in_cycle = cycles == cycle
-            samples[in_cycle] = self._cycle(length, np.random.default_rng([seed, cycle]))[positions[in_cycle] % length]
+        for number in np.unique(numbers).tolist():
+            in_cycle = numbers == number
+            samples[in_cycle] = self._cycle(seed, number)[places[in_cycle]]
         return samples
 
-    def _cycle(self, length: int, rng: np.random.Generator) -> Array:
-        """Each sample as often as its factor says, rounded up or down at random, and `length` in all."""
-        order = rng.permutation(len(self.factors))
+    @cached_property
+    def _length(self) -> int:
+        return round(float(self.factors.sum()))
+
+    def _cycle(self, seed: int, number: int) -> Array:
+        """The latest is kept, since short epochs go on in it."""
+        if (seed, number) not in self._latest:
+            self._latest.clear()
+            self._latest[seed, number] = self._drawn_cycle(np.random.default_rng([seed, number]))
+        return self._latest[seed, number]
+
+    def _drawn_cycle(self, rng: np.random.Generator) -> Array:
+        """Each sample as often as its factor says, rounded up or down at random, and one pass's length in all."""
+        order = shuffled_range(len(self.factors), rng)
         repeats = np.floor(self.factors[order]).astype(np.int64)
         remainders = self.factors[order] - repeats
-        extra = length - repeats.sum()
+        extra = self._length - repeats.sum()
         if extra:
             # Evenly spaced points along the remainders hit each with a chance in proportion to its size.
             points = (np.arange(extra) + rng.random()) * remainders.sum() / extra

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 
+from visionfeed.core.loading.balance import shuffled_range
 from visionfeed.core.loading.selection import Selection, require_same_selection
 from visionfeed.core.samples.step import Pass, Step
 from visionfeed.errors import DatasetError
@@ -46,7 +48,7 @@ class Stream:
     balance: Balance | None
     selection: Selection
 
-    @property
+    @cached_property
     def steps(self) -> int:
         """The number of steps in an epoch."""
         if self.steps_per_epoch:
@@ -85,16 +87,18 @@ class Stream:
 
     def _samples_by_slot(self, one_pass: Pass) -> Array:
         slots = self.steps * self.global_batch_size
-        positions = one_pass.key * slots + np.arange(slots, dtype=np.int64)
+        first = one_pass.key * slots
+        positions = np.arange(first, first + slots, dtype=np.int64)
         if self.balance:
             return self.balance.samples_at(positions, self.seed)
-        order = np.random.default_rng(self.seed).permutation(self.size)
-        return np.asarray(order[positions % self.size])
+        positions %= self.size
+        return np.asarray(_kept_order(self.size, self.seed)[positions])
 
     def _shuffled_slots(self, one_pass: Pass) -> Array:
         seed = np.random.SeedSequence(self.seed, spawn_key=[one_pass.key]).generate_state(1)[0]
         generator = torch.Generator().manual_seed(int(seed))
-        return torch.randperm(self.steps * self.global_batch_size, generator=generator, device="cpu").numpy()
+        slots = self.steps * self.global_batch_size
+        return torch.randperm(slots, generator=generator, dtype=torch.int32, device="cpu").numpy()
 
     def _identity(self) -> dict[str, Any]:
         return {
@@ -104,6 +108,12 @@ class Stream:
             "steps_per_epoch": self.steps,
             "balanced": self.balance is not None,
         }
+
+
+@lru_cache(maxsize=4)  # a CombinedLoader has several streams
+def _kept_order(size: int, seed: int) -> Array:
+    """Only a run's first epoch pays for shuffling all the data."""
+    return shuffled_range(size, np.random.default_rng(seed))
 
 
 def check_version(state: State) -> None:
