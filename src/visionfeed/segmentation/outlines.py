@@ -41,11 +41,13 @@ def _area(counts: Array) -> int:
 
 
 def _paint(window: Array, inside: Array, label: int, ignore_overlap: bool) -> None:
-    """By multiplying with 0 and 1, which is several times as fast as assigning to the pixels inside."""
-    is_inside = np.asfortranarray(inside).view(np.uint8)
-    labels = is_inside * np.uint8(label)
+    """With OpenCV's masked copy, which is many times as fast as assigning to the pixels inside."""
+    if not window.size:
+        return
+    columns = window.T  # OpenCV writes in place only along rows
     if ignore_overlap:
-        is_taken = (window != 0).view(np.uint8)
-        labels |= (is_inside & is_taken) * np.uint8(IGNORE)
-    window *= is_inside ^ 1
-    window += labels
+        _, labels = cv2.threshold(columns, 0, IGNORE, cv2.THRESH_BINARY)
+        labels |= np.uint8(label)
+    else:
+        labels = np.full(columns.shape, label, np.uint8)
+    cv2.copyTo(labels, inside.T.view(np.uint8), columns)
