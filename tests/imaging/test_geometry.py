@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from visionfeed.imaging.geometry import _nearest
+from visionfeed.imaging.geometry import nearest_sources
 
 
 def test_nearest_pixels_are_opencvs_and_pillows():
@@ -11,5 +11,5 @@ def test_nearest_pixels_are_opencvs_and_pillows():
         ruler = np.arange(source, dtype=np.int32)[None]
         by_opencv = cv2.resize(ruler, (target, 1), interpolation=cv2.INTER_NEAREST)[0]
         by_pillow = np.asarray(Image.fromarray(ruler).resize((target, 1), Image.Resampling.NEAREST))[0]
-        assert np.array_equal(_nearest(source, target, "floor"), by_opencv)
-        assert np.array_equal(_nearest(source, target, "center"), by_pillow)
+        assert np.array_equal(nearest_sources(source, target, "floor"), by_opencv)
+        assert np.array_equal(nearest_sources(source, target, "center"), by_pillow)

@@ -10,8 +10,9 @@ from tests.draws import assert_equally_likely, assert_independent, assert_rate, 
 from tests.pictures import difference, label_map, picture
 from visionfeed import SegmentationDataModule
 from visionfeed.core.samples.fields import Kind
+from visionfeed.imaging.geometry import Window
 from visionfeed.segmentation import MMSeg
-from visionfeed.segmentation.class_share import is_dominated
+from visionfeed.segmentation.class_share import ResizedMask
 
 SIZE = 12, 20
 POSITIONS = np.arange(240, dtype=np.uint8).reshape(SIZE)  # a mask in which each pixel has its own label
@@ -101,10 +102,12 @@ def test_the_quick_count_decides_as_a_histogram_does():
         labels = np.uint8([0, 3, 200, 254, 255])
         mask = rng.choice(labels, rng.integers(1, 40, 2), p=rng.dirichlet([0.3] * 5))
         share = rng.choice([0.3, 0.5, 0.75])
-        decisions.append(is_dominated(mask, share))
-        assert decisions[-1] != twin.passes(mask, share)
+        height, width = rng.integers(1, 60, 2).tolist()
+        window = Window(int(rng.integers(height)), int(rng.integers(width)), 30, 30).clip((height, width))
+        decisions.append(ResizedMask(mask, (height, width)).is_dominated(window, share))
+        assert decisions[-1] != twin.passes(twin.resized_mask(mask, (height, width))[window.slices], share)
     assert 0.1 < np.mean(decisions) < 0.9
-    assert is_dominated(np.full((3, 3), 255, np.uint8), 0.75)
+    assert ResizedMask(np.full((3, 3), 255, np.uint8), (3, 3)).is_dominated(Window(0, 0, 3, 3), 0.75)
 
 
 @pytest.mark.parametrize(("options", "chance"), [({}, 0.5), ({"color": 0.8}, 0.8)])

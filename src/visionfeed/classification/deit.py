@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -15,11 +15,8 @@ from visionfeed.core.samples.moving import padding_of, with_resized_labels
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, is_users_own
 from visionfeed.errors import BadArgument, require, require_probability, require_range
 from visionfeed.imaging.arrays import Array, Size, contiguous, size_of
-from visionfeed.imaging.bicubic import resize_bicubic
-from visionfeed.imaging.geometry import Window, resize, short_side_to
+from visionfeed.imaging.geometry import Interpolation, Window, interpolated, short_side_to
 from visionfeed.imaging.randaugment import Operation, draw_operation, whole_stage
-
-_RESIZERS = {"bicubic": resize_bicubic, "bilinear": resize}
 
 
 class Plan(NamedTuple):
@@ -62,7 +59,7 @@ class DeiT(ClassificationRecipe):
     size: int = 224
     crop_area: tuple[float, float] = (0.08, 1.0)
     crop_aspect: tuple[float, float] = (3 / 4, 4 / 3)
-    interpolation: Literal["bicubic", "bilinear"] = "bicubic"
+    interpolation: Interpolation = "bicubic"
     mirror: float = 0.5
     randaugment: int = 2
     operation_chance: float = 0.5
@@ -83,7 +80,8 @@ class DeiT(ClassificationRecipe):
         require(self.size > 0, "size", self.size, "positive")
         require_range("crop_area", self.crop_area)
         require_range("crop_aspect", self.crop_aspect)
-        require(self.interpolation in _RESIZERS, "interpolation", self.interpolation, "'bicubic' or 'bilinear'")
+        is_known = self.interpolation in get_args(Interpolation)
+        require(is_known, "interpolation", self.interpolation, "'bicubic' or 'bilinear'")
         require(0 < self.eval_crop <= 1, "eval_crop", self.eval_crop, "above 0 and at most 1")
         for name in ("mirror", "operation_chance", "magnitude", "erasing", "mix_chance", "cutmix_chance", "smoothing"):
             require_probability(name, getattr(self, name))
@@ -191,6 +189,6 @@ class DeiT(ClassificationRecipe):
 
     def _interpolated(self, sample: Sample, size: Size) -> Sample:
         fields = fields_of(self)
-        resize_image = _RESIZERS[self.interpolation]
-        images = {key: resize_image(sample[key], size) for key in fields.keys_of(sample, Kind.IMAGE)}
+        keys = fields.keys_of(sample, Kind.IMAGE)
+        images = {key: interpolated(sample[key], size, self.interpolation) for key in keys}
         return with_resized_labels(sample, fields, size) | images

@@ -73,11 +73,13 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
         """A record's boxes (in float64), labels and flags, on an image of this size."""
         annotated = np.array(record.boxes, np.float64).reshape(-1, 4)
         boxes, usable = clip_boxes(annotated * corner_scale(size) if record.relative else annotated, size)
-        if not usable.all():  # the annotation declared a larger image than this one
+        all_usable = usable.all()
+        if not all_usable:  # the annotation declared a larger image than this one
             warn(dropped(record.image, box) for box in annotated[~usable])
         labels = np.array([self._numbers.of(name, record.image) for name in record.labels or ()], np.int64)
         difficult = np.array(record.difficult or [False] * len(boxes), bool)
-        return {"boxes": boxes[usable], "labels": labels[usable], "difficult": difficult[usable]}
+        objects = {"boxes": boxes, "labels": labels, "difficult": difficult}
+        return objects if all_usable else with_objects(objects, self.fields, usable)
 
     def decode_details(self, record: DetectionRecord) -> object:
         return record.size

@@ -154,9 +154,11 @@ class SSD(DetectionRecipe):
         origin = touched.top * step[0] - bordered.top, touched.left * step[1] - bordered.left
         pixels = resample(pixels, touched.size, origin, step)
 
-        content = pixels[covered.within(touched).slices]
-        if content.size:
-            content[...] = recolor(content, plan.colors)
+        inside = covered.within(touched).slices
+        if covered == touched:
+            pixels = recolor(pixels, plan.colors)
+        elif pixels[inside].size:
+            pixels[inside] = recolor(pixels[inside], plan.colors)
         pixels = pad(pixels, touched, output_size, self.fill)
         return pixels[:, ::-1] if plan.mirror else pixels
 

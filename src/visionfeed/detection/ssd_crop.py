@@ -18,34 +18,41 @@ class Crop(NamedTuple):
     kept: Array  # the positions of the boxes that stay
 
 
-class Tries(NamedTuple):
-    """Candidate crops in whole pixels. Each array is [try, 1], so that it combines with one of [box]."""
+class Boxes:
+    """What every try is compared with. Points are [2, 1, box] with x before y."""
 
-    left: Array
-    top: Array
-    right: Array
-    bottom: Array
-    aspect: Array  # width over height, before rounding
+    def __init__(self, corners: Array) -> None:
+        self.low = corners.T[:2, None]
+        self.high = corners.T[2:, None]
+        self.centers = (self.low + self.high) / 2
+        self.areas = _area(self.high - self.low)
+
+
+class Tries(NamedTuple):
+    """Candidate crops in whole pixels. Corners are [2, try, 1] with x before y, so that they combine with boxes'."""
+
+    low: Array
+    high: Array
+    aspect: Array  # [try]: width over height, before rounding
 
     def window(self, number: int) -> Window:
-        left, top = int(self.left[number, 0]), int(self.top[number, 0])
-        right, bottom = int(self.right[number, 0]), int(self.bottom[number, 0])
+        left, top = map(int, self.low[:, number, 0].tolist())
+        right, bottom = map(int, self.high[:, number, 0].tolist())
         return Window(top, left, bottom - top, right - left)
 
-    def hold_centers(self, boxes: Array) -> Array:
+    def hold_centers(self, boxes: Boxes) -> Array:
         """bool [try, box]: whether the box's centre is strictly inside."""
-        x, y = (boxes[:, :2] + boxes[:, 2:]).T / 2
-        return np.asarray((self.left < x) & (x < self.right) & (self.top < y) & (y < self.bottom))
+        is_between = (self.low < boxes.centers) & (boxes.centers < self.high)
+        return np.asarray(is_between[0] & is_between[1])
 
-    def overlaps(self, boxes: Array) -> Array:
+    def overlaps(self, boxes: Boxes) -> Array:
         """[try, box]: the IoU."""
-        x1, y1, x2, y2 = boxes.T
-        shared_width = np.maximum(np.minimum(self.right, x2) - np.maximum(self.left, x1), 0)
-        shared_height = np.maximum(np.minimum(self.bottom, y2) - np.maximum(self.top, y1), 0)
-        shared = shared_width * shared_height
-        crop_areas = (self.right - self.left) * (self.bottom - self.top)
-        box_areas = (x2 - x1) * (y2 - y1)
-        return np.asarray(shared / (crop_areas + box_areas - shared))
+        shared = _area(np.maximum(np.minimum(self.high, boxes.high) - np.maximum(self.low, boxes.low), 0))
+        return np.asarray(shared / (_area(self.high - self.low) + boxes.areas - shared))
+
+
+def _area(sides: Array) -> Array:
+    return np.asarray(sides[0] * sides[1])
 
 
 @dataclass(frozen=True)
@@ -62,29 +69,27 @@ class CropSampler:
             choice = pick(rng, 0, len(self.ious))
             if choice == len(self.ious) or not len(boxes):
                 break
-            if crop := self._first_good(self._tries(canvas, rng), boxes, self.ious[choice]):
+            if crop := self._first_good(self._tries(canvas, rng), Boxes(boxes), self.ious[choice]):
                 return crop
         return Crop(canvas, np.arange(len(boxes)))
 
     def _tries(self, canvas: Window, rng: np.random.Generator) -> Tries:
-        width_shares, height_shares = rng.uniform(*self.scale, (2, _TRIES, 1))
-        across, down = rng.random((2, _TRIES, 1))
-        widths = width_shares * canvas.width
-        heights = height_shares * canvas.height
-        lefts = across * (canvas.width - widths) + canvas.left
-        tops = down * (canvas.height - heights) + canvas.top
-        return Tries(
-            np.floor(lefts), np.floor(tops), np.floor(lefts + widths), np.floor(tops + heights), widths / heights
-        )
+        extent, origin = np.array([[canvas.width, canvas.height], [canvas.left, canvas.top]], float)[..., None, None]
+        sides = rng.uniform(*self.scale, (2, _TRIES, 1)) * extent
+        starts = rng.random((2, _TRIES, 1)) * (extent - sides) + origin
+        return Tries(np.floor(starts), np.floor(starts + sides), sides[0, :, 0] / sides[1, :, 0])
 
-    def _first_good(self, tries: Tries, boxes: Array, least_overlap: float) -> Crop | None:
+    def _first_good(self, tries: Tries, boxes: Boxes, least_overlap: float) -> Crop | None:
         """A try is good if its shape is allowed, its best box overlaps enough, and it holds some box's centre."""
-        aspects = tries.aspect[:, 0]
-        good = (self.aspect[0] <= aspects) & (aspects <= self.aspect[1])
-        good &= tries.overlaps(boxes).max(axis=1) >= least_overlap
-        if not good.any():
+        good = (self.aspect[0] <= tries.aspect) & (tries.aspect <= self.aspect[1])
+        if least_overlap > 0:
+            good &= tries.overlaps(boxes).max(axis=1) >= least_overlap
+        candidates = good.nonzero()[0].tolist()
+        if not candidates:
             return None
         holds_center = tries.hold_centers(boxes)
-        good &= holds_center.any(axis=1)
-        first = int(good.argmax())
-        return Crop(tries.window(first), np.flatnonzero(holds_center[first])) if good[first] else None
+        for number in candidates:
+            (kept,) = holds_center[number].nonzero()
+            if len(kept):
+                return Crop(tries.window(number), kept)
+        return None

@@ -61,6 +61,8 @@ def channels_first(image: Array) -> Array:
     """A view [..., 3, H, W] of an image or a stack of images [..., H, W, 3]."""
     if image.ndim < 3:
         return image
+    if image.ndim == 3:
+        return image.transpose(2, 0, 1)
     return image.swapaxes(-1, -2).swapaxes(-2, -3)
 
 

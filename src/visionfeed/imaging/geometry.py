@@ -1,5 +1,6 @@
 """Resampling. The window functions compute only the pixels that a crop keeps."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import cv2
@@ -9,6 +10,7 @@ import torch
 from visionfeed.imaging.arrays import Array, Color, Size, contiguous, is_flipped, size_of
 
 Rounding = Literal["floor", "center"]
+Interpolation = Literal["bicubic", "bilinear"]
 
 
 class Window(NamedTuple):
@@ -43,12 +45,18 @@ class Window(NamedTuple):
 
 def resize(image: Array, size: Size) -> Array:
     """Antialiased bilinear resizing: within one grey level of Pillow's, and several times faster."""
+    return interpolated(image, size, "bilinear")
+
+
+def interpolated(image: Array, size: Size, mode: Interpolation) -> Array:
+    """As `resize`, with a choice of filter."""
     if size_of(image) == size:
         return image
-    # With a batch axis from NumPy, whose stride is 0, torch would not see that this is channels-last: 40% slower.
-    channels_last = torch.from_numpy(np.require(image, requirements=["C", "W"])).unsqueeze(0).permute(0, 3, 1, 2)
-    resized = torch.nn.functional.interpolate(channels_last, size, mode="bilinear", antialias=True)
-    return resized[0].permute(1, 2, 0).numpy()
+    # `image[None]` would have a stride of 0, and torch would not see that this is channels-last: 40% slower.
+    batch = np.require(image, requirements=["C", "W"]).reshape(1, *image.shape)
+    channels_last = torch.from_numpy(batch.transpose(0, 3, 1, 2))
+    resized: Array = torch.nn.functional.interpolate(channels_last, size, mode=mode, antialias=True).numpy()
+    return np.asarray(resized[0].transpose(1, 2, 0))
 
 
 def short_side_to(size: Size, short_side: int) -> Size:
@@ -88,8 +96,8 @@ def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding
     if size_of(labels) == size:
         whole = labels[:, ::-1] if mirror else labels
         return contiguous(whole[window.slices])
-    rows = _nearest(labels.shape[0], size[0], rounding)[window.slices[0]]
-    columns = _nearest(labels.shape[1], size[1], rounding)[window.slices[1]]
+    rows = nearest_sources(labels.shape[0], size[0], rounding)[window.slices[0]]
+    columns = nearest_sources(labels.shape[1], size[1], rounding)[window.slices[1]]
     if mirror:
         columns = labels.shape[1] - 1 - columns
     top, left = rows[0], min(columns[0], columns[-1])
@@ -106,7 +114,7 @@ def _take_columns(labels: Array, columns: Array) -> Array:
     return np.asarray(cv2.transpose(cv2.transpose(labels).take(columns, axis=0)))
 
 
-def _nearest(source: int, target: int, rounding: Rounding) -> Array:
+def nearest_sources(source: int, target: int, rounding: Rounding) -> Array:
     """The source of each target pixel, by OpenCV's or Pillow's very arithmetic, so that ties round alike."""
     if rounding == "floor":
         positions = np.arange(target) * (1 / (target / source))
@@ -121,10 +129,22 @@ def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
     """The content at its place in a canvas of this size."""
     if size_of(content) == size:
         return content
+    if content.dtype == np.uint8 and content.size and content.shape[2:] in ((), (3,)):
+        return _with_border(content, place, size, fill)
     canvas = np.empty((*size, *content.shape[2:]), content.dtype)
     canvas[:] = np.full(canvas.shape[1:], fill, content.dtype)  # by rows, which is far faster than by pixels
-    canvas[place.slices] = contiguous(content) if is_flipped(content) else content
+    canvas[place.slices] = content
     return canvas
+
+
+def _with_border(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
+    """`pad` for images and label maps. OpenCV writes each pixel once."""
+    below = size[0] - place.top - place.height
+    after = size[1] - place.left - place.width
+    color = fill if isinstance(fill, Sequence) else (fill, fill, fill)
+    if is_flipped(content):
+        content = contiguous(content)
+    return cv2.copyMakeBorder(content, place.top, below, place.left, after, cv2.BORDER_CONSTANT, value=color)
 
 
 def rotation(size: Size, degrees: float) -> tuple[Array, Size]:

@@ -1,12 +1,11 @@
 """RandAugment (Cubuk et al., 2020), with the 15 operations and the ranges of timm's increasing set."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
 
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Color, Size, contiguous, size_of
@@ -104,9 +103,9 @@ def recolored(image: Array, operation: Operation) -> Array:
     factor = 1 + _ENHANCEMENT * operation.strength
     match operation.name:
         case "autocontrast":
-            return np.array(ImageOps.autocontrast(Image.fromarray(image)))
+            return _by_histogram(image, _stretching_table)
         case "equalize":
-            return np.array(ImageOps.equalize(Image.fromarray(image)))
+            return _by_histogram(image, _equalizing_table)
         case "color":
             return color.saturate(image, factor)
         case "contrast":
@@ -128,6 +127,33 @@ def _table(name: str, magnitude: float) -> Array:
     if name == "solarize_add":
         return np.where(_LEVELS < 128, _LEVELS + int(_SOLARIZE_ADD * magnitude), _LEVELS)
     return 255 - _LEVELS
+
+
+def _by_histogram(image: Array, table_of: Callable[[Array], Array]) -> Array:
+    """Map each channel through a table that is made from its own counts of the grey levels."""
+    planes = cv2.split(image)
+    for plane in planes:
+        counts = cv2.calcHist([plane], [0], None, [256], [0, 256]).ravel().astype(np.int64)
+        cv2.LUT(plane, table_of(counts).clip(0, 255).astype(np.uint8), plane)
+    return cv2.merge(planes)
+
+
+def _stretching_table(counts: Array) -> Array:
+    """The darkest level becomes 0 and the brightest 255, rounded as in Pillow."""
+    darkest, brightest = np.flatnonzero(counts)[[0, -1]]
+    if darkest == brightest:
+        return _LEVELS
+    gain = 255 / (brightest - darkest)
+    return np.asarray(_LEVELS * gain - darkest * gain)
+
+
+def _equalizing_table(counts: Array) -> Array:
+    """Each level goes by the number of darker pixels. As in Pillow, the brightest level's pixels do not count."""
+    pixels_per_level = counts[counts > 0][:-1].sum() // 255
+    if pixels_per_level == 0:
+        return _LEVELS
+    darker = counts.cumsum() - counts
+    return np.asarray((darker + pixels_per_level // 2) // pixels_per_level)
 
 
 def _sharpened(image: Array, factor: float) -> Array:

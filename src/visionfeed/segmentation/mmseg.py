@@ -10,8 +10,8 @@ from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.geometry import Window, bilinear_window, nearest_window
-from visionfeed.segmentation.class_share import is_dominated
+from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.segmentation.class_share import ResizedMask
 from visionfeed.segmentation.planned import PlannedRecipe
 from visionfeed.segmentation.recipe import as_size
 
@@ -112,10 +112,13 @@ class MMSeg(PlannedRecipe):
     def _plan_crop(self, mask: Array, size: Size, rng: np.random.Generator) -> Window:
         """The first crop that no class dominates or, after the last try, one more that is not tested."""
         tries = _CROP_TRIES if self.max_class_share < 1 else 0
+        resized = ResizedMask(mask, size)
+        refused = set()  # an image that is smaller than the crop gives the same window every time
         for _ in range(tries):
             window = self._any_crop(size, rng)
-            if not is_dominated(nearest_window(mask, size, window, "floor"), self.max_class_share):
+            if window not in refused and not resized.is_dominated(window, self.max_class_share):
                 return window
+            refused.add(window)
         return self._any_crop(size, rng)
 
     def _any_crop(self, size: Size, rng: np.random.Generator) -> Window:

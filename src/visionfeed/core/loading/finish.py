@@ -1,6 +1,7 @@
 """The only float work: a compact uint8 batch becomes what the model takes."""
 
 from collections.abc import Callable, Mapping
+from itertools import cycle
 
 import cv2
 import numpy as np
@@ -53,21 +54,22 @@ def _normalize(images: Tensor, result: Tensor, recipe: Recipe) -> None:
     gains = [1 / (255 * std) for std in recipe.std]
     offsets = [-mean / std for mean, std in zip(recipe.mean, recipe.std, strict=True)]
     if not images.is_cpu:
-        gain, offset = torch.tensor([gains, offsets])[..., None, None].to(images.device, non_blocking=images.is_cuda)
-        torch.addcmul(offset, images, gain, out=result)
+        factors = torch.tensor([gains, offsets])[..., None, None].to(images.device, non_blocking=images.is_cuda)
+        torch.addcmul(factors[1], images, factors[0], out=result)
         return
     # OpenCV makes one pass over memory, where torch makes two.
-    planes, results = images.numpy(), result.numpy()
-    for plane in np.ndindex(planes.shape[:-2]):
-        channel = plane[-1]
-        cv2.addWeighted(planes[plane], gains[channel], planes[plane], 0, offsets[channel], results[plane], cv2.CV_32F)
+    planes = images.numpy().reshape(-1, *images.shape[-2:])
+    results = result.numpy().reshape(planes.shape)
+    for plane, normalized, gain, offset in zip(planes, results, cycle(gains), cycle(offsets)):
+        cv2.addWeighted(plane, gain, plane, 0, offset, normalized, cv2.CV_32F)
 
 
 def _zero_padding(images: Tensor, sizes: Tensor) -> None:
     if images.is_cpu:
         for image, (height, width) in zip(images.numpy(), sizes.tolist(), strict=True):
-            image[..., height:, :] = 0
-            image[..., width:] = 0
+            if (height, width) != image.shape[-2:]:
+                image[..., height:, :] = 0
+                image[..., width:] = 0
         return
     # By masks, since reading the sizes would wait for the device.
     per_image = [len(images)] + [1] * (images.ndim - 1)

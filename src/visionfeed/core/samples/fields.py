@@ -38,11 +38,14 @@ class Fields(dict[str, Kind]):
         return Kind.PLAIN
 
     def keys_of(self, sample: Mapping[str, object], *kinds: Kind) -> list[str]:
-        """The sample's fields of these kinds."""
-        return [key for key in sample if self[key] in kinds]
+        """The sample's declared fields of these kinds."""
+        return [key for key in sample if self.get(key) in kinds]
 
     def first_image(self, sample: Mapping[str, Array]) -> Array:
-        return sample[self.keys_of(sample, Kind.IMAGE)[0]]
+        for key, value in sample.items():
+            if self.get(key) is Kind.IMAGE:
+                return value
+        raise ValueError(f"a sample needs an image, and this one has only {list(sample)}")
 
     def image_size(self, sample: Mapping[str, Array]) -> Size:
         """The height and width of a sample whose images have the channels first."""

@@ -37,8 +37,8 @@ def cropped(sample: Sample, fields: Fields, window: Window, fill: Color) -> Samp
     for key in fields.keys_of(sample, Kind.BOXES):
         moved[key], has_area = clip_boxes(sample[key] - origin, window.size)
         moved = with_objects(moved, fields, has_area)
-    original_corners = _original_box(sample) * corner_scale(old_size) - origin
-    moved[ORIGINAL_BOX] = original_corners / corner_scale(window.size)
+    edges = zip(_original_box(sample), corner_scale(old_size), origin, corner_scale(window.size), strict=True)
+    moved[ORIGINAL_BOX] = np.array([(edge * old_side - start) / side for edge, old_side, start, side in edges])
     return moved
 
 
@@ -66,5 +66,6 @@ def padding_of(kind: Kind, image_fill: Color) -> Color | int:
     return IGNORE if kind is Kind.LABEL_MAP else 0
 
 
-def _original_box(sample: Sample) -> Array:
-    return np.asarray(sample.get(ORIGINAL_BOX, WHOLE_SAMPLE), np.float64)
+def _original_box(sample: Sample) -> list[float]:
+    """As plain numbers, since NumPy is slow on so few."""
+    return [float(edge) for edge in sample.get(ORIGINAL_BOX, WHOLE_SAMPLE)]

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from numpy.random.bit_generator import ISeedSequence
+from numpy.typing import DTypeLike
+
+from visionfeed.imaging.arrays import Array
 
 _LAPS_APART = 1 << 20  # more than any run has epochs
 
@@ -30,6 +34,17 @@ class Pass:
         return self.epoch + self.lap * _LAPS_APART
 
 
+class _Key(ISeedSequence):
+    """Gives what `Philox(key=seed)` does, which first gathers entropy from the system and then discards it."""
+
+    def __init__(self, seed: int) -> None:
+        self._seed = seed
+
+    def generate_state(self, n_words: int, dtype: DTypeLike = np.uint64) -> Array:
+        high, low = divmod(int(self._seed), 1 << 64)
+        return np.array([low, high], np.uint64)
+
+
 @dataclass(frozen=True)
 class Step:
     """The global batch: one step's samples over all ranks.
@@ -49,8 +64,8 @@ class Step:
 
     def generator(self, purpose: Purpose, number: int) -> np.random.Generator:
         """Philox is a keyed counter, so each slot or step has a stretch of its own."""
-        counter = [0, purpose, number, self.of_pass.key]
-        return np.random.Generator(np.random.Philox(key=self.seed, counter=counter))
+        counter = np.array([0, purpose, number, self.of_pass.key], np.uint64)
+        return np.random.Generator(np.random.Philox(_Key(self.seed), counter))  # type: ignore[arg-type]
 
     def sample_generators(self, positions: Sequence[int]) -> Iterator[np.random.Generator]:
         """One generator that jumps to each sample's stretch in turn, which is ten times faster than making new ones."""

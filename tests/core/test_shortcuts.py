@@ -1,0 +1,65 @@
+"""Each quick way to a result gives what the plain way does."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.random import Generator, Philox, default_rng
+from numpy.testing import assert_array_equal
+from scipy.stats import norm
+
+from benchmarks import plain
+from visionfeed.classification.erasing import erase
+from visionfeed.core.loading.balance import ClassTurns, RepeatFactors
+from visionfeed.core.samples.step import Pass, Purpose, Step
+from visionfeed.detection.matching import Matcher
+from visionfeed.detection.priors import PRESETS
+from visionfeed.imaging.geometry import Window, pad
+
+
+@pytest.mark.parametrize("seed", [0, 7, np.int64(9), 2**62 + 1, 2**64 + 3])
+def test_a_steps_generator_is_philox_keyed_by_the_seed(seed):
+    ours = Step([], [], seed, Pass(epoch=3)).generator(Purpose.PAIR, 11)
+    assert_array_equal(ours.random(9), Generator(Philox(key=seed, counter=[0, 1, 11, 3])).random(9))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda: ClassTurns(np.arange(50) % 7 * 100), lambda: RepeatFactors(np.linspace(1, 3, 50))],
+    ids=["turns", "repeats"],
+)
+def test_a_balance_gives_the_same_samples_whatever_it_was_asked_before(make):
+    used = make()
+    for seed, start in [(0, 0), (0, 30), (1, 30), (1, 90), (0, 130), (0, 0)]:
+        positions = np.arange(start, start + 30)
+        assert_array_equal(used.samples_at(positions, seed), make().samples_at(positions, seed))
+
+
+def test_matching_among_priors_of_a_like_area_finds_what_matching_among_all_does():
+    priors = PRESETS["ssd300_voc"].boxes
+    matcher, rng = Matcher(priors, 0.5), default_rng(0)
+    for _ in range(100):
+        corners = rng.integers(0, 30, (rng.integers(1, 6), 2))  # on a grid, so that there are ties
+        sides = rng.integers(1, rng.choice([3, 10, 30]), corners.shape)
+        boxes = np.float32(np.hstack([corners, np.minimum(corners + sides, 30)]) / 30)
+        labels = np.arange(len(boxes)) + 1
+        expected, _ = plain.match(*map(torch.from_numpy, (boxes, labels, priors)))
+        assert_array_equal(matcher(boxes, labels)[0], expected)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("channels", [(), (1,), (3,)])
+@pytest.mark.parametrize("step", [1, -1])
+def test_padding_is_numpys(dtype, channels, step):
+    content = default_rng(0).integers(200, size=(4, 5, *channels)).astype(dtype)[:, ::step]
+    expected = np.pad(content, [(1, 3), (2, 0), *[(0, 0)] * len(channels)], constant_values=255)
+    assert_array_equal(pad(content, Window(1, 2, 4, 5), (8, 7), 255), expected, strict=True)
+
+
+def test_erased_pixels_are_independent_and_normal_as_far_as_uint8_holds_them():
+    mean, std = (0.5, 0.4, 0.3), (0.1, 0.2, 0.3)
+    noise = erase(np.zeros((200, 200, 3), np.uint8), Window(0, 0, 200, 200), mean, std, default_rng(0)).reshape(-1, 3)
+    levels = np.arange(255)
+    for channel in range(3):
+        shares = np.bincount(noise[:, channel], minlength=256).cumsum()[levels] / len(noise)
+        assert shares == pytest.approx(norm.cdf((levels + 0.5) / 255, mean[channel], std[channel]), abs=0.01)
+    assert np.corrcoef(noise.T) == pytest.approx(np.eye(3), abs=0.02)
