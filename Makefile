@@ -1,7 +1,7 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint check-wheel bench verify
+.PHONY: demo test lint check-wheel bench gpu verify
 
 demo: $(INSTALLED)
 	$(BIN)/visionfeed demo
@@ -20,6 +20,9 @@ check-wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+gpu: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 verify: $(INSTALLED)
 	$(BIN)/python -m benchmarks.verify $(ARGS)

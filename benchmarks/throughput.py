@@ -16,11 +16,13 @@ from rich.table import Table
 from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.chart import draw_chart
-from benchmarks.peers import classification, detection, segmentation, stereo
+from benchmarks.peers import classification, detection, pillow, segmentation, stereo
 from benchmarks.peers.common import Peer, decoding_alone, start_worker
 from visionfeed.formats.folders import walk
 
-RECIPES = segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES
+RECIPES = pillow.among_peers(segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES)
+# The peer against which a recipe's speed target is set. For the others it is the fastest.
+TARGET_PEERS = dict.fromkeys(["DFN", "DeepLab", "SSD", "Monodepth", "FineGrained"], "albumentations")
 ENDLESS = 400_000
 OURS = "files, compact", "files, finished", "cache, compact", "cache, finished"
 CONTENDERS = "plain", "peers", "decoding alone", *OURS
@@ -132,6 +134,8 @@ def measure(name, root, args):
     for label, result in results.items():
         peer_rate = fastest_peer(RECIPES[name], results, label)
         result["ratio"] = result["rate"] / peer_rate if peer_rate else None
+        target_rate = results[TARGET_PEERS[name]]["rate"] if TARGET_PEERS.get(name) in results else peer_rate
+        result["target_ratio"] = result["rate"] / target_rate if target_rate else None
     return results
 
 
@@ -144,10 +148,11 @@ def fastest_peer(bench, results, label):
 
 
 def table(name, results):
-    table = Table(name, "samples/s", "x fastest peer", "CPU ms/sample", "workers' peak MB")
+    target = TARGET_PEERS.get(name, "target's peer")
+    table = Table(name, "samples/s", "x fastest peer", f"x {target}", "CPU ms/sample", "workers' peak MB")
     for label, result in results.items():
-        ratio = f"{result['ratio']:.2f}" if result["ratio"] else ""
-        table.add_row(label, f"{result['rate']:,.1f}", ratio, f"{result['cpu_ms']:.2f}", f"{result['memory_mb']:.0f}")
+        ratios = [f"{result[key]:.2f}" if result[key] else "" for key in ("ratio", "target_ratio")]
+        table.add_row(label, f"{result['rate']:,.1f}", *ratios, f"{result['cpu_ms']:.2f}", f"{result['memory_mb']:.0f}")
     return table
 
 

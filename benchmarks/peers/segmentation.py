@@ -27,7 +27,7 @@ def _mask(record):
     return np.array(Image.open(record.mask))
 
 
-def _labels(record, mask, recipe):
+def label_tensors(record, mask, recipe):
     if record.values:
         table = np.full(256, 255, np.uint8)
         table[list(record.values)] = list(record.values.values())
@@ -61,7 +61,7 @@ def torchvision_segmentation(dm):
 
     def load(record):
         image, mask = steps(read_with_pillow(record.image), tv_tensors.Mask(_mask(record)))
-        return image, *_labels(record, mask.contiguous().numpy(), recipe)
+        return image, *label_tensors(record, mask.contiguous().numpy(), recipe)
 
     return load
 
@@ -77,7 +77,7 @@ def albumentations_segmentation(dm):
 
     def load(record):
         out = steps(image=read_with_opencv(record.image), mask=_mask(record))
-        return out["image"], *_labels(record, out["mask"].numpy(), recipe)
+        return out["image"], *label_tensors(record, out["mask"].numpy(), recipe)
 
     return load
 
@@ -110,7 +110,7 @@ def torchvision_mmseg(dm):
         padding = [0, 0, recipe.crop - mask.shape[1], recipe.crop - mask.shape[0]]
         image = finish(v2.functional.pad(image, padding, fill=list(recipe.fill)))
         mask = v2.functional.pad(mask, padding, fill=255)
-        return image, *_labels(record, mask.contiguous().numpy(), recipe)
+        return image, *label_tensors(record, mask.contiguous().numpy(), recipe)
 
     return load
 
@@ -132,7 +132,7 @@ def albumentations_mmseg(dm):
         whole = resize(image=read_with_opencv(record.image), mask=_mask(record))
         window = _crop_with_several_classes(whole["mask"], recipe, rng)
         out = steps(image=whole["image"][window], mask=whole["mask"][window])
-        return out["image"], *_labels(record, out["mask"].numpy(), recipe)
+        return out["image"], *label_tensors(record, out["mask"].numpy(), recipe)
 
     return load
 
@@ -143,7 +143,7 @@ def plain_mmseg(dm):
     def load(record):
         image, mask = read_with_opencv(record.image), _mask(record)
         image, mask, *_ = mmseg.mmseg(recipe, image, mask, recipe._plan(mask, np.random.default_rng()))
-        return normalized(image, recipe), *_labels(record, mask, recipe)
+        return normalized(image, recipe), *label_tensors(record, mask, recipe)
 
     return load
 
