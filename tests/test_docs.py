@@ -23,7 +23,7 @@ def test_examples_run_in_the_demos_folder(page, tmp_path, monkeypatch):
     synthetic.write_all(tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
-    monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
+    monkeypatch.setitem(sys.modules, "__main__", module := ModuleType("__main__"))
     for example in examples(page):
         exec(compile(example, page.name, "exec"), vars(module))
 

@@ -256,7 +256,8 @@ def test_workers_end_with_an_owner_that_refers_to_itself(new):
     (worker,) = workers_of(owner.loader)
     del owner
     gc.collect()
-    assert worker.wait(timeout=5) is not None
+    _, alive = psutil.wait_procs([worker], timeout=5)
+    assert alive == []
 
 
 LEFT_RUNNING = """
