@@ -1,27 +1,25 @@
-"""The cache never serves wrong pixels."""
+"""What an entry of the cache belongs to, and how much the cache holds."""
 
 import dataclasses
-import errno
-import multiprocessing
 import os
-import resource
+import pickle
 import shutil
-import signal
-from types import SimpleNamespace
+import time
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.caches import birds, cache_warnings, entries, epoch_of, size_of
 from tests.harness import TASKS, epochs, make
-from visionfeed import DatasetError, DatasetWarning
-from visionfeed.classification import CUB
+from visionfeed import DatasetError
+from visionfeed.classification import CUB, FineGrained
 from visionfeed.classification.dataset import ClassificationSet
-from visionfeed.core.samples import cache, cache_filling
+from visionfeed.core.samples.cache import Cache, Pixels, layout, store
 from visionfeed.segmentation import MaskFolders
 from visionfeed.tools import synthetic
 
-fork = multiprocessing.get_context("fork")
+SHIFT = 0
 
 
 @pytest.fixture
@@ -30,131 +28,92 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def stream(tmp_path):
-    roots = {"classification": synthetic.cub(tmp_path / "data", 12, 1, (40, 48))}
-    return lambda **options: epochs(make("classification", roots, **options).train_dataloader(), 1)
+def root(tmp_path):
+    return synthetic.cub(tmp_path / "data", 12, 1, (40, 48))
 
 
-def test_a_filled_cache_is_used_by_the_next_run(stream, folder, monkeypatch):
-    expected = stream(cache=folder)
-    monkeypatch.setattr(ClassificationSet, "decode", None)
-    assert stream(cache=folder) == expected
+@pytest.fixture
+def decoded(monkeypatch):
+    """The images that are decoded from now on."""
+    images = []
+    read_files = ClassificationSet.read_files
+
+    def noting(self, record, at_least):
+        images.append(record.image)
+        return read_files(self, record, at_least)
+
+    monkeypatch.setattr(ClassificationSet, "read_files", noting)
+    return images
 
 
-def test_a_parallel_fill_gives_the_same_batches(tmp_path, folder):
-    roots = {"segmentation": synthetic.cityscapes(tmp_path / "data", 40, 1, (32, 40))}
-    filled = make("segmentation", roots, cache=folder, num_workers=2).train_dataloader()
-    assert epochs(filled, 1) == epochs(make("segmentation", roots).train_dataloader(), 1)
+def test_it_fills_as_batches_are_made_and_each_image_is_decoded_once(root, folder, decoded):
+    loader = birds(root, cache=folder).train_dataloader()
+    assert decoded == []
+    next(iter(loader))
+    assert len(decoded) == len(entries(folder)) == 6
+    epochs(loader, 3)
+    warm = epoch_of(root, cache=folder)
+    assert len(decoded) == len(set(decoded)) == 12
+    assert warm == epoch_of(root)
 
 
-def test_a_changed_file_is_noticed_and_the_old_cache_removed(stream, folder, tmp_path):
-    before, path = stream(cache=folder), next((tmp_path / "data").rglob("0.jpg"))
+def test_folds_and_subsets_use_the_same_entries(root, folder, decoded):
+    epoch_of(root, cache=folder)
+    for options in ({"folds": 3, "fold": 1}, {"train_fraction": 0.5}):
+        expected = epoch_of(root, **options)
+        decoded.clear()
+        assert epoch_of(root, cache=folder, **options) == expected
+        assert decoded == []
+
+
+def test_only_an_added_image_is_decoded_even_if_its_class_is_new(root, folder, decoded):
+    images = root / "CUB_200_2011/images"
+    epoch_of(images, cache=folder, drop_last=False)
+    (images / "000.new").mkdir()
+    shutil.copy(decoded[0], images / "000.new/a.jpg")
+    decoded.clear()
+    epoch_of(images, cache=folder, drop_last=False)
+    assert decoded == [str(images / "000.new/a.jpg")]
+
+
+def test_a_changed_file_is_noticed_in_a_run_and_its_entry_replaced(root, folder, decoded):
+    loader = birds(root, cache=folder).train_dataloader()
+    loader.set_epoch(0)
+    before = epochs(loader, 1)
+    path = next(root.rglob("0.jpg"))
     status = path.stat()
     Image.new("RGB", (48, 40), "red").save(path)
     os.truncate(path, status.st_size)  # as a copy that keeps times would leave it
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert stream(cache=folder) == stream() != before
-    assert len(list(folder.glob("*.pixels"))) == 1
+    expected = epoch_of(root)
+    decoded.clear()
+    assert epochs(loader, 1) == epochs(loader, 1) == expected != before
+    assert decoded == [str(path)]
+    assert len(entries(folder)) == 12
 
 
-def test_a_changed_recipe_or_format_version_is_noticed(stream, folder, monkeypatch):
-    stream(cache=folder)
+def test_a_file_that_has_gone_is_reported_as_without_a_cache(root, folder):
+    loader = birds(root, cache=folder).train_dataloader()
+    epochs(loader, 1)
+    next(root.rglob("0.jpg")).unlink()
+    with pytest.raises(DatasetError, match=r"0\.jpg"):
+        epochs(loader, 1)
+
+
+def test_a_changed_recipe_or_format_version_is_noticed(root, folder, monkeypatch):
+    epoch_of(root, cache=folder)
     recipe = dataclasses.replace(TASKS["classification"][1], resize=40)
-    assert stream(cache=folder, recipe=recipe) == stream(recipe=recipe)
-    monkeypatch.setattr(cache, "VERSION", 3)
-    assert stream(cache=folder) == stream()
-    assert len(list(folder.glob("*.v3.pixels"))) == 1
+    assert epoch_of(root, cache=folder, recipe=recipe) == epoch_of(root, recipe=recipe)
+    monkeypatch.setattr(layout, "VERSION", 3)
+    epoch_of(root, cache=folder)
+    assert len(entries(folder)) == 3 * 12
 
 
-@pytest.mark.parametrize("damage", ["table", "pixels", "truncated", "empty", "zeroed"])
-def test_damage_is_reported_bypassed_and_repaired(stream, folder, damage):
-    expected = stream(cache=folder)
-    (path,) = folder.glob("*.pixels")
-    good = path.read_bytes()
-    for position in np.random.default_rng(0).integers(*{"table": (0, 12 * 24)}.get(damage, (12 * 24, len(good))), 12):
-        data = bytearray(good)
-        data[position] ^= 0x11
-        path.write_bytes({"truncated": good[:position], "empty": b"", "zeroed": bytes(len(good))}.get(damage, data))
-        with pytest.warns(DatasetWarning, match="is damaged"):
-            assert stream(cache=folder) == expected
-        assert stream(cache=folder) == expected
-        assert path.read_bytes() == good
-
-
-def test_a_kill_while_filling_leaves_nothing_that_looks_whole(stream, folder):
-    def fill_and_die():
-        checksum = cache._checksum
-        cache._checksum = lambda index, *rest: (
-            checksum(index, *rest) if index < 7 else os.kill(os.getpid(), signal.SIGKILL)
-        )
-        stream(cache=folder)
-
-    (job := fork.Process(target=single_threaded(fill_and_die))).start()
-    job.join()
-    assert job.exitcode == -signal.SIGKILL
-    assert {path.suffix for path in folder.iterdir()} - {".lock"} == {".partial"}
-    assert stream(cache=folder) == stream()
-
-
-def single_threaded(job):
-    def run():
-        import cv2
-        import torch
-
-        cv2.setNumThreads(0)
-        torch.set_num_threads(1)
-        job()
-
-    return run
-
-
-def test_two_jobs_at_once_fill_it_once(stream, folder, tmp_path):
-    expected, together, fill = stream(), fork.Barrier(2), cache_filling._fill
-
-    def job():
-        cache_filling._fill = lambda *arguments: ((tmp_path / f"{os.getpid()}.filled").touch(), fill(*arguments))
-        together.wait()
-        assert stream(cache=folder) == expected
-
-    jobs = [fork.Process(target=single_threaded(job)) for _ in range(2)]
-    for process in jobs:
-        process.start()
-    assert [process.join() or process.exitcode for process in jobs] == [0, 0]
-    assert len(list(tmp_path.glob("*.filled"))) == 1
-
-
-def test_free_space_is_checked_first(stream, folder, monkeypatch):
-    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=12 * 26 * 26 * 3 - 1))
-    with pytest.raises(DatasetError, match="free, and the cache needs about"):
-        stream(cache=folder)
-
-
-def test_a_disk_that_fills_up_leaves_nothing_behind(stream, folder):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    def job():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
-        with pytest.raises(DatasetError, match=os.strerror(errno.EFBIG)):
-            stream(cache=folder)
-        os._exit(0)  # the limit would also stop the test runner's own files from being flushed
-
-    (process := fork.Process(target=single_threaded(job))).start()
-    process.join()
-    assert process.exitcode == 0
-    assert {path.suffix for path in folder.iterdir()} <= {".lock"}
-    assert stream(cache=folder) == stream()
-
-
-def test_it_is_never_put_inside_the_dataset(stream, tmp_path):
-    with pytest.raises(DatasetError, match="inside the dataset"):
-        stream(cache=tmp_path / "data/cache")
-
-
-def test_changed_boxes_and_value_maps_are_noticed(stream, folder, tmp_path, generated):
-    stream(cache=folder)
-    birds = {"classification": CUB(tmp_path / "data", crop_to_box=True)}
-    cropped = [epochs(make("classification", birds, cache=it).train_dataloader(), 1) for it in (folder, None)]
-    assert cropped[0] == cropped[1] != stream()
+def test_boxes_and_value_maps_have_entries_of_their_own(root, folder, generated):
+    whole = epoch_of(root, cache=folder)
+    cropped = CUB(root, crop_to_box=True)
+    assert epoch_of(cropped, cache=folder) == epoch_of(cropped) != whole
+    assert len(entries(folder)) == 2 * 12
     for label in (1, 2):
         values = {0: 0, 3: label, 4: label, 6: label}
         masks = {"segmentation": MaskFolders(generated["detection"], classes=list("abc"), values=values)}
@@ -162,25 +121,119 @@ def test_changed_boxes_and_value_maps_are_noticed(stream, folder, tmp_path, gene
         assert batch["mask"][0, :, :64].unique().tolist() == [0, label]
 
 
-def test_runs_with_and_without_boxes_keep_each_others_cache(folder, tmp_path, stream):
-    stream(cache=folder)
-    make("classification", {"classification": CUB(tmp_path / "data", crop_to_box=True)}, cache=folder).setup("fit")
-    assert len(list(folder.glob("*.pixels"))) == 2
-
-
 def test_another_pixel_range_is_noticed(folder, tmp_path):
     for name in "ab":
         (tmp_path / "deep" / name).mkdir(parents=True)
         Image.fromarray(np.full((30, 30), 1000, np.uint16)).save(tmp_path / "deep" / name / "1.png")
     for high, expected in ((1000, 255), (5000, 51)):
-        dm = make("classification", {"classification": tmp_path / "deep"}, cache=folder, pixel_range=(0, high))
+        dm = birds(tmp_path / "deep", cache=folder, pixel_range=(0, high))
         assert dm.train_set[0]["image"].unique().tolist() == [expected]
 
 
-def test_a_cache_of_format_1_is_replaced_and_other_files_stay(stream, folder):
+class Shifted(FineGrained):
+    def prepare(self, image, training):
+        return super().prepare(image // 2 + SHIFT, training)
+
+
+def test_an_own_fixed_step_is_keyed_on_what_it_does_and_not_on_the_list(root, folder, decoded, monkeypatch):
+    recipe = Shifted(crop=24)
+    fold = {"recipe": recipe, "folds": 3, "fold": 1}
+    epoch_of(root, cache=folder, recipe=recipe)
+    decoded.clear()
+    before = epoch_of(root, cache=folder, **fold)
+    assert decoded == []
+    monkeypatch.setitem(globals(), "SHIFT", 9)
+    assert epoch_of(root, cache=folder, **fold) == epoch_of(root, **fold) != before
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_arrays_come_back_with_their_values_types_and_order(folder, mapped, monkeypatch):
+    monkeypatch.setattr(store, "_LARGEST_READ", 0 if mapped else 1 << 20)
+    cube = np.arange(105, dtype=np.uint8).reshape(3, 5, 7)
+    arrays = {
+        "planar": cube.transpose(1, 2, 0),
+        "planar crop": cube.transpose(1, 2, 0)[1:, 2:],
+        "by columns": cube[0].T,
+        "repeated": np.broadcast_to(cube[0, 0], (4, 7)),
+        "flipped": cube[:, ::-2],
+        "floats": np.linspace(0, 1, 3),
+        "number": np.asarray(7),
+        "empty": np.zeros((0, 4), np.float32),
+        "flags": np.array([True, False]),
+    }
+    Cache(store.Store(folder, None), "").load(0, [__file__], None, lambda: Pixels(arrays, (5, 7)))
+    spawned = pickle.loads(pickle.dumps(Cache(store.Store(folder, None), "")))
+    loaded, size = spawned.load(0, [__file__], None, decode=None)
+    assert size == (5, 7)
+    assert loaded["planar"].strides == arrays["planar"].strides
+    for key, array in arrays.items():
+        np.testing.assert_array_equal(loaded[key], array, strict=True)
+        assert not loaded[key].flags.writeable
+
+
+def test_python_objects_are_not_cached(folder):
+    cache = Cache(store.Store(folder, None), "")
+    cache.load(0, [__file__], None, lambda: Pixels({"notes": np.asarray({"a": 1})}, (1, 1)))
+    assert entries(folder) == []
+    assert "cannot hold" in str(*cache.take_troubles())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_set_that_does_not_fit_is_cached_in_part_and_that_part_stays(root, folder, workers):
+    loader = birds(root, cache=folder, cache_limit=12e-6, num_workers=workers).train_dataloader()
+    with cache_warnings() as said:
+        batches = epochs(loader, 1)
+        kept = entries(folder)
+        batches += epochs(loader, 2)
+    assert batches == epochs(birds(root).train_dataloader(), 3)
+    assert entries(folder) == kept
+    assert size_of(folder) <= 12_000 < size_of(folder) / len(kept) * (len(kept) + 1)
+    assert ["limit of 1.2e-05 GB" in text for text in said] == [True]
+
+
+def test_a_full_cache_drops_what_nothing_has_used_for_days(root, folder):
+    cropped = CUB(root, crop_to_box=True)
+    epoch_of(cropped, cache=folder)
+    abandoned = entries(folder)
+    epoch_of(root, cache=folder)
+    used = set(entries(folder)) - set(abandoned)
+    for path in entries(folder):
+        os.utime(path, (0, time.time() - 4 * store.DAY))
+    epoch_of(root, cache=folder)
+    with cache_warnings() as said:
+        epoch_of(root, cache=folder, cache_limit=size_of(folder) / 1e9, recipe=FineGrained(crop=16))
+    assert said == []
+    assert used < set(entries(folder))
+    assert len(entries(folder)) == 2 * 12
+    assert not any(path.exists() for path in abandoned)
+
+
+def test_a_cache_of_format_1_is_replaced_and_other_files_stay(root, folder):
     folder.mkdir()
-    old, other = folder / f"{'a' * 16}-{'0' * 16}.v1.pixels", folder / "notes.v1.pixels"
-    old.write_bytes(bytes(5000))
-    other.touch()
-    assert stream(cache=folder) == stream()
-    assert (old.exists(), other.exists()) == (False, True)
+    filled, killed = "a" * 16, "b" * 16
+    old = [f"{filled}-{'0' * 16}.v1.pixels", f"{filled}-{'0' * 16}.v1.damaged", f"{filled}.lock"]
+    old += [f"{killed}.partial", f"{killed}.lock"]
+    others = ["notes.v1.pixels", f"{'c' * 16}.lock"]
+    for name in old + others:
+        (folder / name).write_bytes(bytes(50))
+    assert epoch_of(root, cache=folder) == epoch_of(root)
+    assert set(os.listdir(folder)) == {*others, "visionfeed-v2"}
+
+
+def test_true_means_the_users_cache_folder_and_false_none(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    assert birds(root, cache=False).train_set.cache is None
+    epoch_of(root, cache=True)
+    assert len(entries(tmp_path / ".cache/visionfeed")) == 12
+
+
+@pytest.mark.parametrize("options", [{"cache": 3}, {"cache_limit": 0}, {"cache_limit": "9GB"}, {"cache_limit": True}])
+def test_bad_arguments_are_refused(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be"):
+        birds("anywhere", **options)
+
+
+def test_it_is_never_put_inside_the_dataset(root):
+    with pytest.raises(DatasetError, match="inside the dataset"):
+        epoch_of(root, cache=root / "cache")

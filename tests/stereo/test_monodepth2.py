@@ -70,6 +70,7 @@ def test_neighbours_are_adjacent_after_a_gap_and_from_the_camera_that_left_shows
 def test_only_the_needed_frames_are_decoded_and_the_cache_serves_neighbours(tmp_path, monkeypatch):
     root = drive(tmp_path / "data", range(5))
     from_files, from_cache = (load(root, {"mirror": 1}, cache=cache).train_set for cache in (None, tmp_path / "c"))
+    list(from_cache)  # fills the cache
     read, decoded = dataset.read_image, []
     monkeypatch.setattr(dataset, "read_image", lambda path, **options: decoded.append(path) or read(path, **options))
     assert shown(from_cache[1]["left"])[0] == 2

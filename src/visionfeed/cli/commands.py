@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from visionfeed import tools
-from visionfeed.cli import data
+from visionfeed.cli import cache, data
 from visionfeed.cli.overview import command_parsers
 from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
@@ -26,10 +26,12 @@ def run(args: list[str]) -> None:
         from visionfeed.tools.demo import demo  # imports the models, and timm with them
 
         demo(options.output)
+    elif options.command == "cache" and options.folder_action:
+        options.folder_action(options)
     else:
         dm = _datamodule(options, overrides)
-        if options.command != "bench":
-            dm.cache = None  # a look at the data should not wait for a cache to fill
+        if options.command not in ("bench", "cache"):
+            dm.cache = None  # a look at the data should leave nothing in a cache
         options.action(dm, options)
 
 
@@ -80,6 +82,7 @@ def _parser() -> ArgumentParser:
     for name, action in actions.items():
         _add_dataset(parsers[name])
         parsers[name].set_defaults(action=action, parser=parsers[name])
+    _add_dataset(cache.add_actions(parsers["cache"]))
 
     parsers["check"].add_argument("--json", action="store_true", help="Print every problem as JSON.")
     add = parsers["stats"].add_argument

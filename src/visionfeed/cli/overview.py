@@ -13,6 +13,7 @@ TOOLS = {
     "stats": "Measure colours, classes and sizes, for a config.",
     "preview": "Draw samples as the model gets them.",
     "download": "Fetch a dataset, or say where to get it.",
+    "cache": "Fill, show or clear the cache of decoded images.",
     "bench": "Measure how fast batches arrive on this machine.",
     "demo": "Train each task briefly on generated data.",
 }

@@ -98,7 +98,10 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
 
     def _read_neighbor(self, neighbor: Neighbor, view: str, size: Size) -> Array:
         path = getattr(neighbor, view)
-        pixels = self.cache.get(neighbor.position) if self.cache and neighbor.position is not None else None
+        pixels = None
+        if self.cache and neighbor.position is not None:
+            record = self.records[neighbor.position]
+            pixels = self.cache.find(neighbor.position, record.files, self.decode_details(record))
         if pixels is None:
             pixels, view = self.decode(StereoRecord(path, left=path)), "left"
         if pixels.original_size != size:

@@ -20,6 +20,7 @@ from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.loading.stream import Stream
 from visionfeed.core.samples.context import BatchWork, Context
 from visionfeed.core.samples.step import Pass
+from visionfeed.tools.caching import fill
 
 _SAMPLES_PER_PASS = 200_000
 
@@ -41,6 +42,8 @@ class Speeds:
 def bench(dm: DataModule[Any], workers: Sequence[int] | None = None, seconds: float = 3.0) -> Speeds:
     """Time the training loader for each number of workers. Default: 0, then doubling up to the usable cores."""
     dm.setup("fit")
+    if dm.train_set.cache:
+        fill(dm.train_set, dm.num_workers)
     if workers is None:
         workers = sorted({0, usable_cores(), *(2**power for power in range(usable_cores().bit_length()))})
     return Speeds({count: _rate(dm, count, seconds) for count in workers}, _steps(dm, seconds))

@@ -1,5 +1,6 @@
 """The arguments that the four DataModules share, declared once."""
 
+import os
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
@@ -72,7 +73,8 @@ class Arguments(LightningDataModule):
         eval_transform: The same, after the evaluation recipe.
         seed: Fixes order and augmentation. Default: the checkpoint's, else that of seed_everything, else 0.
         num_workers: Worker processes per loader. Default: this rank's share of the cores, up to 16; 4 in evaluation.
-        cache: A folder for decoded pixels, on a fast local disk.
+        cache: Keep decoded pixels on a fast local disk: True for the user's cache folder, or another folder.
+        cache_limit: The size in GB beyond which the cache's folder does not grow. Default: what the disk can spare.
         on_error: Whether an unusable training sample stops the run, or is named and replaced. Evaluation never skips.
         compact: Yield uint8 batches, for `finish` later.
         device: Where batches are delivered in a loop without a Trainer.
@@ -103,7 +105,8 @@ class Arguments(LightningDataModule):
     eval_transform: Transform | None = None
     seed: int | None = None
     num_workers: int | None = None
-    cache: str | Path | None = None
+    cache: bool | str | Path | None = None
+    cache_limit: float | None = None
     on_error: Literal["raise", "skip"] = "raise"
     compact: bool = False
     device: str | int | torch.device | None = None
@@ -132,6 +135,12 @@ class Arguments(LightningDataModule):
             require(isinstance(value, Real) and 0 < float(value) <= 1, name, value, "above 0 and at most 1")
         if name == "group_by" and value is not None:
             require_group_by(value)
+        if name == "cache" and value is not None:
+            require(isinstance(value, bool | str | os.PathLike), name, value, "True, False or a folder")
+        if name == "cache_limit" and value is not None:
+            is_number = isinstance(value, Real) and not isinstance(value, bool)
+            require(is_number and float(value) > 0, name, value, "a number of GB above 0")
+            return float(value)
         if name == "on_error":
             require(value in ("raise", "skip"), name, value, "'raise' or 'skip'")
         if name == "pixel_range" and value is not None:

@@ -4,7 +4,6 @@ import math
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, cast
 
 import torch
@@ -13,7 +12,7 @@ from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 from torchmetrics import Metric
 
-from visionfeed.core.cores import MOST_EVALUATION_WORKERS, MOST_TRAINING_WORKERS, usable_cores, worker_count
+from visionfeed.core.cores import MOST_EVALUATION_WORKERS, MOST_TRAINING_WORKERS, worker_count
 from visionfeed.core.lightning import checks, loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
 from visionfeed.core.lightning.loop_state import running, trainer_shard
@@ -32,7 +31,9 @@ from visionfeed.core.loading.stream import STATE_VERSION, check_version
 from visionfeed.core.loading.train_loader import Cursor, TrainLoader
 from visionfeed.core.loading.unbatch import random_batch, unbatch
 from visionfeed.core.predictions import Prediction, Predictions
-from visionfeed.core.samples.cache_filling import open_cache
+from visionfeed.core.samples.cache import Cache
+from visionfeed.core.samples.cache.layout import cache_folder
+from visionfeed.core.samples.cache.opening import open_cache
 from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
 from visionfeed.errors import DatasetError, examples, require
@@ -64,7 +65,7 @@ class DataModule(Arguments, Generic[SetT]):
             vars(self).pop("_training_data", None)
 
     def __str__(self) -> str:
-        """Lightning's would list every split and fill the cache, and LightningCLI prints a DataModule to its log."""
+        """Lightning's would list every split, and LightningCLI prints a DataModule to its log."""
         return f"{type(self).__name__}({self.dataset!r})"
 
     @property
@@ -233,9 +234,8 @@ class DataModule(Arguments, Generic[SetT]):
             self._say_once(f"{source.root} is read as {type(source).__name__}")
         noun = "sample" if len(dataset) == 1 else "samples"
         rank_zero_info(f"{type(self).__name__}: {dataset.name} has {len(dataset):,} {noun}")
-        if self.cache is not None and cached:
-            workers = usable_cores() if self.num_workers is None else self.num_workers  # the other ranks wait
-            dataset.cache = open_cache(dataset, self._cache_folder(self.cache), workers)
+        if cached:
+            dataset.cache = self._open_cache(dataset)
         return cast(SetT, dataset)
 
     def _say_once(self, message: str) -> None:
@@ -243,11 +243,13 @@ class DataModule(Arguments, Generic[SetT]):
             self._said.add(message)
             rank_zero_info(f"{type(self).__name__}: {message}")
 
-    def _cache_folder(self, cache: str | Path) -> Path:
-        folder = absolute(cache)
+    def _open_cache(self, dataset: SetT) -> Cache | None:
+        folder = cache_folder(self.cache)
+        if folder is None:
+            return None
         if self._catalog.contains(folder):
             raise DatasetError(folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache")
-        return folder
+        return open_cache(dataset, folder, self.cache_limit, self._catalog.all_sources()[0].folder)
 
     @cached_property
     def _training_data(self) -> TrainingData:

@@ -1,7 +1,7 @@
 """The training loader, which keeps its place in the stream."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import torch
@@ -10,6 +10,7 @@ from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
 from visionfeed.core.loading.samplers import Shard, TrainBatches
 from visionfeed.core.loading.stream import State, Stream, check_version
+from visionfeed.core.loading.waiting import WaitWatch
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import Pass
 
@@ -49,6 +50,7 @@ class Cursor:
     state_to_resume: State | None = None  # loaded, and waiting for the next pass
     stored_seed: int | None = None
     epochs_before: int = 0  # Fabric counts from 0 again after a resume
+    wait_watch: WaitWatch = field(default_factory=WaitWatch)
 
 
 class TrainLoader(Loader):
@@ -78,7 +80,10 @@ class TrainLoader(Loader):
         cursor.latest_epoch = one_pass.key
         cursor.position = Position(one_pass.key, first)
         batches = self.batch_sampler.share_of(stream.steps_of(one_pass, first))
-        for done, batch in enumerate(self._load(batches), first + 1):
+        loaded = self._load(batches)
+        if self.dataset.cache is None and self.batch_sampler.shard().rank == 0:
+            loaded = cursor.wait_watch.watch(loaded, self.num_workers)
+        for done, batch in enumerate(loaded, first + 1):
             is_last = done == stream.steps
             cursor.position = Position(cursor.latest_epoch + 1, 0) if is_last else Position(one_pass.key, done)
             yield batch

@@ -80,13 +80,16 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def samples(self, indices: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
         """A batch's samples. Each is made only when it is asked for, so this runs inside the loop that collates them.
 
-        `skipped` receives the errors of those that had to be replaced.
+        `skipped` receives the errors of those that had to be replaced, and any trouble with the cache.
         """
         work = BatchWork(indices.step, self.load, len(self), skipped if self.skip_errors else None)
         generators = indices.step.sample_generators(indices.positions)
         for index, position, rng in zip(indices, indices.positions, generators, strict=True):
             context = Context(work, position, rng)
-            yield work.make_or_replace(partial(self._sample, work, context), index, rng)
+            sample = work.make_or_replace(partial(self._sample, work, context), index, rng)
+            if self.cache:
+                skipped += self.cache.take_troubles()
+            yield sample
 
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
         loaded = work.load_once(index)  # calls `load`, unless this sample has already served as a partner
@@ -98,9 +101,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def load(self, index: int) -> Sample:
         """The sample as the recipe's training or evaluation step gets it."""
         record = self.records[index]
-        cached = self.cache.get(index) if self.cache else None
-        pixels = cached or self.decode(record)
+        pixels = self.pixels(index, record)
         return {**pixels.arrays, **self.labels_of(record, pixels), ORIGINAL_SIZE: pixels.original_size}
+
+    def pixels(self, index: int, record: R) -> Pixels:
+        """From the cache, or else decoded and added to it."""
+        if self.cache is None:
+            return self.decode(record)
+        return self.cache.load(index, record.files, self.decode_details(record), lambda: self.decode(record))
 
     def decode(self, record: R) -> Pixels:
         """The part of the work that is the same in every epoch, and can be cached."""

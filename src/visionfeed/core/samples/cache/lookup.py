@@ -1,0 +1,127 @@
+"""A dataset's way to its entries. Whatever goes wrong here, the sample is decoded from its own files."""
+
+import os
+import time
+from array import array
+from collections.abc import Callable, Sequence
+
+import xxhash
+
+from visionfeed.core.samples.cache import entry
+from visionfeed.core.samples.cache.entry import Pixels
+from visionfeed.core.samples.cache.store import NoRoom, Store
+from visionfeed.errors import DatasetError, DatasetWarning
+
+DAMAGE = "damaged cache"
+
+_STAMP_SLOTS = 1 << 16  # samples beyond these share slots, and are checked more often
+_SECONDS_AFTER_FAILURE = 10  # without writing, since a write may be slow to fail
+_ROOM_REMEDY = "Other samples are read from their own files. `visionfeed cache clear` makes room"
+_FAILURE_REMEDY = "Samples that it lacks are read from their own files. Give another folder as `cache`"
+
+
+class CacheTrouble(DatasetError):
+    """Never raised. It travels to the main process with a batch's skipped samples, and is a warning there."""
+
+    def as_skipped(self) -> DatasetWarning:
+        return DatasetWarning(self.path, self.cause, self.remedy, self.kind)
+
+
+class Cache:
+    """The entries that were made with one set of settings."""
+
+    def __init__(self, store: Store, settings: str) -> None:
+        self.store = store
+        self.settings = settings
+        self._troubles: list[CacheTrouble] = []
+        self._causes_noted: set[str] = set()
+        self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
+        self._next_write = 0.0
+
+    def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
+        """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
+        try:
+            state = _state_of(files)  # before decoding, so that a change meanwhile is noticed next time
+        except OSError:
+            return decode()  # which reports the file
+        name = self.name_of(files, details)
+        pixels = self.get(name, state, index)
+        if pixels is None:
+            pixels = decode()
+            self.put(name, state, pixels)
+        return pixels
+
+    def find(self, index: int, files: Sequence[str], details: object) -> Pixels | None:
+        """The same, but only if the cache has them."""
+        try:
+            state = _state_of(files)
+        except OSError:
+            return None
+        return self.get(self.name_of(files, details), state, index)
+
+    def name_of(self, *identity: object) -> str:
+        return xxhash.xxh3_128_hexdigest(f"{self.settings}{identity!a}".encode())
+
+    def get(self, name: str, state: int, index: int) -> Pixels | None:
+        """An entry that is damaged, or was made from other source files, is removed."""
+        try:
+            found = self.store.read(name)
+            if found is None:
+                return None
+            contents, stamp = found
+            pixels = entry.unpack(contents, state) if self._is_intact(name, contents, stamp, index) else None
+            if pixels is None and self._may_write():
+                self.store.discard(name)
+            return pixels
+        except OSError as error:
+            self.note_failure(error)
+            return None
+
+    def put(self, name: str, state: int, pixels: Pixels) -> None:
+        if not entry.can_pack(pixels):
+            self._note("cannot hold what the recipe's fixed step returns", "Return only numbers and arrays of numbers")
+            return
+        size = sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
+        try:
+            if self._may_write() and self.store.make_room(size):
+                self.store.write(name, entry.pack(name, state, pixels))
+        except NoRoom as shortage:
+            self._note(str(shortage), _ROOM_REMEDY)
+        except OSError as error:
+            self.note_failure(error)
+
+    def take_troubles(self) -> list[CacheTrouble]:
+        """What has gone wrong in this process. Each cause is given once."""
+        troubles, self._troubles = self._troubles, []
+        return troubles
+
+    def note_failure(self, error: OSError) -> None:
+        if isinstance(error, FileNotFoundError) and os.access(self.store.layout.folder, os.W_OK):
+            return  # it is being cleared
+        self._next_write = time.monotonic() + _SECONDS_AFTER_FAILURE
+        self._note(f"cannot be used ({error.strerror or 'another process keeps it locked'})", _FAILURE_REMEDY)
+
+    def _may_write(self) -> bool:
+        return time.monotonic() >= self._next_write
+
+    def _is_intact(self, name: str, contents: entry.Contents, stamp: int, index: int) -> bool:
+        slot = index % _STAMP_SLOTS
+        if self._checked_stamps[slot] != stamp:
+            if not entry.is_intact(name, contents):
+                self._note("has damaged entries", "They are made again from their source files", DAMAGE)
+                return False
+            self._checked_stamps[slot] = stamp
+        return True
+
+    def _note(self, cause: str, remedy: str, kind: str = "cache") -> None:
+        if cause not in self._causes_noted:
+            self._causes_noted.add(cause)
+            self._troubles.append(CacheTrouble(self.store.layout.folder, f"the cache {cause}", remedy, kind))
+
+
+def _state_of(files: Sequence[str]) -> int:
+    state = ""
+    for file in files:
+        status = os.stat(file)
+        state += f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} "
+    return xxhash.xxh3_64_intdigest(state.encode())

@@ -1,0 +1,130 @@
+"""Reading and writing the files of entries.
+
+An entry is written under another name and renamed when it is whole. It is never changed after that, only removed, so
+reading takes no lock, and no other job can cut short a file that is mapped.
+"""
+
+import mmap
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from weakref import WeakSet
+
+from visionfeed.core.samples.cache.entry import Block, Contents
+from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
+from visionfeed.core.samples.cache.ledger import Ledger
+
+GB = 10**9
+HOUR = 3600
+DAY = 24 * HOUR
+
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_LARGEST_READ = 1 << 20  # bytes; a larger entry is mapped, so that a crop costs only the pages that it touches
+_MOST_MAPS = 32  # at a time in one process, since each holds a file descriptor
+_KEPT_FREE_SHARE = 0.1  # of a disk's bytes and inodes, for checkpoints and other programs
+_MOST_KEPT_FREE = 20 * GB
+_UNUSED_AFTER = 3 * DAY
+_FILES_PER_SWEEP = 500  # so that no sample waits for a pass over the whole cache
+
+_maps: WeakSet[mmap.mmap] = WeakSet()
+
+
+class NoRoom(Exception):
+    """Its text says what is full."""
+
+
+class Store:
+    def __init__(self, folder: Path, limit_gb: float | None) -> None:
+        self.layout = Layout(folder)
+        self._ledger = Ledger(self.layout)
+        self._limit = float("inf") if limit_gb is None else limit_gb * GB
+        self._shards_to_sweep = list(range(SHARDS))
+
+    def remove_leftovers(self) -> None:
+        """The files of release 0.1.0, and those of writers that were killed."""
+        for file in self.layout.format_1_files():
+            remove(file.path)
+        for file in self.layout.partials():
+            if file.last_used < time.time() - HOUR:
+                remove(file.path)
+
+    def read(self, name: str) -> tuple[Contents, int] | None:
+        """An entry, if there is one, and a stamp that changes whenever its file does."""
+        path = self.layout.entry(name)
+        try:
+            descriptor = os.open(path, _READING)
+        except FileNotFoundError:
+            return None
+        try:
+            status = os.fstat(descriptor)
+            contents = _contents(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
+        if status.st_mtime < time.time() - HOUR:
+            with suppress(OSError):  # a read-only cache still serves
+                os.utime(path)
+        return contents, hash((name, len(contents), status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+
+    def discard(self, name: str) -> None:
+        self._ledger.discard(name)
+
+    def make_room(self, size: int) -> bool:
+        """Whether there is room now. Raises NoRoom once there is nothing left to remove."""
+        _make_folder(self.layout.partial_folder)
+        if self._shortage(size) is None:
+            return True
+        if self._shards_to_sweep:
+            unswept = iter(self._shards_to_sweep)
+            self._ledger.sweep(unswept, time.time() - _UNUSED_AFTER, _FILES_PER_SWEEP)
+            self._shards_to_sweep = list(unswept)
+        shortage = self._shortage(size)
+        if shortage and not self._shards_to_sweep:
+            raise NoRoom(shortage)
+        return shortage is None
+
+    def write(self, name: str, blocks: Sequence[Block]) -> None:
+        _make_folder(os.path.dirname(self.layout.entry(name)))
+        partial = self.layout.new_partial()
+        try:
+            with open(partial, "xb") as file:
+                file.writelines(blocks)
+            self._ledger.add(name, partial, sum(map(len, blocks)), self._limit)
+        finally:
+            remove(partial)
+
+    def _shortage(self, size: int) -> str | None:
+        if self._limit < float("inf") and self._ledger.total() + size > self._limit:
+            return f"has reached its limit of {self._limit / GB:g} GB"
+        if not _disk_has_room(self.layout.root, size):
+            return "is on a disk that is nearly full"
+        return None
+
+
+def _contents(descriptor: int, size: int) -> Contents:
+    if size <= _LARGEST_READ or len(_maps) >= _MOST_MAPS:
+        return os.read(descriptor, size)
+    try:
+        mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+    except ValueError:  # it was emptied just now
+        return b""
+    _maps.add(mapped)
+    return mapped
+
+
+def _disk_has_room(folder: str, size: int) -> bool:
+    disk = shutil.disk_usage(folder)
+    if disk.free - size < min(_KEPT_FREE_SHARE * disk.total, _MOST_KEPT_FREE):
+        return False
+    if not hasattr(os, "statvfs"):  # Windows
+        return True
+    inodes = os.statvfs(folder)
+    return inodes.f_favail >= _KEPT_FREE_SHARE * inodes.f_files
+
+
+def _make_folder(folder: str) -> None:
+    """At every write, since the cache may have been deleted."""
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
