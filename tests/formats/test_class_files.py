@@ -22,6 +22,8 @@ def names(tmp_path, text, **options):
         '\ufeff\r\n"sky"\r\n\r\n big road \r\ncar',
         "#\n# my classes, all three\n#\nsky\nbig road\n#old\ncar\n",
         "class_name\nsky\nbig road\ncar\n",
+        "0 -> sky\n1 -> big road\n2 -> car\n",
+        "0 - sky\n1 - big road\n2 - car\n",
         "Class name\nsky\nbig road\ncar\nTotal\n",
         "My classes:\nsky\nbig road\ncar\n",
         "Streets\n=======\n\nsky\nbig road\ncar\n",
@@ -60,6 +62,12 @@ def test_forms_of_one_list(tmp_path, text):
         ["Date", "Total"],
         ["paper labels", "plastic labels", "lids"],
         ["1", "2", "3"],
+        ["1:1", "2:1"],
+        ["#", "A", "B"],
+        [",", ".", "a"],
+        [",", "a"],
+        ['"', "'", "a"],
+        ["plus", "#", "minus"],
         [*"abcdefghij", "#", ",", '"', "z"],
     ],
 )
@@ -69,8 +77,27 @@ def test_names_that_look_like_something_else(tmp_path, lines):
 
 def test_the_labels_show_whether_the_first_line_is_a_class(tmp_path):
     assert names(tmp_path, "name\nphoto\n", highest_id=lambda: 1) == {0: "name", 1: "photo"}
-    with pytest.warns(DatasetWarning, match="'name', is taken for a header.*put # before it"):
-        assert names(tmp_path, "name\ncat\ndog\n", highest_id=lambda: 1) == {0: "cat", 1: "dog"}
+    with pytest.warns(DatasetWarning, match="'name', is taken for a class.*put # before it"):
+        assert names(tmp_path, "name\ncat\ndog\n", highest_id=lambda: 1) == {0: "name", 1: "cat", 2: "dog"}
+    assert names(tmp_path, "class\ninterface\n", highest_id=lambda: 1) == {0: "class", 1: "interface"}
+    assert names(tmp_path, "class\nbackground\ncat\n") == {0: "background", 1: "cat"}
+
+
+def test_the_labels_show_whether_total_is_a_class(tmp_path):
+    assert names(tmp_path, "date\nTotal\n", highest_id=lambda: 1) == {0: "date", 1: "Total"}
+    with pytest.warns(DatasetWarning, match="'Total', is taken for a class, and may be a sum"):
+        assert names(tmp_path, "date\nTotal\n", highest_id=lambda: 0) == {0: "date", 1: "Total"}
+
+
+def test_numbers_from_one_only_count_the_lines_if_a_label_is_zero(tmp_path):
+    assert names(tmp_path, "1 mite\n2 moth\n", uses_zero=lambda: True) == {0: "1 mite", 1: "2 moth"}
+    assert names(tmp_path, "1 mite\n2 moth\n", uses_zero=lambda: False) == {1: "mite", 2: "moth"}
+
+
+def test_a_count_above_the_names(tmp_path):
+    assert names(tmp_path, "2\nbackground\ncat\n") == {0: "background", 1: "cat"}
+    with pytest.warns(DatasetWarning, match="may be a count"):
+        assert names(tmp_path, "2\ncat\ndog\n") == {0: "2", 1: "cat", 2: "dog"}
 
 
 @pytest.mark.parametrize("top", ["Street classes\n", "Streets of May\n\n"])
@@ -101,6 +128,10 @@ def test_a_faulty_line_is_named(tmp_path, text, message):
     ("text", "keys"),
     [
         ("road,20\nsky,10\n", [10, 20]),
+        ("road (1)\nsky (0)\n", [0, 1]),
+        ("1. road\n0. sky\n", [0, 1]),
+        ("class 1: road\nclass 0: sky\n", [0, 1]),
+        ("road # 1\nsky # 0\n", [0, 1]),
         ("20 road\n10 sky\n", [10, 20]),
         ("__ignore__\nsky\nroad\n", [0, 1]),
         ("0,sky,0,0,200\n3,road,9,0,0\n", [0, 3]),

@@ -34,7 +34,7 @@ class TableLabels:
     @cached_property
     def by_number(self) -> dict[int, str]:
         if self._given:
-            return classes_by_number(self._given, self._class_file)
+            return classes_by_number(self._given, self._class_file, self._uses_zero)
         return self._listed_names or dict(enumerate(self._names_from_labels()))
 
     def columns(self, part: Part) -> LabelColumns:
@@ -87,7 +87,15 @@ class TableLabels:
     def _listed_names(self) -> dict[int, str]:
         if self._class_file is None:
             return {}
-        return read_class_names(self._class_file, highest_id=lambda: max(self._numbers().values(), default=0))
+        return read_class_names(self._class_file, self._highest_id, self._uses_zero)
+
+    def _highest_id(self) -> int:
+        """Names need as many lines as there are of them."""
+        labels = {label for part in self._used_parts() for label in self._labels(part)}
+        return max(self._numbers().values(), default=len(labels) - 1)
+
+    def _uses_zero(self) -> bool:
+        return 0 in self._numbers().values()
 
     @cached_property
     def _names_with_ids(self) -> Mapping[str, str]:
@@ -117,6 +125,7 @@ class TableLabels:
         if not words:
             return label_columns.numbered_classes(set(numbers.values()), path)
         label_columns.warn_of_misspellings(words, path)
+        label_columns.warn_of_several_labels(words, path)
         label_columns.warn_of_stray_word(words, set(numbers.values()), path)
         return sorted([*words, *numbers])
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from visionfeed.classification.record import ClassificationRecord
 from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.core.listing.bases.list_splits import names_list, split_records
-from visionfeed.core.listing.classes import union
+from visionfeed.core.listing.classes import fold, union
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
@@ -58,12 +58,21 @@ class ClassFolders(ClassifiedImages):
         named_as_splits = {stages.folder_stage(name): name for name in names if stages.folder_stage(name)}
         if len(names) == 1:
             cause = f"read as class folders, it has only the class {names[0]!r}"
-            yield DatasetError(self.folder, cause, if_meant, "one class")
+            may_be_masks = names[0].lower() in ("masks", "labels", "annotations")
+            other_task = "If those are masks, the task is segmentation. " if may_be_masks else ""
+            yield DatasetError(self.folder, cause, other_task + if_meant, "one class")
         elif len(named_as_splits) > 1:
             cause = f"read as class folders, it has the splits {examples(named_as_splits.values())} as classes"
             yield DatasetError(self.folder, cause, if_meant, "layout")
         elif "train" in self._splits and len(self._splits) == 1:
             yield from self._classes_beside_train()
+        yield from self._variants_as_classes(if_meant)
+        yield from self._splits_of_other_classes()
+
+    def _corrections(self) -> Iterator[str]:
+        yield from super()._corrections()
+        if any(_mask_folder(place) for split in self._splits.values() for place in folders.subfolders(split)):
+            yield "the masks in class folders are no longer samples"
 
     def _how_to_add(self, folder: str, stage: str) -> str:
         others = self.splits(stage)
@@ -80,13 +89,43 @@ class ClassFolders(ClassifiedImages):
             remedy = f"If all of them are classes, write {line}; if not, ClassFolders({str(self.root)!r})"
             yield DatasetWarning(parent, cause, remedy, "unused file")
 
+    def _variants_as_classes(self, if_meant: str) -> Iterator[Problem]:
+        """PlantVillage has its class folders in each of `color/` and `grayscale/`, and PACS in each domain."""
+        places = _class_folders(self._splits[stages.WHOLE]) if stages.WHOLE in self._splits else []
+        inner = [[folder.name for folder in _class_folders(place)] for place in places]
+        if len(inner) < 2 or len(inner[0]) < 2 or any(names != inner[0] for names in inner):
+            return
+        if not any(map(folders.files, places)) and not any(name.isdecimal() for name in inner[0]):
+            cause = (
+                f"its classes, {examples(place.name for place in places)}, each hold the folders {examples(inner[0])}"
+            )
+            remedy = f"If those are the classes, write ClassFolders({str(places[0])!r}). {if_meant}"
+            yield DatasetWarning(self.folder, cause, remedy, "layout")
+
+    def _splits_of_other_classes(self) -> Iterator[Problem]:
+        trained = {name for split in self.splits("train") for name in self._own_classes(split)}
+        for stage in ("val", "test"):
+            for split in self.splits(stage):
+                names = self._own_classes(split)
+                if trained and names and set(map(fold, trained)).isdisjoint(map(fold, names)):
+                    cause = f"has none of the classes that train, and adds {examples(names)}"
+                    line = f"ClassFolders({str(self.root)!r}, {stage}=[], classes={_literal(sorted(trained))})"
+                    remedy = f"Name its folders as the training split does; to go without it, write {line}"
+                    yield DatasetWarning(self._splits[split], cause, remedy, "unknown class")
+
+    def _own_classes(self, split: str) -> list[str]:
+        """None for a list file."""
+        return union([[place.name for place in _class_folders(self._splits[split])]]) if split in self._splits else []
+
     def _folder_records(self, split: str) -> Iterator[ClassificationRecord]:
         folder = self._split_folder(split)
         base = str(folder if split == stages.WHOLE else folder.parent)
         for place in folders.subfolders(folder):
             label = place.name if _is_class(place) else None
+            masks = _mask_folder(place)
             for image in folders.walk(place):
-                yield ClassificationRecord(folders.relative_id(image, base), image, label)
+                if not (masks and image.startswith(masks)):
+                    yield ClassificationRecord(folders.relative_id(image, base), image, label)
         for image in folders.files(folder):
             yield ClassificationRecord(folders.relative_id(image, base), image)
 
@@ -98,6 +137,7 @@ class ClassFolders(ClassifiedImages):
     @cached_property
     def _splits(self) -> dict[str, Path]:
         if found := folders.find(self.folder, _split_folders):
+            _refuse_splits_in_classes(self.folder, found)
             splits = _split_folders(folders.only(found, self.folder, "split folders"))
             return {split.name: _past_wrapper(split) for split in splits}
         return {stages.WHOLE: folders.unwrap(self.folder)}
@@ -131,6 +171,22 @@ def _split_folders(folder: Path) -> list[Path]:
     if any(map(folders.subfolders, named)):
         return named
     return [] if len(named) < 2 or any(folders.has_images(place) for place in inner if place not in named) else named
+
+
+def _refuse_splits_in_classes(root: Path, places: list[Path]) -> None:
+    """Several datasets would have class folders in their splits."""
+    if len(places) > 1 and not any(_class_folders(split) for place in places for split in _split_folders(place)):
+        cause = f"has its splits inside the class folders {examples(place.name for place in places)}"
+        remedy = "Arrange it as train/<class>/, or list each image's path and label in labels.csv, for ImageList"
+        raise DatasetError(root, cause, remedy, "layout")
+
+
+def _mask_folder(place: Path) -> str | None:
+    """The start of the paths in a class's `masks/`, if its photos are in `images/`."""
+    masks = [name for name in ("masks", "Masks") if os.path.isdir(place / name)]
+    if masks and not all(map(_is_class, folders.subfolders(place))):
+        return os.path.join(place, masks[0], "")
+    return None
 
 
 def _past_wrapper(split: Path) -> Path:

@@ -1,5 +1,6 @@
 """Lists and tables of images and their labels, as Caffe, Kaggle and Roboflow have them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,17 +12,18 @@ from visionfeed.classification.sources.base import ClassifiedImages
 from visionfeed.classification.sources.class_folders import ClassFolders
 from visionfeed.classification.table_labels import TableLabels
 from visionfeed.core.listing.bases.table_source import TableSource
+from visionfeed.core.listing.bases.table_splits import path_bases
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
 from visionfeed.formats.tables import lists
-from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS
+from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS, NO_LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.label_columns import MISSING, LabelColumns
 from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Row
 
-_STORAGE_FOLDER = re.compile(r"(^|[\W_])(images|imgs|jpe?g|png|data|part|batch)($|[\W_\d])", re.IGNORECASE)
+_STORAGE_WORDS = {"images", "imgs", "jpg", "jpeg", "png", "data", "part", "batch"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +43,23 @@ class ImageList(TableSource[ClassificationRecord], ClassifiedImages):
 
     @classmethod
     def _match(cls, root: Path) -> LayoutMatch:
-        """A list such as train.txt comes before class folders, and any other table after them."""
-        if any(not cut_path(label)[0] for label in lists.first_labels(root)):
-            return LayoutMatch.GENERAL
-        return LayoutMatch.GENERAL if cls._tables_under(root) and not _has_class_folders(root) else LayoutMatch.NONE
+        """A training list of paths and labels comes before class folders, and any other table after them."""
+        has_list = any(not cut_path(label)[0] for label in lists.first_labels(root))
+        tables = cls._tables_under(root)
+        if not has_list and not tables:
+            return LayoutMatch.NONE
+        has_training_list = has_list and stages.splits_for("train", lists.split_files(root))
+        only_describes = tables and all(_describes_folders(table, root) for table in tables)
+        comes_first = has_training_list and not only_describes
+        return LayoutMatch.GENERAL if comes_first or not _has_class_folders(root) else LayoutMatch.NONE
 
     @classmethod
     def _fits(cls, table: ImageTable) -> bool:
         has_image_heading = table.named("image") or table.table.column(IMAGE_COLUMNS) is not None
-        is_list_of_ids = not table.header and table.width == 2 and table.table.delimiter is not None
+        has_numeric_ids = all(map(str.isdecimal, table.values(0))) and table.table.column(LABEL_COLUMNS) is None
+        is_list_of_ids = (
+            (has_numeric_ids or not table.header) and table.width == 2 and table.table.delimiter is not None
+        )
         if not (has_image_heading or is_list_of_ids or table.holds_paths(table.image)):
             return False
         if table.usual(LABEL_COLUMNS) is not None:
@@ -90,7 +100,12 @@ class ImageList(TableSource[ClassificationRecord], ClassifiedImages):
             cause = f"line {row.number} has the label {label!r}, which marks a missing value"
             return DatasetError(row.path, cause, "Give the image its label. If that is a class, give classes=[...]")
         if columns.is_one_hot:
-            return row.error("an image with a 1 in one class's column, and 0 in the others; an image has one class")
+            one_class = "an image with a 1 in one class's column, and 0 in the others; an image has one class"
+            return row.error(f"{one_class}. If another column holds it, name that with columns={{'label': ...}}")
+        if re.fullmatch(r"-\d+", label):
+            cause = f"line {row.number} is {row.text[:80]!r}, whose label is negative"
+            remedy = "If it is a class, give all labels as classes=['-1', ...]. If it marks no label, empty the cell"
+            return DatasetError(row.path, cause, remedy)
         expected = f"an image's path and one label, such as {self._example_labels}"
         if len(columns.columns) > 1:
             expected += f", or name the label's column, as in columns={{'label': {columns.columns[0]}}}"
@@ -105,6 +120,17 @@ class ImageList(TableSource[ClassificationRecord], ClassifiedImages):
         return TableLabels(self._used_parts, self.classes, folders.nearest(self.folder, "classes.txt"))
 
 
+def _describes_folders(table: ImageTable, root: Path) -> bool:
+    """Whether a table has no labels, or only the bare names of files that lie in folders below."""
+    if not table.header:
+        return False
+    if table.spare() == [table.usual(NO_LABEL_COLUMNS)]:
+        return True
+    names = [folders.posix(name) for name in table.values(table.image)]
+    bases = path_bases(root, Path(table.path))
+    return not any("/" in name or any(os.path.isfile(base / name) for base in bases) for name in names)
+
+
 def _has_class_folders(root: Path) -> bool:
     """Folders such as `train_images` or `part_1` only store the images."""
     if not ClassFolders._match(root):
@@ -113,5 +139,13 @@ def _has_class_folders(root: Path) -> bool:
         names = ClassFolders(root).class_names()
     except DatasetError:
         return False
-    classes = [name for name in names if not stages.folder_stage(name) and not _STORAGE_FOLDER.search(name)]
-    return len(classes) > 1
+    subjects = {_subject(name) for name in names if not stages.folder_stage(name)}
+    return len(subjects - {""}) > 1
+
+
+def _subject(folder: str) -> str:
+    """What a folder's name says besides how its images are stored: `cat` for `cat_images`, and nothing for `part_1`."""
+    words = re.findall(r"[^\W\d_]+", folder.lower())
+    if _STORAGE_WORDS.isdisjoint(words):
+        return folder
+    return " ".join(word for word in words if word not in _STORAGE_WORDS and not stages.stage_of(word))

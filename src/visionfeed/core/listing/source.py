@@ -120,7 +120,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
         chosen = getattr(self, stage)
         if chosen is None:
             return list(self.default_splits(stage))
-        return [os.fspath(split) for split in ([chosen] if isinstance(chosen, str | os.PathLike) else chosen)]
+        splits = [chosen] if isinstance(chosen, str | int | os.PathLike) else chosen
+        return [str(split) if isinstance(split, int) else os.fspath(split) for split in splits]
 
     def list_file(self, split: str) -> Path | None:
         """The file that a split names, if it names one: under the root, or as a path of its own."""

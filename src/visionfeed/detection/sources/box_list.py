@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from visionfeed.core.listing.bases.numbered_classes import classes_by_number
@@ -21,8 +23,10 @@ from visionfeed.formats.tables.class_files import read_class_names
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.label_columns import MISSING, warn_of_misspellings
 from visionfeed.formats.tables.reader import Row, whole_number
+from visionfeed.imaging.image_file import opened
 
 _ONLY_CLASS = "object"
+_IMAGES_TO_TELL = 5
 _LARGEST_FRACTION = 1.5  # a box in fractions of the image may reach a little past its edge
 
 
@@ -81,6 +85,8 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
             else:
                 rows_by_image[image].append(row)
         self._require_whole_images(part, files)
+        if columns and columns.is_corner_assumed and len(columns.numbers) == 4:
+            _refuse_points(part.table, columns, rows_by_image)
         relative = columns is not None and _is_relative(part, columns)
         for image, rows in rows_by_image.items():
             group = rows[0].cell(part.table.group) or None
@@ -133,7 +139,10 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
     @cached_property
     def _by_number(self) -> dict[int, str]:
         """The classes that numbers stand for. If a class is called by a number, numbers are names."""
-        names = classes_by_number(self.classes, self._class_file) if self.classes else self._listed_names
+        if self.classes:
+            names = classes_by_number(self.classes, self._class_file, self._uses_zero)
+        else:
+            names = self._listed_names
         return {} if any(whole_number(name) is not None for name in names.values()) else names
 
     @cached_property
@@ -144,7 +153,10 @@ class BoxList(TableSource[DetectionRecord], DetectionSource):
                 return len(numbers) - 1
             return max((number or 0 for number in numbers), default=0)
 
-        return read_class_names(self._class_file, highest_id) if self._class_file else {}
+        return read_class_names(self._class_file, highest_id, self._uses_zero) if self._class_file else {}
+
+    def _uses_zero(self) -> bool:
+        return 0 in map(whole_number, self._labels)
 
     @cached_property
     def _class_file(self) -> Path | None:
@@ -185,6 +197,20 @@ def _box(row: Row, table: ImageTable, columns: BoxColumns) -> Box | None:
     except ValueError:
         pass
     raise row.error("a row like the others, whose box is four numbers with decimal points and no thousands separator")
+
+
+def _refuse_points(table: ImageTable, columns: BoxColumns, rows_by_image: Mapping[str, list[Row]]) -> None:
+    """Beside `x` and `y`, `width` and `height` may be those of the image. The first few images show it."""
+    has_image_size = []
+    for image, rows in islice(rows_by_image.items(), _IMAGES_TO_TELL):
+        x, y, width, height = (whole_number(rows[0].cell(column)) for column in columns.numbers)
+        with suppress(DatasetError), opened(image) as file:
+            size = file.header.size if file.header else ()
+            has_image_size.append((width, height) == size and (x, y) != (0, 0))
+    if has_image_size and all(has_image_size):
+        names = [table.header[column] for column in columns.numbers]
+        remedy = f"Add columns for each box's corners. If these are boxes, write columns={{'xywh': {names}}}"
+        raise table.error("holds points and no boxes, as its widths and heights are those of the images", remedy)
 
 
 def _is_relative(part: Part, columns: BoxColumns) -> bool:

@@ -5,29 +5,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from visionfeed.errors import DatasetWarning, warn
-from visionfeed.formats.tables.reader import Row, Table, find_column, heading, is_comment, whole_number
-from visionfeed.formats.text import read_lines
+from visionfeed.formats.tables.bare_names import class_rows, name_of
+from visionfeed.formats.tables.headings import NAME_COLUMNS
+from visionfeed.formats.tables.reader import Row, Table, find_column, heading, whole_number
 from visionfeed.imaging.arrays import Color
 
 MAX_CLASS_LINES = 1 << 16
 
-_NAME_COLUMNS = (
-    "name", "names", "classname", "classnames", "labelname", "labelnames", "categoryname", "displayname", "class",
-    "classes", "label", "labels", "category", "categories",
-)  # fmt: skip
 _ID_COLUMNS = (
     "pixelvalue", "value", "pixel", "classid", "labelid", "categoryid", "classindex", "labelindex", "id", "index",
     "idx", "number", "code", "label", "class",
 )  # fmt: skip
 _COLOR_COLUMNS = "rgb", "color", "colour", "colorrgb", "rgbvalues", "hex"
 _CHANNEL_COLUMNS = ("r", "red"), ("g", "green"), ("b", "blue")
-_MAY_BE_CLASSES = "name", "label", "category"  # as on forms and packages
 
 _GAP = r"[\s,;|]+"
 _RGB = rf"(?P<color>[(\[]?\d{{1,3}}{_GAP}\d{{1,3}}{_GAP}\d{{1,3}}[)\]]?|#[0-9a-fA-F]{{6}})"
 _ID = r"(?P<id>\d{1,9})"
-_MARK = r" ?[\t,;:=|] ?"
+_MARK = r" ?(?:->|=>|[\t,;:=|]) ?"
 _NAME = r"(?P<name>[^\t]*[^\s,;:=|])"
 _FORMS = tuple(
     re.compile(form)
@@ -40,10 +35,13 @@ _FORMS = tuple(
         rf"{_NAME}{_MARK}{_ID}",
     )
 )
-_ID_THEN_NAME = re.compile(rf"{_ID} {_NAME}")
+_ID_THEN_NAME = re.compile(rf"{_ID} (?:- )?{_NAME}")
 _NAME_THEN_ID = re.compile(rf"{_NAME} {_ID}")
-_UNDERLINE = re.compile(r"[-=_*~]{3,}")
-_TITLE_WORD = re.compile(r"\b(classes|labels|categories|legend|dataset|(class|label) (names|list))\b", re.IGNORECASE)
+_LOOSE_FORMS = (  # of legends. Their numbers may only count the lines, so they are values only if one of them is 0.
+    re.compile(rf"(?i:class |label )?{_ID}[.):] {_NAME}"),
+    re.compile(rf"{_NAME} (?:\(|\[|# ?|- ){_ID}[)\]]?"),
+)
+_RATIO = re.compile(r"\d+:\d+")  # a name
 _LONGEST_ENTRY = 512  # which keeps the patterns quick
 
 
@@ -56,15 +54,21 @@ class Entry(NamedTuple):
     color: Color | None = None
 
 
-def read_class_names(path: Path, highest_id: Callable[[], int] | None = None) -> dict[int, str]:
+def read_class_names(
+    path: Path, highest_id: Callable[[], int] | None = None, uses_zero: Callable[[], bool] | None = None
+) -> dict[int, str]:
     """From each class's id to its name, in the order of the ids. Where the file gives none, they count from 0.
 
     Args:
         path: The file.
-        highest_id: Finds the highest id in the labels. It is called only if the first line, such as `name`, could be a
-            header or a class. It is a class if the labels need every line, and otherwise a header, with a warning.
+        highest_id: Finds the highest id in the labels. It is called only if a line, such as `name` at the top, may be
+            no class. That line gets a warning, unless the labels need every line.
+        uses_zero: Finds whether a label is 0. Then numbers from 1 only count the lines, as in IP102.
     """
     entries = read_classes(path, highest_id)
+    counts_lines = entries and all(entry.id == number for number, entry in enumerate(entries, 1))
+    if counts_lines and uses_zero and uses_zero():
+        return {place: name_of(entry.row) for place, entry in enumerate(entries)}
     names = {place if entry.id is None else entry.id: entry.name for place, entry in enumerate(entries)}
     return dict(sorted(names.items()))
 
@@ -73,12 +77,12 @@ def read_classes(path: Path, highest_id: Callable[[], int] | None = None, *, of_
     """The classes in the file's order. For masks, `10 sky` is a value and a name; elsewhere `10 km` may be a name."""
     table = Table(path, _is_header, most=MAX_CLASS_LINES)
     rows = [row for row in table if len(row.cells) == 1 or "".join(row.cells).strip("-")]
-    if rows and rows[-1].is_total and _is_footer(rows):
+    if len(rows) > 1 and rows[-1].is_total and _is_footer(rows):
         rows.pop()
     if table.header:
         entries = [_by_header(table, row, rows) for row in rows]
     else:
-        entries = _by_form(rows, of_masks) or _plain_names(table, rows, highest_id)
+        entries = _by_form(rows, of_masks) or [Entry(row, name_of(row)) for row in class_rows(table, rows, highest_id)]
     seen = set()
     for entry in entries:
         key = entry.color if entry.id is None else entry.id
@@ -92,19 +96,18 @@ def _is_header(cells: list[str]) -> bool:
     """Of several columns. `name,0` is a class and its id."""
     if len(cells) < 2 or any(whole_number(cell) is not None for cell in cells):
         return False
-    known = {heading(cell) for cell in cells} & {*_NAME_COLUMNS, *_ID_COLUMNS, *_COLOR_COLUMNS, "r", "red", ""}
-    is_one_phrase = heading("".join(cells)) in _NAME_COLUMNS and all(cells)  # "class name"
-    return find_column(cells, _NAME_COLUMNS) is not None and len(known) > 1 and not is_one_phrase
+    known = {heading(cell) for cell in cells} & {*NAME_COLUMNS, *_ID_COLUMNS, *_COLOR_COLUMNS, "r", "red", ""}
+    is_one_phrase = heading("".join(cells)) in NAME_COLUMNS and all(cells)  # "class name"
+    return find_column(cells, NAME_COLUMNS) is not None and len(known) > 1 and not is_one_phrase
 
 
 def _is_footer(rows: list[Row]) -> bool:
     """Receipts have a class called `total`. That is spelt like the other classes, and has the same columns."""
-    *classes, last = rows
-    if not classes:
-        return False
-    if _shape(last) != _shape(classes[-1]):
+    above, last = rows[-2:]
+    if _shape(last) != _shape(above):
         return True
-    return classes[-1].text.islower() and not last.text.islower()
+    is_bare_name = not any(_shape(last))
+    return not is_bare_name and above.text.islower() and not last.text.islower()
 
 
 def _shape(row: Row) -> list[bool]:
@@ -114,7 +117,7 @@ def _shape(row: Row) -> list[bool]:
 
 
 def _by_header(table: Table, row: Row, rows: list[Row]) -> Entry:
-    name_column = table.column(_NAME_COLUMNS)
+    name_column = table.column(NAME_COLUMNS)
     id_columns = [table.column([name]) for name in _ID_COLUMNS]
     id_column = next((column for column in id_columns if column not in (None, name_column)), None)
     if id_column is not None and whole_number(rows[0].cell(id_column)) is None:
@@ -135,12 +138,16 @@ def _by_header(table: Table, row: Row, rows: list[Row]) -> Entry:
 def _by_form(rows: list[Row], of_masks: bool) -> list[Entry]:
     """The entries, if most rows have one of the forms that give an id or a colour."""
     texts = ["\t".join(map(_tidy, row.filled))[:_LONGEST_ENTRY] for row in rows]
-    for form in (*_FORMS, _ID_THEN_NAME, _NAME_THEN_ID):
+    if 2 * sum(bool(_RATIO.fullmatch(text)) for text in texts) > len(texts):
+        return []
+    for form in (*(_LOOSE_FORMS if of_masks else ()), *_FORMS, _ID_THEN_NAME, _NAME_THEN_ID):
         matches = [form.fullmatch(text) for text in texts]
         entries = [_entry(row, match) for row, match in zip(rows, matches, strict=True) if match]
         if 2 * len(entries) <= len(rows):
             continue
-        may_be_names = form is _NAME_THEN_ID or (form is _ID_THEN_NAME and not of_masks)
+        if form in _LOOSE_FORMS and not any(entry.id == 0 for entry in entries):
+            continue
+        may_be_names = form in (_NAME_THEN_ID, *_LOOSE_FORMS) or (form is _ID_THEN_NAME and not of_masks)
         if may_be_names and not (len(entries) == len(rows) and _are_numbered(entries)):
             continue
         for row, match in zip(rows, matches, strict=True):
@@ -183,50 +190,3 @@ def _color(text: str) -> Color | None:
     else:
         return None
     return red, green, blue
-
-
-def _plain_names(table: Table, rows: list[Row], highest_id: Callable[[], int] | None) -> list[Entry]:
-    """Each line is a name, commas included."""
-    entries = [Entry(row, row.filled[0] if len(row.filled) == 1 else row.text) for row in rows]
-    if sum(len(entry.name) == 1 for entry in entries) * 2 > len(entries) > 9:
-        entries = _characters(table)
-    else:
-        entries = _without_title(entries, highest_id)
-    if len(entries) < 2 or heading(entries[0].name) not in _NAME_COLUMNS:
-        return entries
-    first = entries[0]
-    if heading(first.name) in _MAY_BE_CLASSES and not table.path.lower().endswith(".csv"):
-        if highest_id and highest_id() >= len(entries) - 1:
-            return entries
-        if heading(entries[1].name) != "background":
-            remedy = "If it is one, put # before it. If it is a class, write the header class_name above it"
-            warn([DatasetWarning(table.path, f"its first line, {first.name!r}, is taken for a header", remedy)])
-    return entries[1:]
-
-
-def _without_title(entries: list[Entry], highest_id: Callable[[], int] | None) -> list[Entry]:
-    """A first line that only may be a title is kept, since leaving out a class would shift every label."""
-    if len(entries) < 3 or heading(entries[0].name) == "background":
-        return entries
-    first, second, third = entries[:3]
-    if _UNDERLINE.fullmatch(second.name):
-        return entries[2:]
-    if first.name.endswith(":") and not second.name.endswith(":"):
-        return entries[1:]
-    if heading(first.name) in _NAME_COLUMNS:  # a header
-        return entries
-    stands_apart = second.row.number - first.row.number > 1 and third.row.number - second.row.number == 1
-    is_phrase = len(first.name.split()) > len(second.name.split())
-    has_title_word = _TITLE_WORD.search(first.name) and not _TITLE_WORD.search(second.name)
-    may_be_title = has_title_word or (stands_apart and is_phrase)
-    if may_be_title and not (highest_id and highest_id() == len(entries) - 1):
-        cause = f"its first line, {first.name!r}, is taken for a class, and may be a title"
-        remedy = "If it is a title, put # before it. If it is a class, write the header class_name above it"
-        warn([DatasetWarning(first.row.path, cause, remedy)])
-    return entries
-
-
-def _characters(table: Table) -> list[Entry]:
-    """In an alphabet, `#`, `,` and `"` are classes."""
-    lines = (line for line in read_lines(table.path) if len(line.text) == 1 or not is_comment(line.text))
-    return [Entry(Row(line.path, line.number, [line.text], line.text), line.text) for line in lines]

@@ -14,7 +14,7 @@ _ROWS_TO_HEADER = 10
 
 
 def find_header(table: Table, given: Collection[str]) -> None:
-    """It is above the first path. It has a given or usual heading, or else is as wide as the rows and has no number."""
+    """It is above the first path or id. It has a known heading, or is as wide as the rows and has no number."""
     rows = table.sample()
     width = usual_width(rows)
     above = _above_first_path(rows[:_ROWS_TO_HEADER])
@@ -26,6 +26,8 @@ def find_header(table: Table, given: Collection[str]) -> None:
     has_paths = len(above) < len(rows[:_ROWS_TO_HEADER])
     if has_paths and width > 1 and wide and not _is_damaged_row(wide[-1], rows[len(above) :]):
         table.find_header(wide[-1:], lambda cells: len(cells) == width and not any(map(_is_number, cells)))
+    elif not has_paths and width > 1 and len(rows) > 2 and all(_is_number(row.cell(0)) for row in rows[1:]):
+        table.find_header(rows[:1], lambda cells: len(cells) == width and not re.search(r"\d", "".join(cells)))
 
 
 def count_titles(rows: list[Row]) -> int:

@@ -9,10 +9,16 @@ LABEL_COLUMNS = (
     "label", "labels", "class", "classes", "classname", "labelname", "category", "categoryname", "target", "classid",
     "labelid", "categoryid",
 )  # fmt: skip
+NO_LABEL_COLUMNS = "fold", "kfold", "caption", "captions", "description", "url", "license", "photographer"
 SPLIT_COLUMNS = "split", "subset", "set", "dataset", "partition", "stage", "phase", "usage"
 FLAG_COLUMNS = {  # the stages that false and true stand for
     "isvalid": ("train", "val"),
     "isval": ("train", "val"),
     "istrain": ("test", "train"),
+    "istest": ("train", "test"),
 }
 GROUP_COLUMNS = "group", "groupid"
+NAME_COLUMNS = (  # in a file of class names
+    "name", "names", "classname", "classnames", "labelname", "labelnames", "categoryname", "displayname", "class",
+    "classes", "label", "labels", "category", "categories",
+)  # fmt: skip

@@ -9,7 +9,7 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import folders, stages
 from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables.header import count_titles, find_header, usual_width
-from visionfeed.formats.tables.headings import FLAG_COLUMNS, GROUP_COLUMNS, IMAGE_COLUMNS, SPLIT_COLUMNS
+from visionfeed.formats.tables.headings import FLAG_COLUMNS, GROUP_COLUMNS, IMAGE_COLUMNS, LABEL_COLUMNS, SPLIT_COLUMNS
 from visionfeed.formats.tables.mask_paths import MASK_WORDS, is_mask_then_image
 from visionfeed.formats.tables.plain_lists import cuts_paths, path_and_rest
 from visionfeed.formats.tables.reader import Row, Table, flag, heading, whole_number
@@ -136,7 +136,18 @@ class ImageTable:
             column = self._unclaimed(self.usual([name]))
             if column is not None and any(row.cell(column).lower() in _STAGES for row in self):
                 return column
-        return self._unclaimed(self.usual(FLAG_COLUMNS))
+        if (flags := self._unclaimed(self.usual(FLAG_COLUMNS))) is not None:
+            return flags
+        return next(filter(self._holds_splits, range(len(self.header))), None)
+
+    def _holds_splits(self, column: int) -> bool:
+        """Nothing but the names of stages, under any heading; or numbers under `partition`, as CelebA has them."""
+        name, values = heading(self.header[column]), self.values(column)
+        if self.width < 3 or not values or name in LABEL_COLUMNS or self._unclaimed(column) is None:
+            return False
+        if name in ("split", "partition"):
+            return all(map(str.isdecimal, values))
+        return all(row.cell(column).lower() in _STAGES for row in self)
 
     @cached_property
     def _flag_stages(self) -> tuple[str, str] | None:

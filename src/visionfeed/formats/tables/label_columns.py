@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from visionfeed.errors import DatasetError, DatasetWarning, examples, warn
-from visionfeed.formats.tables.headings import LABEL_COLUMNS
+from visionfeed.formats.tables.headings import LABEL_COLUMNS, NO_LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.reader import Row, flag, whole_number
 
@@ -67,6 +67,12 @@ def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelCo
         return LabelColumns(table, subjects)
     if len(flags) > 1:
         return LabelColumns(table, flags, is_one_hot=True)
+    if len(spare) == 1 and table.usual(NO_LABEL_COLUMNS) in spare:
+        other = table.header[spare[0]]
+        remedy = (
+            f"Name the table of labels with train=... If {other!r} is the class, write columns={{'label': {other!r}}}"
+        )
+        raise table.error("has no column of labels", remedy)
     if len(spare) == 1:
         return LabelColumns(table, spare)
     example = table.header[(subjects or spare)[0]]
@@ -130,6 +136,19 @@ def warn_of_misspellings(names: Sequence[str], path: str) -> None:
         if other != name and len(name) > 2:
             remedy = "Spell them alike. If they are two classes, give all names as classes=[...]"
             warn([DatasetWarning(path, f"has both {other!r} and {name!r} as labels", remedy, "similar classes")])
+
+
+def warn_of_several_labels(names: Sequence[str], path: str) -> None:
+    """Of a cell such as `Mass|Edema` or `scab rust`, whose parts are labels too."""
+    parts_of = {name: re.findall(r"[^|,;\[\]'\"]+", name) for name in names}
+    single = {parts[0].strip() for parts in parts_of.values() if len(parts) == 1}
+    for name, parts in parts_of.items():
+        labels = set(parts[0].split()) if len(parts) == 1 else {part.strip() for part in parts} - {""}
+        if len(labels) > 1 and labels <= single:
+            cause = f"has the label {name!r}, which is read as one class, since an image cannot have several"
+            remedy = "If each combination is to be a class, give all names as classes=[...]"
+            warn([DatasetWarning(path, cause, remedy, "similar classes")])
+            return
 
 
 def without_id(label: str) -> str:

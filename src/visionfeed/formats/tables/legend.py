@@ -1,5 +1,6 @@
 """Files that name the classes of masks, and may give each one's value or colour."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,8 +22,9 @@ def legend_files(root: Path) -> list[Path]:
     return folders.gather(root, lambda folder: [folder / name for name in _FILES if (folder / name).is_file()][:1])
 
 
-def find_legend(root: Path) -> Legend | None:
-    legends = {path: _read_legend(path) for path in legend_files(root)}
+def find_legend(root: Path, highest_value: Callable[[], int] | None = None) -> Legend | None:
+    """`highest_value` looks into the masks. It is called only if a line may be no class."""
+    legends = {path: _read_legend(path, highest_value) for path in legend_files(root)}
     first = next(iter(legends), None)
     for path, legend in legends.items():
         if first and legend != legends[first]:
@@ -30,9 +32,10 @@ def find_legend(root: Path) -> Legend | None:
     return legends[first] if first else None
 
 
-def _read_legend(path: Path) -> Legend:
+def _read_legend(path: Path, highest_value: Callable[[], int] | None) -> Legend:
     """Colours keep the order of the file, and values their own. Where a file has both, the masks hold the values."""
-    entries = [entry for entry in read_classes(path, of_masks=True) if entry.name != "__ignore__"]  # LabelMe's
+    listed = read_classes(path, highest_value, of_masks=True)
+    entries = [entry for entry in listed if entry.name != "__ignore__"]  # LabelMe's
     if entries and entries[0].id is not None:
         entries.sort(key=lambda entry: entry.id or 0)
         keys: list[Any] = [entry.id for entry in entries]

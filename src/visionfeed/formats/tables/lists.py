@@ -43,8 +43,17 @@ def split_tables(root: Path, fits: Callable[[Path], bool], wants_whole: bool = T
             fitting.add(stage)
     if wants_whole and "train" not in fitting:
         for folder in folders.find(root, partial(_whole_tables, fits=fits))[:1]:
-            tables[stages.WHOLE] = _best(_whole_tables(folder, fits))
+            tables[stages.WHOLE] = best(_whole_tables(folder, fits))
     return tables
+
+
+def labelled_tables(root: Path, fits: Callable[[Path], bool]) -> list[Path]:
+    """The nearest tables that a list of names may choose its rows from."""
+    return folders.gather(root, partial(_whole_tables, fits=fits))
+
+
+def has_folder_for(root: Path, stage: str) -> bool:
+    return any(stages.folder_stage(folder.name) == stage for folder in _split_folders(root))
 
 
 def first_labels(root: Path) -> list[str]:
@@ -75,7 +84,7 @@ def _only_table(folder: Path, fits: Callable[[Path], bool]) -> Path | None:
     paths = [Path(path) for path in folders.files(folder, TABLE_SUFFIXES)]
     tables = [path for path in paths if path.suffix != ".txt" or path.stem == folder.name]
     fitting = [path for path in tables if fits(path)]
-    return _best(fitting) if fitting else None
+    return best(fitting) if fitting else None
 
 
 def _whole_tables(folder: Path, fits: Callable[[Path], bool]) -> list[Path]:
@@ -85,7 +94,7 @@ def _whole_tables(folder: Path, fits: Callable[[Path], bool]) -> list[Path]:
     return [path for path in paths if not _NO_GROUND_TRUTH.search(path.stem) and fits(path)]
 
 
-def _best(tables: list[Path]) -> Path:
+def best(tables: list[Path]) -> Path:
     telling = [path for path in tables if _GROUND_TRUTH.search(path.stem)] or tables
     if len(telling) > 1:
         cause = f"has several tables: {examples(path.name for path in telling)}"

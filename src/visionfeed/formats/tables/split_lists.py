@@ -1,9 +1,11 @@
-"""The entries of a text list, table or JSON file that names images."""
+"""The entries of a text list, table, JSON or YAML file that names images."""
 
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+import yaml
 
 from visionfeed.errors import DatasetError, StrPath, examples
 from visionfeed.formats.inventory import is_image
@@ -11,9 +13,10 @@ from visionfeed.formats.stages import folder_stage
 from visionfeed.formats.tables.headings import FLAG_COLUMNS, IMAGE_COLUMNS, LABEL_COLUMNS, SPLIT_COLUMNS
 from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import Row, Table, find_column, flag, heading
-from visionfeed.formats.text import parse_json, read_text
+from visionfeed.formats.text import parse_json, read_text, read_yaml
 
 LABEL_HEADINGS = *LABEL_COLUMNS, "breed", "species", "diagnosis", "dx"
+NESTED_SUFFIXES = ".json", ".yaml", ".yml"
 
 _LINE_NUMBER = re.compile(r"\A\d+\s+(?=\S*/)")  # before a path, as in CUB's images.txt
 
@@ -28,6 +31,8 @@ def read_entries(path: Path) -> Iterator[Entry]:
     if path.suffix.lower() == ".json":
         content = parse_json(read_text(path), path, dict)
         return _json_entries(content, path)
+    if path.suffix.lower() in NESTED_SUFFIXES:
+        return _json_entries(read_yaml(path, yaml.BaseLoader), path)  # all text, so that `010` stays as written
     return _table_entries(Table(path, is_header))
 
 
@@ -115,8 +120,11 @@ def _json_entries(content: object, path: Path, label: str = "", split: str = "")
         yield from _json_entries(content["images"], path, label, split)
     else:
         by_split = any(isinstance(value, list | dict) and folder_stage(key) for key, value in content.items())
+        gives_splits = all(isinstance(value, str) and folder_stage(value) for value in content.values())
         for key, value in content.items():
-            if is_image(key):
+            if is_image(key) and gives_splits:
+                yield Entry(key, label, value)
+            elif is_image(key):
                 yield Entry(key, str(value) if isinstance(value, str | int) else label, split)
             elif by_split and isinstance(value, list | dict) and folder_stage(key):
                 yield from _json_entries(value, path, label, key)

@@ -12,7 +12,7 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats import folders, stages
 from visionfeed.formats.inventory import is_image
 from visionfeed.formats.tables import lists
-from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
+from visionfeed.formats.tables.class_files import MAX_CLASS_LINES
 from visionfeed.formats.text import peek, read_lines, read_yaml
 from visionfeed.formats.yolo.places import Places
 
@@ -38,18 +38,18 @@ def config_files(root: Path) -> list[Path]:
     return folders.gather(root, _descriptions)
 
 
-def read_config(root: Path, highest_class: Callable[[], int]) -> Config:
-    """`highest_class` finds the highest number in the labels, which tells a header from a class called `label`."""
+def read_config(root: Path, read_names: Callable[[Path], Names]) -> Config:
+    """`read_names` reads a file of class names, which may take a look at the labels."""
     paths = config_files(root)
     if paths and paths[0].suffix in _YAML:
         return _read_data_yaml(folders.only(paths, root, "a data.yaml"), root)
     if paths and paths[0].suffix == ".data":
-        return _read_darknet_data(folders.only(paths, root, "a Darknet .data file"), highest_class)
+        return _read_darknet_data(folders.only(paths, root, "a Darknet .data file"), read_names)
 
     names_file = paths[0] if paths else None
-    names = read_class_names(names_file, highest_class) if names_file else {}
+    names = read_names(names_file) if names_file else {}
     for path in paths[1:]:
-        if read_class_names(path, highest_class) != names:
+        if read_names(path) != names:
             raise DatasetError(path, f"lists other classes than {names_file}", "Make them equal", "unknown class")
     if nameless := folders.gather(root, _nameless_yamls):
         config = _read_data_yaml(folders.only(nameless, root, "a data.yaml"), root)
@@ -68,7 +68,8 @@ def _descriptions(folder: Path) -> list[Path]:
     if not os.path.isfile(names):
         return []
     # Many layouts have one, so it counts only near label files.
-    return [names] if os.path.isdir(folder / "labels") or len(folders.files(folder, (".txt",))) > 1 else []
+    has_label_folder = any(os.path.isdir(folder / name) for name in ("labels", "Labels"))
+    return [names] if has_label_folder or len(folders.files(folder, (".txt",))) > 1 else []
 
 
 def _nameless_yamls(folder: Path) -> list[Path]:
@@ -138,7 +139,7 @@ def _by_stage(data: dict[str, object] | dict[str, str]) -> dict[str, object]:
     return {stage: data[key] for stage in stages.STAGE_NAMES for key in stages.splits_for(stage, given)}
 
 
-def _read_darknet_data(path: Path, highest_class: Callable[[], int]) -> Config:
+def _read_darknet_data(path: Path, read_names: Callable[[Path], Names]) -> Config:
     pairs = (line.text.partition("=") for line in read_lines(path))
     data = {key.strip(): value.strip() for key, _, value in pairs}
     if "names" not in data:
@@ -146,7 +147,7 @@ def _read_darknet_data(path: Path, highest_class: Callable[[], int]) -> Config:
     splits = {stage: _texts(value) for stage, value in _by_stage(data).items()}
     places = Places(path, [path.parent], splits)
     names_file = places.resolve(data["names"]).path
-    return Config(path, path.parent, read_class_names(names_file, highest_class), places, names_file=names_file)
+    return Config(path, path.parent, read_names(names_file), places, names_file=names_file)
 
 
 def _lists_images(path: Path) -> bool:

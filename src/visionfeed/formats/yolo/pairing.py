@@ -22,10 +22,11 @@ LabelFiles = dict[str, str]  # by image
 
 def label_file(image: str) -> str | None:
     """By YOLO's own rule: in `labels/` where the image is in `images/`, or else beside it."""
-    beside = os.path.splitext(image)[0] + ".txt"
+    beside = os.path.splitext(image)[0]
     match = _IMAGE_FOLDER.match(beside)
     apart = [f"{match[1]}{name}{match[2]}" for name in ("labels", "Labels")] if match else []
-    return next(filter(os.path.isfile, [*apart, beside]), None)
+    paths = (stem + suffix for suffix in (".txt", ".TXT") for stem in (*apart, beside))
+    return next(filter(os.path.isfile, paths), None)
 
 
 class LabelFinder:

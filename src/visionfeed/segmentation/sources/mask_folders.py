@@ -93,6 +93,10 @@ class MaskFolders(OwnMasks):
             return self._pair_by_patterns()
         images, masks = self._found("images"), self._found("masks")
         mask_id = partial(mask_roles.mask_id, image_ids=set(map(folders.stem, images)))
+        if set(map(folders.stem, images)).isdisjoint(map(mask_id, masks)):
+            image, mask = (os.path.relpath(paths[0], self.folder) for paths in (images, masks))
+            cause = f"none of its masks, such as {mask}, has the name of an image, such as {image}"
+            raise DatasetError(self.folder, cause, _SAY_WHICH, "missing partner")
         return pairing.pair_by_split(self.folder, images, masks, mask_id, _SAY_WHICH)
 
     def _patterns(self) -> dict[str, Pattern]:

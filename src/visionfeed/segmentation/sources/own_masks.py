@@ -11,10 +11,13 @@ from visionfeed.core.listing.classes import fold
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.tables.legend import Legend, find_legend
 from visionfeed.imaging.arrays import IGNORE, Color
+from visionfeed.imaging.decode import decode_values
 from visionfeed.imaging.image_file import opened
 from visionfeed.segmentation.masks import Values
 from visionfeed.segmentation.palettes import PaletteValues, usual_palette
 from visionfeed.segmentation.record import SegmentationSource
+
+_SAMPLED_MASKS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +114,8 @@ class OwnMasks(SegmentationSource):
         given = [fold(name) for name in self.classes]
         if sorted(given) == sorted(set(listed)) == sorted(listed):
             return [keys[listed.index(name)] for name in given]
+        if keys == list(range(1, len(given))) and given[1:] == listed:  # the legend leaves the background out
+            return [0, *keys]
         is_plain_list = keys == list(range(len(keys)))
         require(is_plain_list or len(given) == len(keys), "classes", self.classes, f"as many as are listed: {names}")
         self._refuse_moved_names(given, listed)
@@ -125,7 +130,19 @@ class OwnMasks(SegmentationSource):
 
     @cached_property
     def _legend(self) -> Legend | None:
-        return find_legend(self.folder)
+        return find_legend(self.folder, self._highest_value)
+
+    def _highest_value(self) -> int:
+        """In a few of the masks."""
+        if self.classes:
+            return len(self.classes) - 1
+        masks = self._mask_files()
+        highest = 0
+        for path in masks[:: max(1, len(masks) // _SAMPLED_MASKS)]:
+            with suppress(DatasetError), opened(path) as file:
+                values = decode_values(file)
+                highest = max(highest, int(values[values < IGNORE].max(initial=0)))
+        return highest
 
 
 def _is_color(color: Sequence[int]) -> bool:

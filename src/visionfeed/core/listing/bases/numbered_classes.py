@@ -1,6 +1,6 @@
 """The classes that a dataset's numbers stand for, where the user names them too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from visionfeed.core.listing.classes import fold
@@ -8,11 +8,11 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.tables.class_files import read_class_names
 
 
-def classes_by_number(given: Sequence[str], class_file: Path | None) -> dict[int, str]:
+def classes_by_number(given: Sequence[str], class_file: Path | None, uses_zero: Callable[[], bool]) -> dict[int, str]:
     """Given names may rename those of the dataset's file. If one of them has moved, the numbers stay the file's."""
     by_position = dict(enumerate(given))
     try:
-        listed = read_class_names(class_file, highest_id=lambda: len(given) - 1) if class_file else {}
+        listed = read_class_names(class_file, lambda: len(given) - 1, uses_zero) if class_file else {}
     except DatasetError:  # giving the names is a way around a faulty file
         return by_position
     return listed if moved_names(given, listed) else by_position

@@ -17,6 +17,7 @@ from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats import folders, stages
 from visionfeed.formats.finding.disk import Disk
 from visionfeed.formats.finding.listed_paths import Finder, Located
+from visionfeed.formats.foreign import find_foreign
 from visionfeed.formats.tables import lists
 from visionfeed.formats.tables.image_table import Columns, ImageTable
 from visionfeed.formats.tables.reader import DataFrame, Row, Table, TableText
@@ -93,16 +94,10 @@ class TableSource(Source[R]):
     @cached_property
     def _splits(self) -> TableSplits:
         given = {stage: getattr(self, stage) for stage in stages.STAGE_NAMES}
-        return TableSplits(self.folder, given, self.columns or {}, self.list_file, self._found_tables)
+        return TableSplits(self.folder, given, self.columns or {}, self.list_file, self._is_usable)
 
-    def _found_tables(self) -> dict[str, Path]:
-        """With a table named for training, only those of the other stages are looked for."""
-        wants_whole = not self._splits.has_training_table
-
-        def fits(path: Path) -> bool:
-            return self._glance(path, self.columns or {}) is not None
-
-        return lists.split_tables(self.folder, fits, wants_whole)
+    def _is_usable(self, path: Path) -> bool:
+        return self._glance(path, self.columns or {}) is not None
 
     def _used_parts(self) -> list[Part]:
         parts = [self._splits.part(split) for stage in stages.STAGE_NAMES for split in self.splits(stage)]
@@ -165,6 +160,8 @@ class TableSource(Source[R]):
             cause = f"none of its {argument} is found ({examples(located.paths, 3)})"
             there = f"{self.folder} holds {folders.describe(self.folder)}"
             remedy = f"Name their folder with {argument}=..., or their column with columns={{{argument[:-1]!r}: ...}}"
+            if (unread := find_foreign(self.folder)) and not folders.has_images(self.folder):
+                there, remedy = f"{unread.path} {unread.cause}", f"{unread.remedy}. Otherwise: {remedy}"
             raise DatasetError(part.table.path, f"{cause}, and {there}", remedy, "missing file")
 
 
@@ -173,4 +170,4 @@ def _kept(given: object) -> object:
     if isinstance(given, DataFrame):
         return TableText.of(given)
     require(not hasattr(given, "columns"), "a split", type(given), "a name, a file or a pandas DataFrame")
-    return given
+    return str(given) if isinstance(given, int) else given  # a fold's number

@@ -6,14 +6,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from visionfeed.errors import DatasetError, DatasetWarning, examples
+from visionfeed.core.listing.bases.listed_rows import ListedRows, bare_names
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
+from visionfeed.formats.tables import lists
 from visionfeed.formats.tables.image_table import Columns, ImageTable
 from visionfeed.formats.tables.reader import Row, Table, TableText
 
 
 class Part(NamedTuple):
-    """A table, or the rows with one value in its split column."""
+    """A table, the rows with one value in its split column, or the rows that a list names."""
 
     name: str
     table: ImageTable
@@ -21,12 +23,17 @@ class Part(NamedTuple):
     stage: str
     is_named: bool  # whether an argument names the table
     value: str | None = None
+    listed: ListedRows | None = None
 
     def rows(self) -> Iterator[Row]:
+        if self.listed:
+            return iter(self.listed.rows)
         return (row for row in self.table if self.value is None or self.table.split_of(row) == self.value)
 
     def folder_stage(self) -> str | None:
         """The stage whose folders hold the images. None where a split column divides images that all differ."""
+        if self.listed:
+            return None
         if self.value is None:
             return self.stage
         splits: dict[str, str] = {}
@@ -50,14 +57,14 @@ def path_bases(root: Path, file: Path | None) -> list[Path]:
 
 
 class TableSplits:
-    """A split is a table that was named or found, or a value of the split column in one.
+    """A split is a table that was named or found, a value of the split column in one, or a list of its images.
 
     Args:
         root: The dataset's folder.
         given: The source's `train`, `val` and `test`.
         columns: The user's names for columns.
         named_file: The file that a split's name stands for, if any.
-        find_tables: The dataset's own tables, by their split.
+        fits: Tells a table of the task from any other file.
     """
 
     def __init__(
@@ -66,9 +73,9 @@ class TableSplits:
         given: Mapping[str, Any],
         columns: Columns,
         named_file: Callable[[str], Path | None],
-        find_tables: Callable[[], dict[str, Path]],
+        fits: Callable[[Path], bool],
     ) -> None:
-        self._root, self._columns, self._named_file, self._find_tables = root, columns, named_file, find_tables
+        self._root, self._columns, self._named_file, self._fits = root, columns, named_file, fits
         self._chosen: dict[str, list[str]] = {stage: [] for stage in given}
         self._named: dict[str, tuple[Path | TableText, str]] = {}  # each table with its stage
         self._whole: dict[str, Part] = {}
@@ -76,7 +83,7 @@ class TableSplits:
             if items is not None:
                 for item in [items] if isinstance(items, str | os.PathLike | TableText) else items:
                     self._chosen[stage].append(self._add(item, stage))
-        self.has_training_table = any(stage == "train" for _, stage in self._named.values())
+        self._has_training_table = any(stage == "train" for _, stage in self._named.values())
 
     def usual(self, stage: str) -> list[str]:
         if stage == "train" and not self._found:
@@ -106,13 +113,24 @@ class TableSplits:
         name = stages.choose(self._root, split, [*divisions, *self._named, *self._found])
         return divisions[name] if name in divisions else self._table(name)
 
-    def left_out(self, part: Part) -> Iterator[DatasetWarning]:
-        """With the training rows of a table: its rows that no stage takes."""
+    def left_out(self, part: Part) -> Iterator[Problem]:
+        """With the training rows of a table: its rows that no stage takes. With a list: its faults."""
+        if part.listed:
+            yield from part.listed.errors
+            yield from self._leak(part, part.listed.list_file)
         for other in self._divisions:
             if part.stage == "train" and other.table is part.table and other.stage == stages.WHOLE:
                 cause = f"its rows whose split is {other.value!r} are left out"
                 remedy = f"Name them for a stage, as in val={other.name!r}, or write train, val or test in the column"
                 yield DatasetWarning(part.table.path, cause, remedy, "unused file")
+
+    def _leak(self, part: Part, list_file: Path) -> Iterator[DatasetWarning]:
+        if part.stage == "train" or self._chosen["train"] or not self._found:
+            return
+        trained = [self.part(name) for name in self.usual("train")]
+        if any(other.file == part.file and not other.listed and other.value is None for other in trained):
+            remedy = "List the training images too, and name that list as train=..."
+            yield DatasetWarning(list_file, f"lists images of {part.file}, all of which train", remedy, "leak")
 
     def _add(self, item: str | os.PathLike[str] | TableText, stage: str) -> str:
         if isinstance(item, TableText):
@@ -130,21 +148,40 @@ class TableSplits:
             source, stage = self._named.get(name) or (self._found[name], stages.stage_of(name) or "train")
             optional = {"train": (), "val": ("split", "group"), "test": tuple(self._columns)}[stage]
             file = source if isinstance(source, Path) else None
+            if file and (listed := self._listed_part(name, file, stage)):
+                return self._whole.setdefault(name, listed)
             bases = path_bases(self._root, file)
             table = ImageTable(Table(source), self._columns, optional, bases, may_split_by_folder=name == stages.WHOLE)
             self._whole[name] = Part(name, table, file, stage, is_named=name in self._named)
         return self._whole[name]
 
+    def _listed_part(self, name: str, file: Path, stage: str) -> Part | None:
+        """None unless the file is a list of a table's images. Those of a folder such as `test/` only share names."""
+        if self._fits(file) or (stage != "train" and lists.has_folder_for(self._root, stage)):
+            return None
+        tables = lists.labelled_tables(self._root, self._fits)
+        names = bare_names(file) if tables else []
+        if not names:
+            return None
+        matching = {}
+        for path in tables:
+            table = ImageTable(Table(path), self._columns, ("split", "group"), path_bases(self._root, path))
+            listed = ListedRows(self._root, file, names, table)
+            if listed.rows:
+                matching[path] = Part(name, table, path, stage, is_named=True, listed=listed)
+        return matching[lists.best(list(matching))] if matching else None
+
     @cached_property
     def _found(self) -> dict[str, Path]:
-        return self._find_tables()
+        """With a table named for training, only those of the other stages are looked for."""
+        return lists.split_tables(self._root, self._fits, wants_whole=not self._has_training_table)
 
     @cached_property
     def _divisions(self) -> list[Part]:
         """The parts of the tables whose split column has several values."""
-        found = [] if self.has_training_table else stages.splits_for("train", self._found)
+        found = [] if self._has_training_table else stages.splits_for("train", self._found)
         tables = [self._table(name) for name in dict.fromkeys([*self._named, *found])]
-        divided = [whole for whole in tables if len(whole.table.splits) > 1]
+        divided = [whole for whole in tables if not whole.listed and len(whole.table.splits) > 1]
         taken = {*self._named, *self._found} - {whole.name for whole in divided}
         parts = []
         for whole in divided:

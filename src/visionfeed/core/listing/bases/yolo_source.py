@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed.core.listing.bases.list_splits import split_records
@@ -14,6 +15,7 @@ from visionfeed.core.listing.classes import fold
 from visionfeed.core.listing.source import R, Source
 from visionfeed.errors import DatasetError, Problem, examples
 from visionfeed.formats import folders, stages
+from visionfeed.formats.tables.class_files import read_class_names
 from visionfeed.formats.yolo import descriptions, label_files
 from visionfeed.formats.yolo.label_files import SAMPLE_FILES, Label, rows_in
 from visionfeed.formats.yolo.pairing import LabelFinder, orphans
@@ -124,12 +126,16 @@ class YOLOSource(Source[R]):
         cause = "has no data.yaml, obj.names or classes.txt to name its classes"
         raise DatasetError(self.folder, cause, remedy, "layout")
 
-    def _highest_class(self) -> int:
-        if self.classes:
-            return len(self.classes) - 1
+    def _read_names(self, path: Path) -> dict[int, str]:
+        def highest_class() -> int:
+            return len(self.classes) - 1 if self.classes else max(self._class_numbers(), default=0)
+
+        return read_class_names(path, highest_class, uses_zero=lambda: 0 in self._class_numbers())
+
+    def _class_numbers(self) -> Iterator[int]:
         root = self.folder if self.folder.is_dir() else self.folder.parent
         found = LabelFinder(root, self.labels).find(list(folders.walk(root)))
-        return max((int(row.number) for row in rows_in(found.values()) if row.number.is_integer()), default=0)
+        return (int(row.number) for row in rows_in(found.values()) if row.number.is_integer())
 
     @property
     def _own_splits(self) -> list[str]:
@@ -145,7 +151,7 @@ class YOLOSource(Source[R]):
 
     @cached_property
     def _config(self) -> descriptions.Config:
-        return descriptions.read_config(self.folder, self._highest_class)
+        return descriptions.read_config(self.folder, self._read_names)
 
     @cached_property
     def _finder(self) -> LabelFinder:

@@ -7,9 +7,11 @@ from visionfeed.core.listing.recognition.built_in import SourceType, readers_bes
 from visionfeed.core.listing.recognition.mentions import NamingFile, candidates, naming_files
 from visionfeed.core.listing.recognition.reading import below, source_line
 from visionfeed.errors import DatasetError
+from visionfeed.formats import folders
+from visionfeed.formats.foreign import find_foreign_annotations
 from visionfeed.formats.inventory import take_inventory
 from visionfeed.formats.tables.reader import Table, find_column
-from visionfeed.formats.tables.split_lists import LABEL_HEADINGS, is_header
+from visionfeed.formats.tables.split_lists import LABEL_HEADINGS, NESTED_SUFFIXES, is_header
 
 
 def with_table_advice(error: DatasetError, source_type: SourceType) -> DatasetError:
@@ -29,7 +31,11 @@ def with_table_advice(error: DatasetError, source_type: SourceType) -> DatasetEr
         line = source_line(readers["list"], root, train=tables[0], columns={"image": ..., "label": ...})
         cause = f"{error.cause}; {tables[0]} was not read"
         return DatasetError(root, cause, f"If it has the labels, write {line}. {error.remedy}", error.kind)
-    return error
+    if tables and "box table" in readers:
+        line = source_line(readers["box table"], root, train=tables[0], columns={"corners": ..., "label": ...})
+        cause = f"{error.cause}; {tables[0]} was not read"
+        return DatasetError(root, cause, f"If it has the boxes, write {line}. {error.remedy}", error.kind)
+    return folders.explained(error) if find_foreign_annotations(root) else error
 
 
 def reading_advice(reader: str, root: Path, file: NamingFile) -> str:
@@ -37,7 +43,7 @@ def reading_advice(reader: str, root: Path, file: NamingFile) -> str:
     arguments: dict[str, object] = {stage: below(root, file.path)}
     if file.kind == "list":
         arguments |= _images_argument(root, file) | _columns_argument(file)
-    if file.kind == "list" and file.path.suffix.lower() == ".json":
+    if file.kind == "list" and file.path.suffix.lower() in NESTED_SUFFIXES:
         arguments[stage] = below(root, file.path.with_suffix(".csv"))
         return f"Save it as a table of images and labels, and write {source_line(reader, root, **arguments)}"
     return f"To read it, write {source_line(reader, root, **arguments)}"
@@ -45,7 +51,7 @@ def reading_advice(reader: str, root: Path, file: NamingFile) -> str:
 
 def headings(file: NamingFile) -> list[str]:
     """A table's header: a usual one, or else a first row that names no image. None for a list or a JSON file."""
-    if file.path.suffix.lower() == ".json":
+    if file.path.suffix.lower() in NESTED_SUFFIXES:
         return []
     table = Table(file.path, is_header)
     rows = table.sample()

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from visionfeed.core.listing.recognition.advice import with_table_advice
 from visionfeed.core.listing.recognition.built_in import SourceType, built_in_sources, task_of
+from visionfeed.core.listing.recognition.reading import source_line
 from visionfeed.core.listing.source import LayoutMatch, R, Source, absolute
 from visionfeed.errors import DatasetError
 from visionfeed.formats import folders
 from visionfeed.formats.foreign import find_foreign_annotations, refuse_foreign_root
+from visionfeed.formats.tables.reader import TABLE_SUFFIXES
 
 
 def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> Source[R]:
@@ -37,6 +39,10 @@ def recognize(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) ->
 
 def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]) -> DatasetError:
     root = absolute(path)
+    readers = [source.__name__ for source in known if source._reads in ("list", "box table", "mask table")]
+    if readers and root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
+        remedy = f"Write {source_line(readers[0], root.parent, train=root.name)}"
+        return DatasetError(root, "is a table, and a bare path names a dataset's folder", remedy, "layout")
     names = [source.__name__ for source in known]
     cause = f"fits none of {', '.join(names)}"
     if root.is_dir():

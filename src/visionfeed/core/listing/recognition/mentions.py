@@ -14,7 +14,7 @@ from visionfeed.formats import folders, stages
 from visionfeed.formats.finding.image_names import ImageNames, normal_path, without_suffix
 from visionfeed.formats.inventory import Inventory, is_image
 from visionfeed.formats.tables.reader import TABLE_SUFFIXES
-from visionfeed.formats.tables.split_lists import Entry, first_word, read_entries
+from visionfeed.formats.tables.split_lists import NESTED_SUFFIXES, Entry, first_word, read_entries
 from visionfeed.formats.text import peek
 
 _MOST_FILES = 100
@@ -46,8 +46,8 @@ class NamingFile(NamedTuple):
 
     @property
     def split_name(self) -> str:
-        """`TrainImages.txt` is `Train_Images`, so that its words show."""
-        return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", self.path.stem)
+        """`TrainImages.txt` is `Train_Images` and `testlist.txt` is `test_list`, so that their words show."""
+        return re.sub(r"(?<=[a-z])(?=[A-Z]|list|set|files|images)", "_", self.path.stem)
 
     @property
     def is_read_whole(self) -> bool:
@@ -88,7 +88,7 @@ def candidates(inventory: Inventory) -> list[Path]:
     """The nearest files that may name images, without those that describe a single one."""
     paths = []
     for folder, files in inventory.other_files.items():
-        for suffix in (*TABLE_SUFFIXES, ".json", ".xml"):
+        for suffix in (*TABLE_SUFFIXES, ".lst", ".json", ".yaml", ".yml", ".xml"):
             alike = list(islice((path for path in files if path.lower().endswith(suffix)), _MOST_IN_FOLDER + 1))
             if len(alike) > _MOST_IN_FOLDER:
                 alike = [path for path in files if path.endswith(suffix) and stages.folder_stage(folders.stem(path))]
@@ -101,7 +101,7 @@ def _first_entries(path: Path, all_splits: bool) -> list[Entry]:
     try:
         if path.suffix.lower() == ".xml":
             return _quoted_images(path) if _KINDS["CVAT"].search(peek(path)) else []
-        if path.suffix.lower() == ".json" and path.stat().st_size > _MOST_JSON_BYTES:
+        if path.suffix.lower() in NESTED_SUFFIXES and path.stat().st_size > _MOST_JSON_BYTES:
             return _quoted_images(path)
         entries = read_entries(path)
         first = list(islice(entries, _MOST_ENTRIES))

@@ -15,6 +15,7 @@ from visionfeed.formats.foreign import PICTURES, files_of
 from visionfeed.formats.text import peek
 
 _EVALUATION = re.compile(r"(?<![a-z])(dev|eval|evaluation|hold[_-]?out)(?![a-z])", re.IGNORECASE)
+_MASK_FOLDER = re.compile(r"masks|ground.?truth|gt|segmentations", re.IGNORECASE)
 _LABEL_FILE = re.compile(r'\A\s*\d+( +[\d.eE-]+){4,}\s|<bndbox>|"shapes"\s*:')  # YOLO's, VOC's or LabelMe's
 
 
@@ -33,11 +34,25 @@ def unused_folders(reading: Reading) -> Iterator[Problem]:
         stage = "val" if _EVALUATION.search(name) else stages.stage_of(name)
         if stage is None and set(map(folders.stem, images)) <= used_stems:
             continue
+        if _are_copies(reading, images):
+            continue
         stage = stage or "train"
         if getattr(source, stage) is None and reading.was_never_listed(images):
             cause = f"holds {len(images):,} labelled images that are in no split"
             advice = source._how_to_add(name, stage) or _as_own_dataset(source.root, split_folder, stage)
             yield reading.unused(split_folder, cause, advice)
+
+
+def _are_copies(reading: Reading, images: list[str]) -> bool:
+    """Whether each has a used twin of its size, whose path from the root is the end of its own."""
+    left_out = {image for paths in reading.left_out.values() for image in paths}
+    for image in images:
+        parts = Path(image).relative_to(reading.root).parts
+        twins = [os.path.join(reading.root, *parts[start:]) for start in range(1, len(parts))]
+        sizes = [os.path.getsize(twin) for twin in twins if twin not in left_out and os.path.isfile(twin)]
+        if not os.path.isfile(image) or os.path.getsize(image) not in sizes:
+            return False
+    return True
 
 
 def _as_own_dataset(root: str | Path, folder: Path, stage: str) -> str:
@@ -64,6 +79,9 @@ def _labelled(reading: Reading, unused: list[str]) -> Iterator[tuple[Path, str]]
     if reading.has_image_classes:
         classes = set(map(fold, reading.source.class_names()))
         for folder in unused:
+            parts = below(reading.root, folder).split("/")
+            if any(_MASK_FOLDER.fullmatch(part) and fold(part) not in classes for part in parts):
+                continue
             for place in (Path(folder), Path(folder).parent):
                 if fold(place.name) in classes and reading.root in place.parent.parents:
                     yield place.parent, folder

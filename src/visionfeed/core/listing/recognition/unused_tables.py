@@ -17,7 +17,7 @@ from visionfeed.formats.tables.split_lists import LABEL_HEADINGS
 
 def unused_tables(reading: Reading) -> Iterator[Problem]:
     files = naming_files(reading.root, reading.inventory, all_splits=reading.lacks("val") and reading.lacks("test"))
-    for file in files:
+    for file in sorted(files, key=lambda file: file.stage is None):  # a split matters most
         if reading.has_image_classes and "ImageSets" in file.path.parts:  # VOC's lists, for another task
             continue
         problem = _other_labels(reading, file) or _other_splits(reading, file, files) or _other_images(reading, file)
@@ -125,6 +125,8 @@ def _is_readable(reading: Reading, lists: dict[str, str]) -> bool:
 
 def _other_images(reading: Reading, file: NamingFile) -> Problem | None:
     """Labels for images of which the result has none."""
+    if reading.has_image_classes and file.kind == "box table" and file.stage:  # GTSRB's, with a box beside each label
+        file = file._replace(kind="list")
     reader = reading.readers.get(file.kind)
     if not (reader and file.has_labels):
         return None
