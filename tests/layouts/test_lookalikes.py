@@ -164,3 +164,11 @@ def test_the_path_of_a_table_gets_the_line_to_write(tmp_path):
     with pytest.raises(DatasetError) as raised:
         guess("classification", write(tmp_path, FOUR | LABELS) / "labels.csv")
     assert labels(follow(raised.value, "classification"), "train") == ["a", "b", "a", "b"]
+
+
+def test_class_folders_train_beside_a_table_for_validation(tmp_path):
+    files = TRAIN_PETS | {"val/images/5.jpg": ..., "val/val_annotations.txt": "5.jpg\tdog\t0\t3\t44\t32\n"}
+    (warning,) = review(classified(tmp_path, files))
+    assert stems(follow(warning, "classification"), "train") == ["1", "2", "3", "4"]
+    assert "val='val/val_annotations.txt', columns={'label': 1})" in warning.remedy
+    assert labels(ImageList(tmp_path, val="val/val_annotations.txt", columns={"label": 1}), "val") == ["dog"]

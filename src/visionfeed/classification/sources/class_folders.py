@@ -13,6 +13,7 @@ from visionfeed.core.listing.classes import fold, union
 from visionfeed.core.listing.source import LayoutMatch
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples
 from visionfeed.formats import folders, stages
+from visionfeed.formats.tables.reader import TABLE_SUFFIXES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +69,7 @@ class ClassFolders(ClassifiedImages):
             yield from self._classes_beside_train()
         yield from self._variants_as_classes(if_meant)
         yield from self._splits_of_other_classes()
+        yield from self._validation_tables()
 
     def _corrections(self) -> Iterator[str]:
         yield from super()._corrections()
@@ -112,6 +114,16 @@ class ClassFolders(ClassifiedImages):
                     line = f"ClassFolders({str(self.root)!r}, {stage}=[], classes={_literal(sorted(trained))})"
                     remedy = f"Name its folders as the training split does; to go without it, write {line}"
                     yield DatasetWarning(self._splits[split], cause, remedy, "unknown class")
+
+    def _validation_tables(self) -> Iterator[Problem]:
+        """Tiny ImageNet has class folders for training, and a table for validation."""
+        for split in self.splits("val"):
+            if split in self._splits and not self._own_classes(split):
+                for table in folders.files(self.folder / split, TABLE_SUFFIXES)[:1]:
+                    root, name = str(self.root), os.path.relpath(table, self.folder)
+                    table_line = f"ImageList({root!r}, val={name!r}, columns={{'label': 1}})"
+                    remedy = f"If it has the labels, write ClassFolders({root!r}, val=[]) and val_dataset={table_line}"
+                    yield DatasetWarning(table, "is not read, and its split has no class folders", remedy, "layout")
 
     def _own_classes(self, split: str) -> list[str]:
         """None for a list file."""
