@@ -21,7 +21,7 @@ from lightning.pytorch.strategies import FSDPStrategy, SingleDeviceStrategy
 from lightning.pytorch.utilities import CombinedLoader
 
 from tests.harness import Recorder, epochs, fingerprints, fit, make, trainer
-from visionfeed import DatasetWarning
+from visionfeed import ClassificationDataModule, DatasetWarning
 from visionfeed.core.lightning import checks
 from visionfeed.segmentation import COCOSegmentation
 
@@ -286,3 +286,37 @@ def test_a_worker_init_fn_that_is_set_on_a_loader_runs(new, tmp_path):
     loader.worker_init_fn = lambda number: (tmp_path / str(number)).touch()
     epochs(loader, 1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["0", "1"]
+
+
+class FoldsAfter(ClassificationDataModule):
+    def __init__(self, root):
+        super().__init__(root, val_fraction=0)
+        self.folds, self.fold, self.class_map, self.task = 3, 2, ["own"], "own"
+
+
+class FoldsBefore(ClassificationDataModule):
+    shots = "own"
+
+    def __init__(self, root):
+        self.folds, self.fold = 3, 2
+        super().__init__(root, val_fraction=0)
+
+
+@pytest.mark.filterwarnings("ignore:.*the subclass's own")
+@pytest.mark.parametrize("subclass", [FoldsAfter, FoldsBefore])
+def test_a_subclass_keeps_attributes_whose_names_have_become_arguments(generated, subclass):
+    dm = subclass(generated["classification"])
+    assert (len(dm.train_set), dm.val_sets, dm.folds, dm.fold) == (14, [], 3, 2)
+    assert dm.state_dict()["selection"] == {}
+
+
+def test_a_subclass_that_passes_on_the_new_arguments_gets_them(generated):
+    class Passing(ClassificationDataModule):
+        pass
+
+    dm = Passing(generated["classification"], folds=3)
+    dm.fold = 1
+    stock = ClassificationDataModule(generated["classification"], folds=3, fold=1)
+    assert dm.train_set.records.fingerprint == stock.train_set.records.fingerprint
+    with pytest.warns(UserWarning, match="Passing.shots is taken for the subclass's own"):
+        dm.shots = 1

@@ -65,7 +65,7 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
         return sample
 
     def decode_details(self, record: SegmentationRecord) -> object:
-        return record.mask, record.values, record.new_labels
+        return record.mask, record.values, record.new_labels, len(self.classes)
 
     def take_ids_from(self, source: Source[SegmentationRecord], split: str | None, rename: Rename) -> None:
         values = cast(SegmentationSource, source).submission_values()

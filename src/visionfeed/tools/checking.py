@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from visionfeed.core.cores import worker_count
-from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.datamodule import AnyDataModule, new_catalog
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.recognition.unused import review
@@ -35,7 +35,7 @@ def check(dm: AnyDataModule) -> Report:
 class _Check:
     def __init__(self, dm: AnyDataModule) -> None:
         self.dm = dm
-        self.catalog = dm.task.catalog_type(dm)
+        self.catalog = new_catalog(dm)
         self.problems: list[Problem] = []
         self.splits: list[CheckedSplit] = []
         self.copies = Copies()
@@ -64,7 +64,7 @@ class _Check:
             {"dataset": source, "val_dataset": None, "test_dataset": None} | _WITHOUT_CLASS_OPTIONS
         ).items():
             setattr(dm, name, value)
-        return dm.task.catalog_type(dm)
+        return new_catalog(dm)
 
     def _check_source(self, catalog: Catalog[Any], source: Source[Any], role: str) -> None:
         problems_before = len(self.problems)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import DataModule, new_catalog
 from visionfeed.core.listing.source import absolute
 from visionfeed.errors import DatasetError, StrPath
 
@@ -18,7 +18,7 @@ def picture_path(output: StrPath, dm: DataModule[Any]) -> Path:
     path = absolute(output)
     if path.suffix.lower() not in _SUFFIXES:
         raise DatasetError(path, "is no name for a picture", f"End it in {', '.join(_SUFFIXES)}", "output")
-    if dm.task.catalog_type(dm).contains(path):
+    if new_catalog(dm).contains(path):
         raise DatasetError(path, "is inside the dataset, which is never written to", "Give another --output", "output")
     return path
 

@@ -1,17 +1,19 @@
 """The arguments that the four DataModules share, declared once."""
 
+import copy
 import os
+from visionfeed.core.lightning.name_clashes import ADDED_ARGUMENTS, is_argument, users_classes
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 
-from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.lightning.signatures import argument_types, with_arguments
 from visionfeed.core.listing.groups import require_group_by
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import require
@@ -116,12 +118,33 @@ class Arguments(LightningDataModule):
     def __post_init__(self) -> None:
         LightningDataModule.__init__(self)
         self._fit_seed: int | None = None  # the default of `seed` in the latest fit: rank 0's, or its checkpoint's
-        self._check_combinations()
+        self._own_arguments()._check_combinations()
         if self.batch_size and self.global_batch_size:
             rank_zero_info(f"batch_size={self.batch_size} replaces global_batch_size={self.global_batch_size}")
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, self._checked(name, value))
+        if name in ADDED_ARGUMENTS and name in argument_types(type(self)) and users_classes(type(self)):
+            self._set_on_subclass(name, value)
+        else:
+            super().__setattr__(name, self._checked(name, value))
+
+    def _set_on_subclass(self, name: str, value: Any) -> None:
+        """Here the attribute may be the subclass's own, so the argument's value is kept apart."""
+        arguments = vars(self).get("_added_arguments", {})
+        is_constructed = "_fit_seed" in vars(self)
+        if not is_constructed or is_argument(name, arguments, type(self)):
+            vars(self)["_added_arguments"] = arguments | {name: value}  # the constructor's assignment comes last
+        is_taken = any(name in vars(owner) for owner in [self, *users_classes(type(self))])
+        if is_constructed or not is_taken:
+            vars(self)[name] = value
+
+    def _own_arguments(self) -> Self:
+        """This DataModule, or a copy without the attributes that a subclass uses for something else."""
+        if "_added_arguments" not in vars(self):
+            return self
+        view = copy.copy(self)
+        vars(view).update({name: self._checked(name, value) for name, value in vars(self)["_added_arguments"].items()})
+        return view
 
     def _checked(self, name: str, value: Any) -> Any:
         """An argument's value as it is kept, whether it was given to the constructor or set later."""

@@ -147,7 +147,7 @@ class DataModule(Arguments, Generic[SetT]):
             "version": STATE_VERSION,
             "classes": list(self.classes),
             "recipe": self.recipe.settings(),
-            "selection": selection_of(self),
+            "selection": selection_of(self._own_arguments()),
         }
         if self.trainer and (run := self._run_being_trained()):
             stream = run.stream(trainer_shard(self.trainer).ranks)
@@ -157,7 +157,7 @@ class DataModule(Arguments, Generic[SetT]):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         check_version(state_dict)
         if not (running(self.trainer, "test") or running(self.trainer, "predict")):  # those may use other data
-            require_same_selection(state_dict, selection_of(self))
+            require_same_selection(state_dict, selection_of(self._own_arguments()))
         if state_dict["classes"] != self.classes:
             cause = f"was trained on the classes {examples(state_dict['classes'])}; these are {examples(self.classes)}"
             remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
@@ -225,11 +225,10 @@ class DataModule(Arguments, Generic[SetT]):
     def _catalog(self) -> Catalog[Any]:
         if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
             self._download()
-        self._check_combinations()
-        return self.task.catalog_type(self)
+        return new_catalog(self)
 
     def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
-        dataset = self.task.new_set(listing, self._catalog, self.classes, self, training)
+        dataset = self.task.new_set(listing, self._catalog, self.classes, self._own_arguments(), training)
         for source in self._catalog.sources.guesses():
             self._say_once(f"{source.root} is read as {type(source).__name__}")
         noun = "sample" if len(dataset) == 1 else "samples"
@@ -256,7 +255,7 @@ class DataModule(Arguments, Generic[SetT]):
         catalog = self._catalog
         balance = self.task.balance(self.train_set, catalog) if getattr(self, "balanced", False) else None
         has_hold_out = any(catalog.holds_out(source) for source in catalog.training_sources())
-        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out, selection_of(self))
+        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out, selection_of(self._own_arguments()))
 
     def _new_run(self) -> TrainingRun:
         return TrainingRun(self, self._training_data, self.task.batch_size)
@@ -327,3 +326,10 @@ class DataModule(Arguments, Generic[SetT]):
 
 
 AnyDataModule = DataModule[Any]
+
+
+def new_catalog(dm: AnyDataModule) -> Catalog[Any]:
+    """For the DataModule itself, and for tools, which must not disturb what it has listed."""
+    arguments = dm._own_arguments()
+    arguments._check_combinations()
+    return dm.task.catalog_type(arguments)

@@ -31,7 +31,6 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
     recipe = dataset.recipe
     settings = [
         type(dataset).__name__,
-        len(dataset.classes) if hasattr(dataset.records[0], "mask") else None,  # masks are checked against it
         dataset.pixel_range,
         recipe.least_size(dataset.training),
         recipe._fixed_settings(dataset.training),
