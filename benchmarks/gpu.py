@@ -25,6 +25,7 @@ from benchmarks.throughput import photo_like
 from visionfeed import SegmentationDataModule
 from visionfeed.models import SegmentationModel
 from visionfeed.segmentation import DeepLab
+from visionfeed.tools.caching import fill
 
 PEERS = {"albumentations": albumentations_segmentation, "Pillow": pillow.deeplab}
 TESTS = Path(__file__).parents[1] / "tests"
@@ -55,7 +56,9 @@ def loaders(root, cache, args):
     for name, load in PEERS.items():
         yield name, peer_batches(datamodule(root, args), load, args)
     yield "visionfeed, files", datamodule(root, args, device=args.device).train_dataloader()
-    yield "visionfeed, cache", datamodule(root, args, device=args.device, cache=cache).train_dataloader()
+    cached = datamodule(root, args, device=args.device, cache=cache)
+    fill(cached.train_set)
+    yield "visionfeed, cache", cached.train_dataloader()
 
 
 def clock(device):

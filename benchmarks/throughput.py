@@ -19,6 +19,7 @@ from benchmarks.chart import draw_chart
 from benchmarks.peers import classification, detection, pillow, segmentation, stereo
 from benchmarks.peers.common import Peer, decoding_alone, start_worker
 from visionfeed.formats.folders import walk
+from visionfeed.tools.caching import fill
 
 RECIPES = pillow.among_peers(segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES)
 # The peer against which a recipe's speed target is set. For the others it is the fastest.
@@ -93,6 +94,8 @@ def loaders(name, root, cache, args):
     for label in OURS:
         if label in args.contenders:
             dm = ours(cache=cache if is_cached(label) else None, compact=label.endswith("compact"))
+            if dm.cache:
+                fill(dm.train_set)
             yield label, dm.train_dataloader()
 
 

@@ -98,7 +98,7 @@ def test_the_config_without_a_model_gives_its_data():
 def test_every_published_dataset_has_a_config():
     text = "".join(path.read_text() for path in CONFIGS.glob("*/*.yaml"))
     for task, datamodule in DATAMODULES.items():
-        for source in datamodule.task.sources:
+        for source in datamodule.task_description.sources:
             assert not source.official_counts or f"visionfeed.{task}.{source.__name__}\n" in text
 
 

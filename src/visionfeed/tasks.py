@@ -16,9 +16,11 @@ _ALL: list[type[AnyDataModule]] = [
     StereoDataModule,
     ClassificationDataModule,
 ]
-DATAMODULES = {datamodule.task.name: datamodule for datamodule in _ALL}
+DATAMODULES = {datamodule.task_description.name: datamodule for datamodule in _ALL}
 
 
 def task_of(dataset: AnySet) -> Task[Any, Any]:
     """For code that is given a loader's dataset and no DataModule."""
-    return next(datamodule.task for datamodule in _ALL if datamodule.task.set_type is type(dataset))
+    return next(
+        datamodule.task_description for datamodule in _ALL if datamodule.task_description.set_type is type(dataset)
+    )

@@ -269,3 +269,27 @@ def test_a_partners_arrays_cannot_be_written_to(generated):
 
     with pytest.raises(ValueError, match="read-only"):
         make("classification", generated, recipe=InPlace()).train_set[0]
+
+
+def test_finishing_can_be_traced(generated):
+    dm = make("detection", generated, compact=True)
+    first, second = (batch["image"] for batch in dm.train_dataloader())
+    traced = torch.jit.trace(lambda image: dm.finish({"image": image})["image"], first)
+    torch.testing.assert_close(traced(second), second - torch.tensor([123, 117, 104.0])[:, None, None])
+
+
+def test_a_fixed_step_that_would_leave_the_boxes_behind_is_refused(generated):
+    class Flipping(SSD):
+        def fixed_step(self, sample, path, training):
+            return self.flipped(sample)
+
+    with pytest.raises(ValueError, match="may resize but not crop or flip"):
+        make("detection", generated, recipe=Flipping()).train_set[0]
+
+
+def test_the_helpers_move_each_image_of_a_stack():
+    frames = np.random.default_rng(0).integers(256, size=(2, 8, 12, 3), dtype=np.uint8)
+    recipe = type("Stacked", (FineGrained,), {"field_kinds": {"frames": Kind.IMAGE}})()
+    sample = {"image": frames[1], "frames": frames}
+    moved = recipe.flipped(recipe.resized(recipe.cropped(sample, Window(-1, 2, 6, 7)), (12, 14)))
+    assert_array_equal(moved["frames"][1], moved["image"])

@@ -109,10 +109,12 @@ def test_class_names_stay_text(tmp_path):
     assert all(name in table.getvalue() for name in names)
 
     sample = {"image": np.zeros((8, 8, 3), np.uint8)}
-    masked = SegmentationDataModule.task.draw([sample | {"mask": np.arange(64).reshape(8, 8) % 3}], names, DFN())
+    masked = SegmentationDataModule.task_description.draw(
+        [sample | {"mask": np.arange(64).reshape(8, 8) % 3}], names, DFN()
+    )
     assert [text.get_text() for text in masked.legends[0].get_texts()] == names
     boxes = {"boxes": np.array([[0, 0, 4, 4]]), "labels": np.array([1])}
-    boxed = DetectionDataModule.task.draw([sample | boxes], ["background", *names], None)
+    boxed = DetectionDataModule.task_description.draw([sample | boxes], ["background", *names], None)
     for figure in (preview, measured.chart(), masked, boxed):
         figure.draw_without_rendering()  # read as mathematics, the first name would raise
 

@@ -29,4 +29,4 @@ class ClassificationDataModule(DataModuleWithClasses[ClassificationSet]):
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
 
-    task = Classification()
+    task_description = Classification()

@@ -14,7 +14,9 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
 from visionfeed.tasks import DATAMODULES
 
-SOURCES = {source.__name__: (module, source) for module in DATAMODULES.values() for source in module.task.sources}
+SOURCES = {
+    source.__name__: (module, source) for module in DATAMODULES.values() for source in module.task_description.sources
+}
 
 
 def split_overrides(args: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -42,7 +44,7 @@ def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]
     names_a_source = any(flag.partition("=")[0] == "--data.dataset" for flag in overrides)
     sets_source_arguments = any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides)
     if kind in DATAMODULES and sets_source_arguments and not names_a_source:
-        kind = type(recognize(root, DATAMODULES[kind].task.sources)).__name__
+        kind = type(recognize(root, DATAMODULES[kind].task_description.sources)).__name__
     if kind in DATAMODULES:
         return _instantiate([_described(DATAMODULES[kind], dataset=root)], overrides)
     module, source = SOURCES[kind]

@@ -15,7 +15,7 @@ _DATA_ARGUMENTS = {name for datamodule in DATAMODULES.values() for name in argum
 _SOURCE_PATHS = {
     source.__name__: f"visionfeed.{task}.{source.__name__}"
     for task, datamodule in DATAMODULES.items()
-    for source in datamodule.task.sources
+    for source in datamodule.task_description.sources
 }
 _START = re.compile(rf"(?<![\w./'\"-])(?:(?P<argument>[a-z_]+)=|(?:{'|'.join(_SOURCE_PATHS)})\()")
 _ENDS = re.compile(r"[\])}'\"]|\.\.\.|\w\b")  # of a Python literal

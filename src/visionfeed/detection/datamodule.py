@@ -37,7 +37,7 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     predict_dataset: Datasets | None = None
     keep_empty: bool = False
 
-    task = Detection()
+    task_description = Detection()
 
     @property
     def priors(self) -> Tensor:

@@ -39,6 +39,8 @@ class DetectionBatch(TypedDict):
 class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     category_ids: Mapping[int, int | str]  # from each label to the dataset's own id
 
+    record_labels_have_places = True
+
     def read_files(self, record: DetectionRecord, at_least: Size | None) -> Pixels:
         image, size = read_image(record.image, labelled_at=record.size, at_least=at_least, pixel_range=self.pixel_range)
         return Pixels({"image": image}, size)

@@ -1,7 +1,6 @@
 """Boxes to targets on priors, and back."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -102,11 +101,3 @@ def decode_boxes(
     centers = priors[:, :2] + offsets[..., :2] * variances[0] * priors[:, 2:]
     sides = priors[:, 2:] * torch.exp(offsets[..., 2:] * variances[1])
     return size * torch.cat([centers - sides / 2, centers + sides / 2], dim=-1)
-
-
-def to_targets(batch: Mapping[str, Tensor]) -> list[dict[str, Tensor]]:
-    """Each image's `boxes`, `labels` and `iscrowd` without padding, as torchvision and torchmetrics take them."""
-    return [
-        {"boxes": boxes[labels > 0], "labels": labels[labels > 0], "iscrowd": difficult[labels > 0].long()}
-        for boxes, labels, difficult in zip(batch["boxes"], batch["labels"], batch["difficult"], strict=True)
-    ]

@@ -30,4 +30,4 @@ class SegmentationDataModule(DataModuleWithClasses[SegmentationSet]):
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
 
-    task = Segmentation()
+    task_description = Segmentation()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visionfeed.core.samples import moving
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.moving import padding_of
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
@@ -117,7 +118,7 @@ class DeepLab(PlannedRecipe):
             seen = plan.window.clip(plan.size)
             content = self._resized_window(sample, plan, seen, rng)
             sample = self._padded(content, seen.within(plan.window), plan.window.size)
-        return self.flipped(sample) if plan.mirror else sample
+        return moving.flipped(sample, fields_of(self)) if plan.mirror else sample
 
     def _resized_window(self, sample: Sample, plan: Plan, window: Window, rng: np.random.Generator) -> Sample:
         """A window of the sample after resizing, jitter, noise and RandAugment."""

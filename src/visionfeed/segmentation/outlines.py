@@ -46,7 +46,7 @@ def _paint(window: Array, inside: Array, label: int, ignore_overlap: bool) -> No
         return
     columns = window.T  # OpenCV writes in place only along rows
     if ignore_overlap:
-        _, labels = cv2.threshold(columns, 0, IGNORE, cv2.THRESH_BINARY)
+        labels: Array = cv2.threshold(columns, 0, IGNORE, cv2.THRESH_BINARY)[1]
         labels |= np.uint8(label)
     else:
         labels = np.full(columns.shape, label, np.uint8)

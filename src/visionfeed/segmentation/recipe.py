@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
-from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe, fields_of
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size
 
@@ -40,7 +41,7 @@ class SegmentationRecipe(Recipe):
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`."""
-        return self.resized(sample, self.eval_size(sample[ORIGINAL_SIZE]))
+        return moving.resized(sample, fields_of(self), self.eval_size(sample[ORIGINAL_SIZE]))
 
     @abstractmethod
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> tuple[Array, ...] | Segmented:

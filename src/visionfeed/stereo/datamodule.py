@@ -29,4 +29,4 @@ class StereoDataModule(DataModule[StereoSet]):
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
 
-    task = Stereo()
+    task_description = Stereo()

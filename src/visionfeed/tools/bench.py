@@ -15,7 +15,7 @@ from rich.table import Table
 
 from visionfeed.core.cores import usable_cores
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.loading.collate import collate
+from visionfeed.core.loading.collate import Collate
 from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.loading.stream import Stream
 from visionfeed.core.samples.context import BatchWork, Context
@@ -96,7 +96,7 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
             for position, rng in enumerate(step.sample_generators(range(len(loaded)))):
                 samples.append(dataset.build(dict(loaded[position]), Context(work, position, rng)))
         with timed("collate"):
-            arrays = collate(samples, len(samples), dataset.fields, np.empty)
+            arrays = Collate(dataset.fields).arrays(samples, len(samples), np.empty)
         with timed("deliver (main process)"):
             deliver(arrays, dm.recipe, dm.compact, device, recycler)
         count += len(samples)

@@ -24,7 +24,7 @@ from visionfeed.tools.inspection.samples import Examined, examine, examine_image
 T = TypeVar("T")
 
 _MOSTLY_IGNORED = 0.5  # of a mask's pixels
-_WITHOUT_CLASS_OPTIONS = {"class_map": None, "keep_classes": None, "join_classes": False}
+_WITHOUT_OTHER_DATA = {"val_dataset": None, "test_dataset": None, "class_map": None, "keep_classes": None}
 
 
 def check(dm: AnyDataModule) -> Report:
@@ -52,7 +52,7 @@ class _Check:
                     self._check_source(self._alone(source) if classes is None else self.catalog, source, role)
         self.problems += self.copies.warnings(self._held_out())
         if classes and self.images_by_class:
-            self.problems += self._class_warnings(self.dm.task.object_classes(classes))
+            self.problems += self._class_warnings(self.dm.task_description.object_classes(classes))
         problems = {(type(problem), problem.path, problem.cause): problem for problem in self.problems}.values()
         errors = [problem for problem in problems if isinstance(problem, DatasetError)]
         return Report(self.splits, errors, [problem for problem in problems if isinstance(problem, DatasetWarning)])
@@ -60,9 +60,8 @@ class _Check:
     def _alone(self, source: Source[Any]) -> Catalog[Any]:
         """A catalog of this source only, so that a fault in another's classes does not hide this one's faults."""
         dm = copy.copy(self.dm)
-        for name, value in (
-            {"dataset": source, "val_dataset": None, "test_dataset": None} | _WITHOUT_CLASS_OPTIONS
-        ).items():
+        dm.dataset = source
+        for name, value in _WITHOUT_OTHER_DATA.items():
             setattr(dm, name, value)
         return new_catalog(dm)
 
@@ -130,7 +129,7 @@ class _Check:
         """The number of usable samples among the records."""
         if not records:
             return 0
-        task = self.dm.task
+        task = self.dm.task_description
         dataset = task.new_set(
             Listing(split, records, source, split), catalog, catalog.label_names, self.dm, training=False
         )

@@ -18,7 +18,7 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
         return _download(data, mirror)
     given = each_given(data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset)
     if not (sources := [item for item in given if isinstance(item, Source)]):
-        names = [it.__name__ for it in data.task.sources if _is_published(it)]
+        names = [it.__name__ for it in data.task_description.sources if _is_published(it)]
         remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"
         raise DatasetError(str(given[0]), "is only a path, which does not say what to fetch", remedy, "download")
     return [url for source in sources for url in _download(source, mirror or data.download_from)]

@@ -36,8 +36,8 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
         output: Where to save the chart.
     """
     path = None if output is None else picture_path(output, dm)
-    total = Statistics(dm.classes, dm.task, dm.recipe)
-    for one in measure(dm, partial(_of_sample, dm.task, dm.recipe), limit):
+    total = Statistics(dm.classes, dm.task_description, dm.recipe)
+    for one in measure(dm, partial(_of_sample, dm.task_description, dm.recipe), limit):
         total._add(one)
     if path:
         save(total.chart(), path)

@@ -2,7 +2,6 @@
 
 import copy
 import os
-from visionfeed.core.lightning.name_clashes import ADDED_ARGUMENTS, is_argument, users_classes
 from collections.abc import Callable
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
@@ -13,6 +12,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.utilities import rank_zero_info
 
+from visionfeed.core.lightning.name_clashes import ADDED_ARGUMENTS, is_argument, users_classes
 from visionfeed.core.lightning.signatures import argument_types, with_arguments
 from visionfeed.core.listing.groups import require_group_by
 from visionfeed.core.samples.transform import Transform

@@ -47,7 +47,7 @@ _BUILT_FROM_ARGUMENTS = "_catalog", "_training_data", "train_set", "val_sets", "
 class DataModule(Arguments, Generic[SetT]):
     """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule."""
 
-    task: ClassVar[Task[Any, Any]]
+    task_description: ClassVar[Task[Any, Any]]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -111,7 +111,7 @@ class DataModule(Arguments, Generic[SetT]):
             _ = self.val_sets
         if stage in (None, "test"):
             _ = self.test_sets
-        if self.task.has_float_labels and self.trainer:
+        if self.task_description.has_float_labels and self.trainer:
             checks.warn_if_floats_are_rounded(self.trainer)
 
     def train_dataloader(self) -> TrainLoader:
@@ -173,7 +173,7 @@ class DataModule(Arguments, Generic[SetT]):
 
     def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
         """A dict for each image of an evaluation batch, from the pixels of the batch to those of the image's file."""
-        return self.task.to_original(predictions, batch, self.num_classes)
+        return self.task_description.to_original(predictions, batch, self.num_classes)
 
     def metric(self, dataset: SetT, **options: Any) -> Metric:
         """A torchmetrics Metric for one of `val_sets` or `test_sets`, which scores against the dataset's own files.
@@ -181,9 +181,9 @@ class DataModule(Arguments, Generic[SetT]):
         Its `update(predictions, batch)` takes predictions in original pixels, and `compute()` gives numbers by name.
         Stereo has the options `median_scaling`, `crop` and `max_depth`, which default to the dataset's protocol.
         """
-        is_evaluation_set = isinstance(dataset, self.task.set_type) and not dataset.training
+        is_evaluation_set = isinstance(dataset, self.task_description.set_type) and not dataset.training
         require(is_evaluation_set, "dataset", dataset, "one of val_sets or test_sets, such as dm.val_sets[0]")
-        return self.task.metric(dataset, **options)
+        return self.task_description.metric(dataset, **options)
 
     # For users' own loops and notebooks.
 
@@ -197,7 +197,7 @@ class DataModule(Arguments, Generic[SetT]):
 
     def draw(self, batch: Mapping[str, Tensor]) -> "Figure":
         """A picture of a batch, finished or compact, with whatever labels it has."""
-        return self.task.draw(unbatch(batch, self.recipe), self.classes, self.recipe)
+        return self.task_description.draw(unbatch(batch, self.recipe), self.classes, self.recipe)
 
     def preview(self, count: int = 6, split: str = "train", seed: int = 0) -> "Figure":
         """A picture of random samples of train, val, test or predict, as the model gets them. Training is unmoved."""
@@ -211,9 +211,11 @@ class DataModule(Arguments, Generic[SetT]):
         if name != "recipe":
             return super()._checked(name, value)
         if value is None:
-            return self.task.default_recipe()
-        expected = f"a {self.task.recipe_type.__name__}, such as {self.task.default_recipe.__name__}()"
-        require(isinstance(value, self.task.recipe_type), name, value, expected)
+            return self.task_description.default_recipe()
+        expected = (
+            f"a {self.task_description.recipe_type.__name__}, such as {self.task_description.default_recipe.__name__}()"
+        )
+        require(isinstance(value, self.task_description.recipe_type), name, value, expected)
         return value
 
     def _download(self) -> None:
@@ -228,7 +230,7 @@ class DataModule(Arguments, Generic[SetT]):
         return new_catalog(self)
 
     def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
-        dataset = self.task.new_set(listing, self._catalog, self.classes, self._own_arguments(), training)
+        dataset = self.task_description.new_set(listing, self._catalog, self.classes, self._own_arguments(), training)
         for source in self._catalog.sources.guesses():
             self._say_once(f"{source.root} is read as {type(source).__name__}")
         noun = "sample" if len(dataset) == 1 else "samples"
@@ -253,12 +255,14 @@ class DataModule(Arguments, Generic[SetT]):
     @cached_property
     def _training_data(self) -> TrainingData:
         catalog = self._catalog
-        balance = self.task.balance(self.train_set, catalog) if getattr(self, "balanced", False) else None
+        balance = self.task_description.balance(self.train_set, catalog) if getattr(self, "balanced", False) else None
         has_hold_out = any(catalog.holds_out(source) for source in catalog.training_sources())
-        return TrainingData(self.train_set, balance, catalog.all_sources(), has_hold_out, selection_of(self._own_arguments()))
+        return TrainingData(
+            self.train_set, balance, catalog.all_sources(), has_hold_out, selection_of(self._own_arguments())
+        )
 
     def _new_run(self) -> TrainingRun:
-        return TrainingRun(self, self._training_data, self.task.batch_size)
+        return TrainingRun(self, self._training_data, self.task_description.batch_size)
 
     def _run_being_trained(self) -> TrainingRun | None:
         """That of the Trainer's loader, whose data the arguments may no longer describe."""
@@ -289,7 +293,7 @@ class DataModule(Arguments, Generic[SetT]):
         return loaders[0] if len(loaders) == 1 else loaders
 
     def _eval_loader(self, dataset: SetT) -> Loader:
-        size = self.eval_batch_size or self.task.eval_batch_size
+        size = self.eval_batch_size or self.task_description.eval_batch_size
         shard = self._shard()
         if self.trainer and shard and shard.ranks > 1:
             checks.require_equal_steps(self.trainer, dataset, size, shard.ranks)
@@ -332,4 +336,4 @@ def new_catalog(dm: AnyDataModule) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     arguments = dm._own_arguments()
     arguments._check_combinations()
-    return dm.task.catalog_type(arguments)
+    return dm.task_description.catalog_type(arguments)

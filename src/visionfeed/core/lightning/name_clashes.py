@@ -30,6 +30,8 @@ def is_argument(name: str, constructed_with: Mapping[str, object], cls: type) ->
     enabling = "folds" if name == "fold" else name
     if constructed_with[enabling] != getattr(defaults, enabling):
         return True
-    message = f"{cls.__name__}.{name} is taken for the subclass's own; if it is for visionfeed, give it to the constructor"
+    message = (
+        f"{cls.__name__}.{name} is taken for the subclass's own; if it is for visionfeed, give it to the constructor"
+    )
     warnings.warn(message, stacklevel=4)
     return False

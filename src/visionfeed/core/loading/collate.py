@@ -94,12 +94,6 @@ class Collate:
         return stacked
 
 
-def collate(
-    samples: Iterable[Mapping[str, ArrayLike]], count: int, fields: Fields, allocate: Allocate
-) -> dict[str, Array]:
-    return Collate(fields).arrays(samples, count, allocate)
-
-
 def _fits(value: ArrayLike, place: Array) -> bool:
     return isinstance(value, np.ndarray) and value.shape == place.shape and value.dtype == place.dtype
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.loading.finish import copy_into, finish
+from visionfeed.core.loading.finish import copy_into, finish, finish_into
 from visionfeed.core.samples.recipe import Recipe
 from visionfeed.imaging.arrays import Array
 
@@ -24,7 +24,7 @@ def deliver(
     if device.type != "cpu":
         batch = {key: _sent(tensor, device) for key, tensor in borrowed.items()}
         return batch if compact else finish(batch, recipe)
-    batch = dict(borrowed) if compact else finish(borrowed, recipe, memory.empty)
+    batch = dict(borrowed) if compact else finish_into(borrowed, recipe, memory.empty)
     for key, tensor in borrowed.items():
         if batch[key] is tensor:  # finishing has not copied it
             batch[key] = copy_into(memory.empty(tensor, tensor.dtype), tensor)

@@ -11,27 +11,40 @@ from torch import Tensor
 from visionfeed.core.loading.collate import Batch, holds_labels
 from visionfeed.core.samples.fields import SIZE, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
+from visionfeed.imaging.arrays import Array
 
-Empty = Callable[[Tensor, torch.dtype], Tensor]  # gives a tensor of the same shape and device, and of this type
-
-
-def _new_empty(like: Tensor, dtype: torch.dtype) -> Tensor:
-    return like.new_empty(like.shape, dtype=dtype)
+Empty = Callable[[Tensor, torch.dtype], Tensor]  # gives a tensor of the same shape, and of this type
 
 
-def finish(batch: Mapping[str, Tensor], recipe: Recipe, empty: Empty = _new_empty) -> Batch:
-    """Finish on the batch's device. What is already finished stays as it is."""
-    fields = fields_of(recipe)
+def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
+    """Finish on the batch's device, in torch alone, so that it can be traced. What is finished stays as it is."""
     finished = dict(batch)
-    for key in fields.keys_of(batch, Kind.IMAGE, Kind.LABEL_MAP):
-        tensor = batch[key]
-        if holds_labels(fields[key], tensor.is_floating_point()) and tensor.dtype != torch.int64:
-            finished[key] = copy_into(empty(tensor, torch.int64), tensor)
-        elif fields[key] is Kind.IMAGE and tensor.dtype == torch.uint8:
-            finished[key] = empty(tensor, torch.float32)
-            _normalize(tensor, finished[key], recipe)
-            if SIZE in batch:
-                _zero_padding(finished[key], batch[SIZE])
+    for key in _label_maps(batch, recipe):
+        finished[key] = batch[key].long()
+    for key in _images(batch, recipe):
+        images = batch[key]
+        factors = torch.tensor(_gains_and_offsets(recipe))[..., None, None]
+        gains, offsets = factors.to(images.device, non_blocking=images.is_cuda)
+        finished[key] = torch.addcmul(offsets, images, gains)
+        if SIZE in batch:
+            finished[key].masked_fill_(_padding(images, batch[SIZE]), 0)
+    return finished
+
+
+def finish_into(batch: Mapping[str, Tensor], recipe: Recipe, empty: Empty) -> Batch:
+    """The same on the CPU, in one pass over memory, and without torch's threads, which would compete with workers."""
+    finished = dict(batch)
+    for key in _label_maps(batch, recipe):
+        finished[key] = copy_into(empty(batch[key], torch.int64), batch[key])
+    gains, offsets = _gains_and_offsets(recipe)
+    for key in _images(batch, recipe):
+        finished[key] = empty(batch[key], torch.float32)
+        images = finished[key].numpy()
+        planes = batch[key].numpy().reshape(-1, *images.shape[-2:])
+        for plane, normalized, gain, offset in zip(planes, images.reshape(planes.shape), cycle(gains), cycle(offsets)):
+            cv2.addWeighted(plane, gain, plane, 0, offset, normalized, cv2.CV_32F)
+        if SIZE in batch:
+            _zero_padding(images, batch[SIZE].tolist())
     return finished
 
 
@@ -42,37 +55,38 @@ def unnormalize(image: Tensor, recipe: Recipe) -> Tensor:
 
 
 def copy_into(target: Tensor, source: Tensor) -> Tensor:
-    """On the CPU by NumPy, since torch's threads would compete with the workers."""
-    if not source.is_cpu:
-        return target.copy_(source)
     np.copyto(target.numpy(), source.numpy())
     return target
 
 
-def _normalize(images: Tensor, result: Tensor, recipe: Recipe) -> None:
-    """Each channel of [..., 3, H, W] times a gain, plus an offset."""
+def _images(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
+    """Those that are not finished yet."""
+    return [key for key in fields_of(recipe).keys_of(batch, Kind.IMAGE) if batch[key].dtype == torch.uint8]
+
+
+def _label_maps(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
+    fields = fields_of(recipe)
+    keys = fields.keys_of(batch, Kind.LABEL_MAP)
+    return [key for key in keys if holds_labels(fields[key], batch[key].is_floating_point())]
+
+
+def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
+    """Each channel is normalised as pixel * gain + offset."""
     gains = [1 / (255 * std) for std in recipe.std]
     offsets = [-mean / std for mean, std in zip(recipe.mean, recipe.std, strict=True)]
-    if not images.is_cpu:
-        factors = torch.tensor([gains, offsets])[..., None, None].to(images.device, non_blocking=images.is_cuda)
-        torch.addcmul(factors[1], images, factors[0], out=result)
-        return
-    # OpenCV makes one pass over memory, where torch makes two.
-    planes = images.numpy().reshape(-1, *images.shape[-2:])
-    results = result.numpy().reshape(planes.shape)
-    for plane, normalized, gain, offset in zip(planes, results, cycle(gains), cycle(offsets)):
-        cv2.addWeighted(plane, gain, plane, 0, offset, normalized, cv2.CV_32F)
+    return gains, offsets
 
 
-def _zero_padding(images: Tensor, sizes: Tensor) -> None:
-    if images.is_cpu:
-        for image, (height, width) in zip(images.numpy(), sizes.tolist(), strict=True):
-            if (height, width) != image.shape[-2:]:
-                image[..., height:, :] = 0
-                image[..., width:] = 0
-        return
-    # By masks, since reading the sizes would wait for the device.
-    per_image = [len(images)] + [1] * (images.ndim - 1)
+def _padding(images: Tensor, sizes: Tensor) -> Tensor:
+    """True beyond each image's size. It is a mask, since reading the sizes would wait for the device."""
+    per_image = [-1] + [1] * (images.ndim - 1)
     rows = torch.arange(images.shape[-2], device=images.device)[:, None]
     columns = torch.arange(images.shape[-1], device=images.device)
-    images.masked_fill_((rows >= sizes[:, 0].reshape(per_image)) | (columns >= sizes[:, 1].reshape(per_image)), 0)
+    return (rows >= sizes[:, 0].reshape(per_image)) | (columns >= sizes[:, 1].reshape(per_image))
+
+
+def _zero_padding(images: Array, sizes: list[list[int]]) -> None:
+    for image, (height, width) in zip(images, sizes, strict=True):
+        if (height, width) != image.shape[-2:]:
+            image[..., height:, :] = 0
+            image[..., width:] = 0

@@ -1,5 +1,8 @@
 """Resizing, cropping and flipping a whole sample, each field as its kind demands. Images have the channels last."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from visionfeed.core.samples.fields import MAP_KINDS, OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
@@ -10,7 +13,9 @@ from visionfeed.imaging.geometry import Window, nearest_window, pad, resize
 
 
 def resized(sample: Sample, fields: Fields, size: Size) -> Sample:
-    images = {key: resize(sample[key], size) for key in fields.keys_of(sample, Kind.IMAGE)}
+    images = {
+        key: _framewise(sample[key], lambda frame: resize(frame, size)) for key in fields.keys_of(sample, Kind.IMAGE)
+    }
     return with_resized_labels(sample, fields, size) | images
 
 
@@ -33,10 +38,14 @@ def cropped(sample: Sample, fields: Fields, window: Window, fill: Color) -> Samp
     origin = window.left, window.top, window.left, window.top
     moved = dict(sample)
     for key in fields.keys_of(sample, *PIXEL_KINDS):
-        moved[key] = pad(sample[key][seen.slices], seen.within(window), window.size, padding_of(fields[key], fill))
+        cut = partial(_cut_out, window=window, seen=seen, fill=padding_of(fields[key], fill))
+        moved[key] = _framewise(sample[key], cut)
+    have_areas = []
     for key in fields.keys_of(sample, Kind.BOXES):
         moved[key], has_area = clip_boxes(sample[key] - origin, window.size)
-        moved = with_objects(moved, fields, has_area)
+        have_areas.append(has_area)
+    if have_areas:
+        moved = with_objects(moved, fields, have_areas[0])  # the task's own boxes decide
     edges = zip(_original_box(sample), corner_scale(old_size), origin, corner_scale(window.size), strict=True)
     moved[ORIGINAL_BOX] = np.array([(edge * old_side - start) / side for edge, old_side, start, side in edges])
     return moved
@@ -46,7 +55,7 @@ def flipped(sample: Sample, fields: Fields) -> Sample:
     _, width = size_of(fields.first_image(sample))
     moved = dict(sample)
     for key in fields.keys_of(sample, *PIXEL_KINDS):
-        moved[key] = sample[key][:, ::-1]
+        moved[key] = _framewise(sample[key], lambda frame: frame[:, ::-1])
     for key in fields.keys_of(sample, Kind.BOXES):
         moved[key] = flip_boxes(sample[key], width)
     left, top, right, bottom = _original_box(sample)
@@ -64,6 +73,15 @@ def padding_of(kind: Kind, image_fill: Color) -> Color | int:
     if kind is Kind.IMAGE:
         return image_fill
     return IGNORE if kind is Kind.LABEL_MAP else 0
+
+
+def _framewise(pixels: Array, move: Callable[[Array], Array]) -> Array:
+    """A field may be a stack of images [F, H, W, 3]."""
+    return np.stack([move(frame) for frame in pixels]) if pixels.ndim == 4 else move(pixels)
+
+
+def _cut_out(pixels: Array, window: Window, seen: Window, fill: Color | int) -> Array:
+    return pad(pixels[seen.slices], seen.within(window), window.size, fill)
 
 
 def _original_box(sample: Sample) -> list[float]:
