@@ -106,7 +106,7 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     def _datamodule(self) -> AnyDataModule | None:
         """The Trainer's, if it is one of this model's task."""
         data = getattr(self._trainer, "datamodule", None)
-        return data if isinstance(data, DataModule) and data.task.name == self._task.name else None
+        return data if isinstance(data, DataModule) and data.task_description.name == self._task.name else None
 
 
 def without_padding(batch: Batch, key: str) -> list[Tensor]:

@@ -25,7 +25,10 @@ class SegmentationCatalog(ClassCatalog[SegmentationRecord]):
     labels_are_names = False
 
     def unlabelled(self, record: SegmentationRecord) -> Problem:
-        remedy = "Add one of the same name. If it is no photo, say which files are meant with MaskFolders' images=... and masks=..."
+        remedy = (
+            "Add one of the same name. "
+            "If it is no photo, say which files are meant with MaskFolders' images=... and masks=..."
+        )
         return DatasetError(record.image, "has no mask", remedy, "missing partner")
 
     def hold_out(self, records: Sequence[SegmentationRecord]) -> set[int]:
