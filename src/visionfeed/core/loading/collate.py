@@ -106,9 +106,11 @@ def holds_labels(kind: Kind, is_float: bool) -> bool:
 def _copy(array: Array, place: Array, kind: Kind) -> None:
     """As `place[...] = array`, but quick for the transposed and flipped views that recipes return."""
     are_bytes = array.dtype == place.dtype == np.uint8
-    if are_bytes and kind is Kind.IMAGE:
-        for frame in np.ndindex(array.shape[:-3]):
-            copy_planes(array[frame].transpose(1, 2, 0), place[frame])
+    if are_bytes and kind is Kind.IMAGE and array.ndim > 3:
+        for frame, frames_place in zip(array, place, strict=True):
+            _copy(frame, frames_place, kind)
+    elif are_bytes and kind is Kind.IMAGE:
+        copy_planes(array.transpose(1, 2, 0), place)
     elif are_bytes and array.ndim == 2 and is_flipped(array):
         cv2.flip(array[:, ::-1], 1, place)
     else:

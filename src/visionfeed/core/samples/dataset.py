@@ -161,17 +161,24 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """What a recipe has returned, checked, with the channels first and the boxes in float32."""
         if not isinstance(sample, dict):
             raise ValueError(f"each step of a recipe must return its sample as a dict, not {type(sample).__name__}")
-        sample = dict(sample)
-        for key in self.fields.keys_of(sample, Kind.IMAGE):
-            sample[key] = channels_first(sample[key])
-            transforms.check_image(sample[key], "a recipe")
-        for key in self.fields.keys_of(sample, Kind.BOXES):
-            sample[key] = np.asarray(sample[key], np.float32)
-        for key in self.fields.keys_of(sample, *MAP_KINDS):
-            if sample[key].shape != self.fields.image_size(sample):
+        laid_out = dict(sample)
+        maps = []
+        for key, value in sample.items():
+            kind = self.fields.get(key)
+            if kind is None:
+                continue
+            if kind is Kind.IMAGE:
+                laid_out[key] = channels_first(value)
+                transforms.check_image(laid_out[key], "a recipe")
+            elif kind is Kind.BOXES:
+                laid_out[key] = np.asarray(value, np.float32)
+            elif kind in MAP_KINDS:
+                maps.append(key)
+        for key in maps:
+            if laid_out[key].shape != self.fields.image_size(laid_out):
                 name = type(self.recipe).__name__
                 warnings.warn(f"The {key!r} from {name} has another size than its image", stacklevel=1)
-        return sample
+        return laid_out
 
     @cached_property
     def fields(self) -> Fields:
