@@ -8,6 +8,8 @@ import multiprocessing
 import multiprocessing.util
 import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -149,8 +151,19 @@ def _start_worker(on_start: Callable[[int], None] | None, number: int) -> None:
     cv2.setNumThreads(0)
     # Once glibc has freed a block this large, it keeps freed memory instead of returning it after every batch.
     np.empty(31 << 20, np.uint8)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     if on_start:
         on_start(number)
+
+
+def _end_with_parent() -> None:
+    """An orphan would wait for ever to send results that nobody reads, and it ignores the signals that would end it."""
+    parent = multiprocessing.parent_process()
+    first_parent_id = os.getppid()
+    # Other forks can keep the parent looking alive, and under a fork server the parent's id is the server's.
+    while parent and parent.is_alive() and os.getppid() == first_parent_id:
+        time.sleep(1)
+    os._exit(1)
 
 
 @cache
