@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from visionfeed.cli.overview import command_parsers
+from _visionfeed_launcher import command_parsers
+from visionfeed.cli.running import run_command
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -12,7 +13,4 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser, _ = command_parsers()
         parser.print_help()
         parser.exit()
-
-    from visionfeed.cli.running import run_command  # imports torch, and every task, which takes seconds
-
     run_command(args)

@@ -9,9 +9,9 @@ from typing import Any
 
 from rich.console import Console
 
+from _visionfeed_launcher import command_parsers
 from visionfeed import tools
 from visionfeed.cli import cache, data
-from visionfeed.cli.overview import command_parsers
 from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.tasks import DATAMODULES

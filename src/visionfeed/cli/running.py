@@ -9,8 +9,8 @@ from typing import Any
 
 from jsonargparse import ArgumentError
 
+from _visionfeed_launcher import TOOLS, TRAINING
 from visionfeed.cli import commands, messages
-from visionfeed.cli.overview import TOOLS, TRAINING
 from visionfeed.cli.remedies import with_flags
 from visionfeed.errors import BadArgument, DatasetError
 from visionfeed.formats.text import read_yaml

@@ -1,5 +1,10 @@
-"""The list of commands. It imports nothing slow, so that `visionfeed --help` answers at once."""
+"""The list of commands, and the script's entry point.
 
+It lies outside the package, whose import takes seconds because of torch, so that `visionfeed --help` answers at once.
+The package cannot import its classes lazily: LightningCLI finds short names only among imported classes.
+"""
+
+import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 TRAINING = {
@@ -38,3 +43,14 @@ def command_parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     listed = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     parsers = {name: listed.add_parser(name, help=text, description=text) for name, text in (TRAINING | TOOLS).items()}
     return parser, parsers
+
+
+def launch() -> None:
+    if sys.argv[1:] in ([], ["-h"], ["--help"]):
+        parser, _ = command_parsers()
+        parser.print_help()
+        return
+
+    from visionfeed.cli import main
+
+    main()
