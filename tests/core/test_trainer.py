@@ -13,6 +13,7 @@ from lightning.pytorch.tuner import Tuner
 from tests.harness import Recorder, epochs, fit, make, noisy, trainer
 from visionfeed import ClassificationDataModule, DatasetError
 from visionfeed.classification import ClassFolders, FineGrained
+from visionfeed.core.lightning.placement import Placement
 from visionfeed.segmentation import Cityscapes
 
 
@@ -192,4 +193,4 @@ def test_prediction_on_the_validation_split_has_no_labels(generated):
 
 def test_device_0_is_a_gpu(new, monkeypatch):
     monkeypatch.setattr(torch, "device", lambda name: name)
-    assert new(device=0)._device() == 0
+    assert Placement(new(device=0)).device == 0

@@ -20,7 +20,7 @@ def run(tmp_path, monkeypatch):
     def run_example(name, dataset):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-        monkeypatch.setattr("visionfeed.core.lightning.datamodule.worker_count", lambda *_, **__: 0)
+        monkeypatch.setattr("visionfeed.core.lightning.placement.worker_count", lambda *_, **__: 0)
         flags = ["--steps=1", "--size=64", "--batch_size=2", "--pretrained=false"]
         monkeypatch.setattr(sys, "argv", [name, str(dataset), *flags])
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from visionfeed.core.cores import worker_count
-from visionfeed.core.lightning.datamodule import AnyDataModule, new_catalog
+from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.recognition.unused import review

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from visionfeed.core.lightning.datamodule import DataModule, new_catalog
+from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.source import absolute
 from visionfeed.errors import DatasetError, StrPath
 

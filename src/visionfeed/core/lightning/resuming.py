@@ -1,0 +1,76 @@
+"""What a DataModule puts into a checkpoint, and how it goes on from there."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from lightning.pytorch import Trainer
+
+from visionfeed.core.lightning import loop_state
+from visionfeed.core.lightning.run import TrainingRun, warn_of_corrections
+from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.loading.selection import require_same_selection, selection_of
+from visionfeed.core.loading.stream import STATE_VERSION, State, check_version
+from visionfeed.errors import DatasetError, examples
+
+
+def state_of(dm: Sets[Any]) -> dict[str, Any]:
+    state = {
+        "version": STATE_VERSION,
+        "classes": list(dm.classes),
+        "recipe": dm.recipe.settings(),
+        "selection": selection_of(dm._own_arguments()),
+    }
+    if dm.trainer and (run := _run_being_trained(dm, dm.trainer)):
+        stream = run.stream(loop_state.trainer_shard(dm.trainer).ranks)
+        state["stream"] = stream.state(*loop_state.next_position(dm.trainer))
+    return state
+
+
+def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
+    check_version(state)
+    may_use_other_data = loop_state.running(dm.trainer, "test") or loop_state.running(dm.trainer, "predict")
+    if not may_use_other_data:
+        require_same_selection(state, selection_of(dm._own_arguments()))
+    _require_same_classes(state["classes"], dm.classes)
+    _warn_if_recipe_differs(state["recipe"], dm.recipe.settings())
+    if "stream" in state:
+        _resume_stream(dm, state["stream"])
+
+
+def _run_being_trained(dm: Sets[Any], trainer: Trainer) -> TrainingRun | None:
+    """The run of the Trainer's loader, whose data the DataModule's arguments may no longer describe."""
+    for loader in loop_state.train_loaders(trainer):
+        run = getattr(loader, "run", None)
+        if isinstance(run, TrainingRun) and run.options is dm:
+            return run
+    has_listed_training_set = "train_set" in vars(dm)
+    return dm._new_run() if has_listed_training_set else None
+
+
+def _require_same_classes(stored: list[str], classes: list[str]) -> None:
+    if stored != classes:
+        cause = f"was trained on the classes {examples(stored)}; these are {examples(classes)}"
+        remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
+        raise DatasetError("checkpoint", cause, remedy, "checkpoint")
+
+
+def _warn_if_recipe_differs(stored: Mapping[str, object], settings: Mapping[str, object]) -> None:
+    changes = [f"{name} was {old}" for name, old in stored.items() if settings.get(name) != old]
+    if changes:
+        message = f"The recipe differs from the checkpoint's, where {examples(changes)}"
+        warnings.warn(message, stacklevel=4)  # the caller of load_state_dict
+
+
+def _resume_stream(dm: Sets[Any], state: State) -> None:
+    trainer = loop_state.running(dm.trainer)
+    if trainer and trainer.state.fn != "fit":
+        return
+    dm._fit_seed = state["seed"]
+    if trainer is None:  # in a plain loop, the loader's own state says where to go on
+        warn_of_corrections(state, dm._catalog.all_sources(), dm.recipe)
+        return
+    run = dm._new_run()
+    run.stream(loop_state.trainer_shard(trainer).ranks).check_resumable(state)
+    loop_state.resume_at(trainer, state["epoch"], state["batches"])
+    run.warn_of_changes(state)

@@ -1,0 +1,136 @@
+"""The datasets that a DataModule's arguments describe. Each is listed when it is first needed."""
+
+from functools import cached_property
+from typing import Any, ClassVar, Generic, cast
+
+from lightning.pytorch.utilities import rank_zero_info
+
+from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
+from visionfeed.core.lightning.run import TrainingData, TrainingRun
+from visionfeed.core.lightning.signatures import argument_types
+from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.loading.selection import selection_of
+from visionfeed.core.samples.cache import Cache
+from visionfeed.core.samples.cache.layout import cache_folder
+from visionfeed.core.samples.cache.opening import open_cache
+from visionfeed.core.task import SetT, Task
+from visionfeed.downloads.install import download
+from visionfeed.errors import DatasetError, require
+
+_BUILT_FROM_ARGUMENTS = "_catalog", "_training_data", "train_set", "val_sets", "test_sets", "predict_sets"
+
+
+class Sets(Arguments, Generic[SetT]):
+    """The part of a DataModule that lists its datasets."""
+
+    task_description: ClassVar[Task[Any, Any]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._said: set[str] = set()
+        if self.download:  # only then, since this hook makes every process of the job wait for the others
+            self.prepare_data = self._download  # type: ignore[method-assign]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """What was built with an argument's old value is built again."""
+        super().__setattr__(name, value)
+        if name in argument_types(type(self)) and name not in LOADER_ARGUMENTS:
+            for built in _BUILT_FROM_ARGUMENTS:
+                vars(self).pop(built, None)
+        if name == "train_set":
+            vars(self).pop("_training_data", None)
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names, by label. In detection, 0 is the background."""
+        return self._catalog.label_names
+
+    @property
+    def num_classes(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def train_set(self) -> SetT:
+        return self._new_set(self._catalog.train(), training=True)
+
+    @cached_property
+    def val_sets(self) -> list[SetT]:
+        return [self._new_set(listing) for listing in self._catalog.val()]
+
+    @cached_property
+    def test_sets(self) -> list[SetT]:
+        return [self._new_set(listing) for listing in self._catalog.test()] or self.val_sets
+
+    @cached_property
+    def predict_sets(self) -> list[SetT]:
+        return [self._new_set(listing, cached=False) for listing in self._catalog.predict(self.predict_dataset)]
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if name != "recipe":
+            return super()._checked(name, value)
+        task = self.task_description
+        if value is None:
+            return task.default_recipe()
+        expected = f"a {task.recipe_type.__name__}, such as {task.default_recipe.__name__}()"
+        require(isinstance(value, task.recipe_type), name, value, expected)
+        return value
+
+    def _download(self) -> None:
+        for source in each_given(self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
+            if isinstance(source, Source):
+                download(absolute(source.root), source.downloads(), self.download_from)
+
+    @cached_property
+    def _catalog(self) -> Catalog[Any]:
+        if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
+            self._download()
+        return new_catalog(self)
+
+    def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
+        dataset = self.task_description.new_set(listing, self._catalog, self.classes, self._own_arguments(), training)
+        for source in self._catalog.sources.guesses():
+            self._say_once(f"{source.root} is read as {type(source).__name__}")
+        noun = "sample" if len(dataset) == 1 else "samples"
+        rank_zero_info(f"{type(self).__name__}: {dataset.name} has {len(dataset):,} {noun}")
+        if cached:
+            dataset.cache = self._open_cache(dataset)
+        return cast(SetT, dataset)
+
+    def _say_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            rank_zero_info(f"{type(self).__name__}: {message}")
+
+    def _open_cache(self, dataset: SetT) -> Cache | None:
+        folder = cache_folder(self.cache)
+        if folder is None:
+            return None
+        if self._catalog.contains(folder):
+            raise DatasetError(folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache")
+        limit = self._own_arguments().cache_limit
+        return open_cache(dataset, folder, limit, self._catalog.all_sources()[0].folder)
+
+    @cached_property
+    def _training_data(self) -> TrainingData:
+        catalog = self._catalog
+        arguments = self._own_arguments()
+        is_balanced = getattr(arguments, "balanced", False)  # only the tasks with classes have this argument
+        return TrainingData(
+            dataset=self.train_set,
+            balance=self.task_description.balance(self.train_set, catalog) if is_balanced else None,
+            sources=catalog.all_sources(),
+            has_hold_out=any(catalog.holds_out(source) for source in catalog.training_sources()),
+            selection=selection_of(arguments),
+        )
+
+    def _new_run(self) -> TrainingRun:
+        return TrainingRun(self, self._training_data, self.task_description.batch_size)
+
+
+def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
+    """For the DataModule itself, and for tools, which must not disturb what it has listed."""
+    arguments = dm._own_arguments()
+    arguments._check_combinations()
+    return dm.task_description.catalog_type(arguments)
