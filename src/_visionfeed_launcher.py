@@ -8,10 +8,10 @@ import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
 TRAINING = {
-    "fit": "Train a model.",
-    "validate": "Score a model on the validation sets.",
-    "test": "Score a model on the test sets.",
-    "predict": "Write a model's predictions.",
+    "fit": "Train a model: fit TASK DIR, or from a config.",
+    "validate": "Score a model on the validation sets of a config.",
+    "test": "Score a model: test CKPT DIR, or from a config.",
+    "predict": "Write and draw predictions: predict CKPT PHOTOS, or from a config.",
 }
 TOOLS = {
     "check": "Decode a dataset and report every problem in it.",
@@ -23,11 +23,10 @@ TOOLS = {
     "demo": "Train each task briefly on generated data.",
 }
 _EXAMPLES = """examples:
-  visionfeed demo
-  visionfeed download CUB ~/data/cub
-  visionfeed check detection ~/data/VOCdevkit
-  visionfeed preview --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
-  visionfeed fit --config configs/segmentation/cityscapes_dfn.yaml --data.dataset.root ~/data/cityscapes
+  visionfeed check detection ~/my-export
+  visionfeed fit detection ~/my-export
+  visionfeed predict lightning_logs/version_0/checkpoints/best.ckpt ~/photos
+  visionfeed fit --config cityscapes_dfn --data.dataset.root ~/data/cityscapes
 
 `visionfeed COMMAND --help` lists a command's options."""
 
@@ -45,10 +44,18 @@ def command_parsers() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
     return parser, parsers
 
 
+def asks_for_help(args: list[str]) -> bool:
+    return not args or args[0] in ("-h", "--help")
+
+
+def print_help() -> None:
+    parser, _ = command_parsers()
+    parser.print_help()
+
+
 def launch() -> None:
-    if sys.argv[1:] in ([], ["-h"], ["--help"]):
-        parser, _ = command_parsers()
-        parser.print_help()
+    if asks_for_help(sys.argv[1:]):
+        print_help()
         return
 
     from visionfeed.cli import main

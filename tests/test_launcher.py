@@ -20,7 +20,7 @@ def test_the_help_imports_no_large_library(args):
         from _visionfeed_launcher import launch
         launch()
     """
-    assert "Train a model." in printed_by(program, *args)
+    assert "Train a model" in printed_by(program, *args)
 
 
 def test_importing_the_package_first_gives_lightning_the_short_names():

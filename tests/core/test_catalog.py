@@ -152,7 +152,7 @@ def test_datasets_must_agree_on_their_classes(tmp_path):
     first, other = pets(tmp_path / "a", train=1), pets(tmp_path / "b", ["cat", "fox"], train=1)
     with pytest.raises(DatasetError, match=r"b: its classes differ from the first dataset's: dog, fox"):
         ClassificationDataModule([first, other]).setup()
-    with pytest.raises(DatasetError, match=r"b: its classes differ from the first dataset's: fox"):
+    with pytest.raises(DatasetError, match=r"b: has classes that the training data lacks: fox"):
         ClassificationDataModule(first, val_dataset=other).setup()
 
 

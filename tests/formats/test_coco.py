@@ -6,7 +6,6 @@ import pytest
 from tests.formats.files import boxes, coco, ids, photo, read_all, stems, write
 from visionfeed import DatasetError, DatasetWarning, DetectionDataModule, SegmentationDataModule
 from visionfeed.detection import COCODetection
-from visionfeed.detection.record import category_ids_of
 from visionfeed.segmentation import COCOSegmentation
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
@@ -122,14 +121,14 @@ def test_records_carry_the_annotated_area(tmp_path):
 
 def test_each_split_has_its_own_category_ids(tmp_path):
     write(tmp_path, {"train.json": cats("a.jpg"), "val.json": coco({"a.jpg": CAT}, ["dog", "cat"]), "a.jpg": ...})
-    assert category_ids_of(COCODetection(tmp_path), "train") == {"cat": 3, "dog": 7}
-    assert category_ids_of(COCODetection(tmp_path), "val") == {"cat": 7, "dog": 3}
+    assert dict(COCODetection(tmp_path)._class_ids("train")) == {"cat": 3, "dog": 7}
+    assert dict(COCODetection(tmp_path)._class_ids("val")) == {"cat": 7, "dog": 3}
 
     class WithoutSplit(COCODetection):
         def category_ids(self):
             return {"cat": 99}
 
-    assert category_ids_of(WithoutSplit(tmp_path), "train") == {"cat": 99}
+    assert dict(WithoutSplit(tmp_path)._class_ids("train")) == {"cat": 99}
 
 
 @pytest.mark.parametrize(

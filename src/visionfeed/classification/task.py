@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from torch import Tensor
 from torchmetrics import Metric
 
-from visionfeed.classification import drawing
+from visionfeed.classification import drawing, overlay
 from visionfeed.classification.catalog import ClassificationCatalog
 from visionfeed.classification.dataset import ClassificationSet
+from visionfeed.classification.deit import DeiT
 from visionfeed.classification.fine_grained import FineGrained
 from visionfeed.classification.metric import Accuracy, checked
 from visionfeed.classification.recipe import ClassificationRecipe
@@ -34,6 +35,7 @@ class Classification(Task[ClassificationRecord, ClassificationSet]):
     set_type = ClassificationSet
     recipe_type = ClassificationRecipe
     default_recipe = FineGrained
+    recipes = FineGrained, DeiT
     batch_size = 16
     eval_batch_size = 32
     predictions_have_places = False
@@ -52,6 +54,11 @@ class Classification(Task[ClassificationRecord, ClassificationSet]):
 
     def metric(self, dataset: ClassificationSet, **options: Any) -> Metric:
         return Accuracy(dataset, **options)
+
+    def draw_prediction(
+        self, image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float
+    ) -> Array:
+        return overlay.draw(image, prediction["probabilities"], classes)
 
     def save_prediction(
         self, dataset: ClassificationSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

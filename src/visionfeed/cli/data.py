@@ -1,70 +1,86 @@
-"""The DataModule that a tool's command line describes."""
+"""The DataModule that a command line describes."""
 
-import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import yaml
 from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningDataModule
 
-from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.recognition.layouts import recognize
+from visionfeed.cli.configs import is_inline
+from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.listing.recognition.layouts import better_fits_in_other_tasks, recognize
+from visionfeed.core.listing.source import absolute
+from visionfeed.core.task import Task
 from visionfeed.errors import DatasetError
 from visionfeed.formats.text import read_yaml
 from visionfeed.tasks import DATAMODULES
+
+Section = dict[str, Any]  # the `data` of a config
 
 SOURCES = {
     source.__name__: (module, source) for module in DATAMODULES.values() for source in module.task_description.sources
 }
 
 
-def split_overrides(args: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The tool's own arguments, and the `--data.…` ones with their values."""
-    own: list[str] = []
-    overrides: list[str] = []
-    value_follows = False
-    for arg in args:
-        is_flag = arg.startswith(("--data.", "--data="))
-        (overrides if is_flag or value_follows else own).append(arg)
-        value_follows = is_flag and "=" not in arg
-    return own, overrides
-
-
-def from_configs(files: Sequence[str], overrides: Sequence[str]) -> DataModule[Any]:
+def from_configs(files: Sequence[str], overrides: Sequence[str]) -> AnyDataModule:
     """Only the `data` sections count, so no model is imported or built."""
-    if not (sections := list(_data_sections(files))):
+    sections = sections_of(files)
+    if not sections:
         raise DatasetError(files[0], "has no `data` section", "Give a training config, or a task and a path", "config")
-    return _instantiate(sections, overrides)
+    return instantiate(sections, overrides)
 
 
-def from_path(kind: str, path: str, overrides: Sequence[str]) -> DataModule[Any]:
+def from_path(kind: str, path: str, overrides: Sequence[str]) -> AnyDataModule:
     """`kind` is a task, which recognises the layout, or the name of a source."""
-    root = os.path.abspath(os.path.expanduser(path))  # or a folder called 2007 would be read as a number
+    return instantiate([section_for_path(kind, path, overrides)], overrides)
+
+
+def datamodule_for(kind: str) -> type[AnyDataModule]:
+    return DATAMODULES[kind] if kind in DATAMODULES else SOURCES[kind][0]
+
+
+def section_for_path(kind: str, path: str, overrides: Sequence[str]) -> Section:
+    """The path stays bare, unless the overrides set arguments of its source."""
+    root = str(absolute(path))  # or a folder called 2007 would be read as a number
+    datamodule = datamodule_for(kind)
+    if kind in SOURCES:
+        return _described(datamodule, dataset=_described(SOURCES[kind][1], root=root))
     names_a_source = any(flag.partition("=")[0] == "--data.dataset" for flag in overrides)
     sets_source_arguments = any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides)
-    if kind in DATAMODULES and sets_source_arguments and not names_a_source:
-        kind = type(recognize(root, DATAMODULES[kind].task_description.sources)).__name__
-    if kind in DATAMODULES:
-        return _instantiate([_described(DATAMODULES[kind], dataset=root)], overrides)
-    module, source = SOURCES[kind]
-    return _instantiate([_described(module, dataset=_described(source, root=root))], overrides)
+    if sets_source_arguments and not names_a_source:
+        source = type(recognize(root, datamodule.task_description.sources))
+        return _described(datamodule, dataset=_described(source, root=root))
+    return _described(datamodule, dataset=root)
 
 
-def _data_sections(files: Sequence[str]) -> Iterator[Any]:
-    for config in map(read_yaml, files):
-        if isinstance(config, dict) and config.get("data"):
-            yield config["data"]
+def sections_of(configs: Sequence[str]) -> list[Section]:
+    contents = [yaml.safe_load(config) if is_inline(config) else read_yaml(config) for config in configs]
+    return [config["data"] for config in contents if isinstance(config, dict) and config.get("data")]
 
 
-def _described(cls: type, **arguments: Any) -> dict[str, Any]:
-    return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": arguments}
-
-
-def _instantiate(sections: Sequence[Any], overrides: Sequence[str]) -> DataModule[Any]:
+def instantiate(sections: Sequence[Section], overrides: Sequence[str]) -> AnyDataModule:
     parser = ArgumentParser(prog="visionfeed", exit_on_error=False)
     parser.add_argument("--config", action="config")
     parser.add_subclass_arguments(LightningDataModule, "data", required=True)
     configs = [f"--config={yaml.safe_dump({'data': section})}" for section in sections]
-    dm: DataModule[Any] = parser.instantiate(parser.parse_args([*configs, *overrides])).data
+    dm: AnyDataModule = parser.instantiate(parser.parse_args([*configs, *overrides])).data
     return dm
+
+
+@contextmanager
+def suspecting_the_task(task: Task[Any, Any], path: str) -> Iterator[None]:
+    """A loose layout may take another task's dataset for its own, and then fail for a reason that misleads."""
+    try:
+        yield
+    except DatasetError as error:
+        others = better_fits_in_other_tasks(absolute(path), task.sources)
+        if not others:
+            raise
+        cause = f"cannot be read for {task.name}; it looks like {' or '.join(others)}"
+        raise DatasetError(absolute(path), cause, "Check the task and the folder", "layout") from error
+
+
+def _described(cls: type, **arguments: Any) -> Section:
+    return {"class_path": f"{cls.__module__}.{cls.__name__}", "init_args": arguments}

@@ -1,12 +1,17 @@
-"""What the command prints when something is wrong."""
+"""What the command prints when something is wrong, and what it keeps Lightning from printing."""
 
+import logging
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from jsonargparse import ArgumentError
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+
 from visionfeed.cli.remedies import with_flags
-from visionfeed.errors import DatasetWarning
+from visionfeed.errors import BadArgument, DatasetError, DatasetWarning
 
 # For a value that fits no member of a union, jsonargparse reports every type that it has tried, nested:
 #
@@ -23,8 +28,20 @@ _FRAMING = re.compile(
 _MOST_REASONS = 3
 
 
-def is_from_parser(error: Exception) -> bool:
-    return "Union subtypes" in str(error)
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """A user's mistake ends the program with a message. Anything else keeps its traceback."""
+    try:
+        yield
+    except DatasetError as error:
+        sys.exit(f"error: {with_flags(error)}")
+    except BadArgument as error:
+        sys.exit(f"error: {error}")
+    except (ArgumentError, ValueError) as error:
+        is_from_parser = isinstance(error, ArgumentError) or "Union subtypes" in str(error)
+        if not is_from_parser:
+            raise
+        sys.exit(f"error: {condense(error)}\n`visionfeed COMMAND --help` lists the options.")
 
 
 def condense(error: Exception) -> str:
@@ -68,3 +85,22 @@ def plain_warnings() -> Iterator[None]:
         yield
     finally:
         warnings.formatwarning = usual
+
+
+@contextmanager
+def without_lightnings_advice() -> Iterator[None]:
+    """The short commands make the choices that Lightning would question, such as the number of workers."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=PossibleUserWarning)
+        warnings.filterwarnings("ignore", ".*LeafSpec")  # between Lightning and torch
+        yield
+
+
+@contextmanager
+def without_lightnings_info() -> Iterator[None]:
+    before = logging.root.manager.disable
+    logging.disable(logging.INFO)
+    try:
+        yield
+    finally:
+        logging.disable(before)

@@ -55,6 +55,7 @@ class Task(ABC, Generic[R, SetT]):
     set_type: type[SetT]
     recipe_type: ClassVar[type]  # the base of its recipes
     default_recipe: ClassVar[type[Recipe]]
+    recipes: ClassVar[tuple[type[Recipe], ...]]  # the built-in ones
     batch_size: ClassVar[int]  # the defaults
     eval_batch_size: ClassVar[int]
     first_object_label: ClassVar[int] = 0  # those below it stand for the background
@@ -86,7 +87,8 @@ class Task(ABC, Generic[R, SetT]):
             maps_back=self.predictions_have_places,
             source_type=type(listing.source) if listing.source else None,
         )
-        dataset.take_ids_from(listing.source or catalog.all_sources()[0], listing.split, catalog.name_in_use)
+        class_ids = listing.source._class_ids(listing.split) if listing.source else catalog.class_ids
+        dataset.take_ids(class_ids, catalog.name_in_use)
         return dataset
 
     def balance(self, dataset: SetT, catalog: Catalog[R]) -> Balance:
@@ -118,6 +120,12 @@ class Task(ABC, Generic[R, SetT]):
         self, dataset: SetT, index: int, prediction: Mapping[str, Array], folder: Path, name: str
     ) -> list[Row]:
         """Write one image's pictures under this file name, and return its rows of the task's table."""
+
+    @abstractmethod
+    def draw_prediction(
+        self, image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float
+    ) -> Array:
+        """The image, uint8 [H, W, 3], with its prediction drawn on it."""
 
     def save_table(self, dataset: SetT, rows: list[Row], folder: Path) -> Path:
         """Write the rows of all images, if the task has a table, and say where the predictions are."""

@@ -3,20 +3,20 @@
 import itertools
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from torch import Tensor
 
 from visionfeed.core.listing.classes import ClassNumbers
-from visionfeed.core.listing.source import Source
+from visionfeed.core.listing.source import ClassIds
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
 from visionfeed.core.samples.moving import with_objects
 from visionfeed.detection.boxes import dropped
 from visionfeed.detection.recipe import DetectionRecipe
-from visionfeed.detection.record import DetectionRecord, DetectionSource, category_ids_of
+from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import require, warn
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.boxes import clip_boxes, corner_scale, resize_boxes
@@ -86,10 +86,10 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     def decode_details(self, record: DetectionRecord) -> object:
         return record.size
 
-    def take_ids_from(self, source: Source[DetectionRecord], split: str | None, rename: Rename) -> None:
+    def take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         """A merged class has the id of the first of its parts, and a class that this source lacks has a free one."""
         ids: dict[int, int | str] = {}
-        for name, own_id in category_ids_of(cast(DetectionSource, source), split).items():
+        for name, own_id in class_ids:
             if label := self._numbers.get(rename(name) or ""):
                 ids.setdefault(label, own_id)
         labels = range(1, len(self.classes))

@@ -8,7 +8,7 @@ import numpy as np
 from visionfeed.core.samples.fields import Sample
 from visionfeed.detection.priors import resolve_priors
 from visionfeed.detection.recipe import DetectionRecipe
-from visionfeed.drawing.grid import PLAIN, Grid, class_colors, shortened
+from visionfeed.drawing.grid import PLAIN, Grid, class_colors, is_light, shortened
 from visionfeed.imaging.arrays import Array, Color
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def _name(axes: "Axes", box: Array, name: str, color: Color) -> None:
         ha="right" if at_right else "left",
         va="top" if at_top else "bottom",
         fontsize=8.5,
-        color="black" if np.dot(color, (0.3, 0.59, 0.11)) > 140 else "white",
+        color="black" if is_light(color) else "white",
         bbox={"facecolor": np.divide(color, 255), "linewidth": 0, "pad": 1.5},
         annotation_clip=False,
         **PLAIN,

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from visionfeed.core.listing.source import Source
+from visionfeed.core.listing.source import ClassIds, Source
 from visionfeed.imaging.arrays import Size
 
 
@@ -35,9 +35,7 @@ class DetectionSource(Source[DetectionRecord]):
         """The dataset's own id of each class, for writing predictions. With `split`, as that split numbers them."""
         return {name: number for number, name in enumerate(self.class_names(), 1)}
 
-
-def category_ids_of(source: DetectionSource, split: str | None) -> Mapping[str, int | str]:
-    """A user's source may define `category_ids` without `split`."""
-    if "split" in inspect.signature(source.category_ids).parameters:
-        return source.category_ids(split=split)
-    return source.category_ids()
+    def _class_ids(self, split: str | None) -> ClassIds:
+        takes_split = "split" in inspect.signature(self.category_ids).parameters  # a user's source need not
+        ids = self.category_ids(split=split) if takes_split else self.category_ids()
+        return list(ids.items())

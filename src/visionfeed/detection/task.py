@@ -13,15 +13,17 @@ from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.task import BoxSize, Row, SampleOptions, Task
-from visionfeed.detection import drawing
+from visionfeed.detection import drawing, overlay
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
+from visionfeed.detection.detr import DETR
 from visionfeed.detection.metric import AveragePrecision
 from visionfeed.detection.predictions import checked, to_original
 from visionfeed.detection.recipe import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.ssd import SSD
 from visionfeed.detection.truth import with_dropped_boxes
+from visionfeed.detection.yolo import YOLO
 from visionfeed.errors import DatasetWarning, Problem
 from visionfeed.formats.writing import save_text
 from visionfeed.imaging.arrays import Array
@@ -37,6 +39,7 @@ class Detection(Task[DetectionRecord, DetectionSet]):
     set_type = DetectionSet
     recipe_type = DetectionRecipe
     default_recipe = SSD
+    recipes = SSD, YOLO, DETR
     batch_size = 32
     eval_batch_size = 10
     first_object_label = 1
@@ -66,6 +69,11 @@ class Detection(Task[DetectionRecord, DetectionSet]):
 
     def metric(self, dataset: DetectionSet, **options: Any) -> Metric:
         return AveragePrecision(dataset, **options)
+
+    def draw_prediction(
+        self, image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float
+    ) -> Array:
+        return overlay.draw(image, prediction, classes, min_score)
 
     def save_prediction(
         self, dataset: DetectionSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

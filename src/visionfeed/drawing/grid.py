@@ -37,6 +37,11 @@ def class_colors(labels: Sequence[int], num_classes: int) -> dict[int, Color]:
     return colors
 
 
+def is_light(color: Color) -> bool:
+    """Whether text on this colour should be black."""
+    return bool(np.dot(color, (0.3, 0.59, 0.11)) > 140)
+
+
 def printable(text: str) -> str:
     """Without control codes, which a terminal would obey, and bytes of a file name that are no letters."""
     return "".join(letter if letter.isprintable() else "?" for letter in text)

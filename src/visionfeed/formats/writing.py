@@ -13,6 +13,11 @@ def save_png(path: Path, pixels: Array) -> None:
     Image.fromarray(pixels).save(path)
 
 
+def save_jpeg(path: Path, pixels: Array) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, quality=90, subsampling=0)  # which keeps thin coloured lines sharp
+
+
 def save_text(path: Path, text: str) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode(errors="backslashreplace"))  # a file's name need not be valid UTF-8

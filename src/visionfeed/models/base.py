@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
 from lightning.pytorch import LightningModule
-from torch import Tensor
+from torch import Tensor, nn
 from torchmetrics import Metric
 
 from visionfeed.core.lightning.datamodule import AnyDataModule, DataModule
@@ -18,6 +18,9 @@ from visionfeed.core.task import Task
 from visionfeed.models.lockstep import Lockstep, is_last_batch
 
 MetricT = TypeVar("MetricT", bound=Metric)
+
+MODEL_KEY = "visionfeed_model"  # in a checkpoint
+MODEL_RECORD_VERSION = 1
 
 
 class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
@@ -83,6 +86,15 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     def predict_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> list[Prediction]:
         with self._in_lockstep(batch_idx, dataloader_idx):
             return self.predict(batch)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Lightning records a model's class only under its CLI."""
+        is_users_own = not type(self).__module__.startswith("visionfeed.")
+        checkpoint[MODEL_KEY] = {"version": MODEL_RECORD_VERSION, "name": type(self).__name__, "own": is_users_own}
+
+    def _class_layers(self) -> list[nn.Module]:
+        """The layers whose weights mean nothing for other classes."""
+        return []
 
     def _evaluate(self, images: Tensor) -> Any:
         """A forward pass outside training, which the other ranks join."""

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import timm
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.task import Classification
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
+from visionfeed.models.backbones import create_network
 from visionfeed.models.base import ReferenceModel
 from visionfeed.models.metrics import WithLoss
 
@@ -39,10 +39,9 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         super().__init__()
         self.save_hyperparameters()
         self.frozen = frozen
-        network: Any = timm.create_model(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
+        network = create_network(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
         self.network = network.requires_grad_(not frozen)
-        classifiers = network.get_classifier()
-        for classifier in classifiers if isinstance(classifiers, tuple) else [classifiers]:  # distilled models have two
+        for classifier in self._class_layers():
             classifier.requires_grad_(True)
 
     def forward(self, image: Tensor) -> Tensor:
@@ -66,6 +65,10 @@ class ClassificationModel(ReferenceModel[WithLoss]):
     def score(self, metric: WithLoss, batch: Batch, dataset: ClassificationSet) -> None:
         logits = self._evaluate(batch["image"]).float()
         metric.update(_predictions(logits), batch, F.cross_entropy(logits, batch["label"], reduction="none"))
+
+    def _class_layers(self) -> list[nn.Module]:
+        classifiers = self.network.get_classifier()
+        return list(classifiers) if isinstance(classifiers, tuple) else [classifiers]  # distilled models have two
 
 
 def _predictions(logits: Tensor) -> list[Prediction]:

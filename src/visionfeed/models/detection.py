@@ -122,6 +122,9 @@ class DetectionModel(ReferenceModel[Metric]):
     def score(self, metric: Metric, batch: Batch, dataset: DetectionSet) -> None:
         metric.update(self.predict(batch), batch)
 
+    def _class_layers(self) -> list[nn.Module]:
+        return list(self.heads)
+
     def _best_boxes(self, boxes: Tensor, scores: Tensor) -> Prediction:
         """From each prior's box [P, 4] and its scores without the background [P, K - 1]."""
         best, places = scores.flatten().topk(min(_CANDIDATES_PER_BOX * self.max_boxes, scores.numel()))

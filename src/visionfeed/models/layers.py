@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from visionfeed.models.backbones import create_network
 
 
 class Features(nn.Module):
@@ -14,7 +15,7 @@ class Features(nn.Module):
 
     def __init__(self, name: str, pretrained: bool, **options: Any) -> None:
         super().__init__()
-        network: Any = timm.create_model(name, pretrained=pretrained, features_only=True, **options)
+        network = create_network(name, pretrained, features_only=True, **options)
         self.network = network
         self.channels: list[int] = network.feature_info.channels()
         self.strides: list[int] = network.feature_info.reduction()

@@ -106,6 +106,9 @@ class SegmentationModel(ReferenceModel[Metric]):
             batch = as_own_original(batch)
         metric.update(self.predict(batch), batch)
 
+    def _class_layers(self) -> list[nn.Module]:
+        return [self.mask_head]
+
     def _class_scores(self, image: Tensor) -> Tensor:
         def logits_of(part: Tensor) -> Tensor:
             logits: Tensor = self._evaluate(part)[0]

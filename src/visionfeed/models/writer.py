@@ -14,6 +14,7 @@ from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.samples.dataset import ImageSet
+from visionfeed.errors import require_probability
 from visionfeed.models.base import datasets_of
 from visionfeed.models.outputs import SetOutput
 
@@ -23,17 +24,25 @@ class PredictionWriter(Callback):
 
     Args:
         folder: Where to write; never inside a dataset. With null, nothing is written.
+        draw: Also draw each prediction on its image, and save that as a JPEG.
+        min_score: The score from which a box is drawn. The JSON has all boxes.
     """
 
-    def __init__(self, folder: str | Path | None = "predictions") -> None:
+    def __init__(
+        self, folder: str | Path | None = "predictions", *, draw: bool = False, min_score: float = 0.3
+    ) -> None:
+        require_probability("min_score", min_score)
         self.folder = folder
+        self.draw = draw
+        self.min_score = min_score
         self._outputs: list[SetOutput] = []
 
     def on_predict_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         datasets = datasets_of(trainer.predict_dataloaders)
         if self.folder is not None and all(isinstance(dataset, ImageSet) for dataset in datasets):
             roots = list(_dataset_folders(trainer.datamodule))  # type: ignore[attr-defined]
-            self._outputs = [SetOutput(absolute(self.folder), dataset, roots) for dataset in datasets]
+            folder = absolute(self.folder)
+            self._outputs = [SetOutput(folder, dataset, roots, self.draw, self.min_score) for dataset in datasets]
 
     def on_predict_batch_end(
         self,
@@ -60,6 +69,8 @@ class PredictionWriter(Callback):
                 rows = {index: rows for shard in shards for index, rows in shard.items()}
                 path = output.finish([row for index in sorted(rows) for row in rows[index]])
                 rank_zero_info(f"Wrote the predictions for {output.dataset.name} to {path}")
+                if output.picture_folder:
+                    rank_zero_info(f"Drew them on their images in {output.picture_folder}")
         self._outputs = []
         trainer.strategy.barrier()
 

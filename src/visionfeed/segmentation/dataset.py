@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NotRequired, TypedDict, cast
+from typing import NotRequired, TypedDict
 
 import cv2
 import numpy as np
 from torch import Tensor
 
-from visionfeed.core.listing.source import Source
+from visionfeed.core.listing.source import ClassIds
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Sample
@@ -18,7 +18,7 @@ from visionfeed.imaging.geometry import Window, pad
 from visionfeed.segmentation.edges import find_edges
 from visionfeed.segmentation.masks import MAX_CLASSES
 from visionfeed.segmentation.recipe import SegmentationRecipe
-from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
+from visionfeed.segmentation.record import SegmentationRecord
 from visionfeed.segmentation.relabelling import read_relabelled
 
 
@@ -67,15 +67,17 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     def decode_details(self, record: SegmentationRecord) -> object:
         return record.mask, record.values, record.new_labels, len(self.classes)
 
-    def take_ids_from(self, source: Source[SegmentationRecord], split: str | None, rename: Rename) -> None:
-        values = cast(SegmentationSource, source).submission_values()
-        if values and list(source.class_names()) != list(self.classes):
-            # A merged class is written as the first of its parts.
-            by_name = {
-                rename(name): value for name, value in reversed(list(zip(source.class_names(), values, strict=True)))
-            }
-            values = [by_name[name] for name in self.classes] if set(self.classes) <= set(by_name) else None
-        self.submission_values = values
+    def take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
+        names = [name for name, _ in class_ids]
+        values = [int(value) for _, value in class_ids]
+        if names == list(self.classes):
+            self.submission_values = values
+            return
+        by_new_name: dict[str | None, int] = {}
+        for name, value in zip(names, values, strict=True):
+            by_new_name.setdefault(rename(name), value)  # a merged class is written as the first of its parts
+        if by_new_name.keys() >= set(self.classes):
+            self.submission_values = [by_new_name[name] for name in self.classes]
 
     def _checked_mask(self, mask: Array, size: Size) -> Array:
         require(mask.shape == size, "the mask from a transform", mask.shape, f"{size}")

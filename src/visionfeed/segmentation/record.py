@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from visionfeed.core.listing.source import Source
+from visionfeed.core.listing.source import ClassIds, Source
 from visionfeed.formats.shapes import Shape
 from visionfeed.imaging.arrays import Color, Size
 
@@ -40,3 +40,7 @@ class SegmentationSource(Source[SegmentationRecord]):
     def submission_values(self) -> Sequence[int] | None:
         """The value that stands for each label in the dataset's own files, where that is not the label itself."""
         return None
+
+    def _class_ids(self, split: str | None) -> ClassIds:
+        values = self.submission_values()
+        return list(zip(self.class_names(), values, strict=False)) if values else ()

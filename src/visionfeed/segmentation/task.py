@@ -13,11 +13,13 @@ from visionfeed.core.samples.fields import Sample
 from visionfeed.core.task import Row, Task
 from visionfeed.formats.writing import save_png
 from visionfeed.imaging.arrays import IGNORE, Array
-from visionfeed.segmentation import drawing
+from visionfeed.segmentation import drawing, overlay
 from visionfeed.segmentation.catalog import SegmentationCatalog
 from visionfeed.segmentation.dataset import SegmentationSet
+from visionfeed.segmentation.deeplab import DeepLab
 from visionfeed.segmentation.dfn import DFN
 from visionfeed.segmentation.metric import Overlap
+from visionfeed.segmentation.mmseg import MMSeg
 from visionfeed.segmentation.predictions import checked, to_original
 from visionfeed.segmentation.recipe import SegmentationRecipe
 from visionfeed.segmentation.record import SegmentationRecord
@@ -32,6 +34,7 @@ class Segmentation(Task[SegmentationRecord, SegmentationSet]):
     set_type = SegmentationSet
     recipe_type = SegmentationRecipe
     default_recipe = DFN
+    recipes = DFN, DeepLab, MMSeg
     batch_size = 16
     eval_batch_size = 1
 
@@ -46,6 +49,11 @@ class Segmentation(Task[SegmentationRecord, SegmentationSet]):
 
     def metric(self, dataset: SegmentationSet, **options: Any) -> Metric:
         return Overlap(dataset, **options)
+
+    def draw_prediction(
+        self, image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float
+    ) -> Array:
+        return overlay.draw(image, prediction["mask"], classes)
 
     def save_prediction(
         self, dataset: SegmentationSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

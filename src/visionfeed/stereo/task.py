@@ -15,12 +15,14 @@ from visionfeed.core.task import FileReader, Row, Task
 from visionfeed.formats.writing import save_png
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.decode import read_values
-from visionfeed.stereo import drawing
+from visionfeed.stereo import drawing, overlay
 from visionfeed.stereo.catalog import StereoCatalog
 from visionfeed.stereo.dataset import StereoSet
 from visionfeed.stereo.metric import StereoErrors
 from visionfeed.stereo.monodepth import Monodepth
+from visionfeed.stereo.monodepth2 import Monodepth2
 from visionfeed.stereo.predictions import checked, to_original
+from visionfeed.stereo.raft_stereo import RAFTStereo
 from visionfeed.stereo.recipe import StereoRecipe
 from visionfeed.stereo.record import StereoRecord
 from visionfeed.stereo.sources import KITTIRaw
@@ -36,6 +38,7 @@ class Stereo(Task[StereoRecord, StereoSet]):
     set_type = StereoSet
     recipe_type = StereoRecipe
     default_recipe = Monodepth
+    recipes = Monodepth, Monodepth2, RAFTStereo
     batch_size = 8
     eval_batch_size = 8
     has_float_labels = True
@@ -52,6 +55,11 @@ class Stereo(Task[StereoRecord, StereoSet]):
 
     def metric(self, dataset: StereoSet, **options: Any) -> Metric:
         return StereoErrors(dataset, **options)
+
+    def draw_prediction(
+        self, image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float
+    ) -> Array:
+        return overlay.draw(image, prediction)
 
     def save_prediction(
         self, dataset: StereoSet, index: int, prediction: Mapping[str, Array], folder: Path, name: str

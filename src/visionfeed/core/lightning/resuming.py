@@ -7,6 +7,7 @@ from typing import Any
 from lightning.pytorch import Trainer
 
 from visionfeed.core.lightning import loop_state
+from visionfeed.core.lightning.description import describe
 from visionfeed.core.lightning.run import TrainingRun, warn_of_corrections
 from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.loading.selection import require_same_selection, selection_of
@@ -20,6 +21,7 @@ def state_of(dm: Sets[Any]) -> dict[str, Any]:
         "classes": list(dm.classes),
         "recipe": dm.recipe.settings(),
         "selection": selection_of(dm._own_arguments()),
+        "description": describe(dm),
     }
     if dm.trainer and (run := _run_being_trained(dm, dm.trainer)):
         stream = run.stream(loop_state.trainer_shard(dm.trainer).ranks)

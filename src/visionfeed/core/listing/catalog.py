@@ -3,6 +3,8 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Generic, NamedTuple
 
@@ -11,7 +13,7 @@ from visionfeed.core.listing.division import Pool, divide
 from visionfeed.core.listing.leaks import groups_on_both_sides
 from visionfeed.core.listing.recognition.unused import review
 from visionfeed.core.listing.rules import Options, RecordRules, first_splits
-from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.source import ClassIds, R, Source, absolute
 from visionfeed.errors import DatasetError, StrPath, raise_or_warn, warn
 from visionfeed.formats.garbage_collection import collector_paused
 
@@ -32,6 +34,16 @@ class Catalog(RecordRules[R]):
         super().__init__(options)
         self._held_out: list[Listing[R]] | None = None  # kept, to save listing the training splits twice
         self._trained_groups: set[str | None] = set()
+
+    @cached_property
+    def listed_classes(self) -> Sequence[str]:
+        """As the sources name them, before any is renamed or dropped."""
+        return self.training_sources()[0].class_names()
+
+    @cached_property
+    def class_ids(self) -> ClassIds:
+        """Those of the first source, which also serve for images from anywhere else."""
+        return self.training_sources()[0]._class_ids(split=None)
 
     @collector_paused()
     def train(self) -> Listing[R]:
@@ -81,9 +93,11 @@ class Catalog(RecordRules[R]):
 
     def _folder_of_images(self, given: StrPath) -> Listing[R]:
         path = absolute(given)
+        if not path.exists():
+            raise DatasetError(path, "does not exist", "Check the path of the images to predict on", "layout")
         records = list(self.bare_images(path))
         if not records:
-            raise DatasetError(path, "holds no images", "Give a folder of images as predict_dataset", "layout")
+            raise DatasetError(path, "holds no images", "Give an image or a folder of images to predict on", "layout")
         return Listing(re.sub(r"\W+", "_", path.stem), records)
 
     def _validation_splits(self) -> list[Listing[R]]:

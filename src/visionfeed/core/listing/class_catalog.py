@@ -50,6 +50,10 @@ class ClassCatalog(Catalog[R]):
         return classes
 
     @cached_property
+    def listed_classes(self) -> Sequence[str]:
+        return self._classes_of_all_sources() if self.changes_classes else self.classes
+
+    @cached_property
     def classes_before_keeping(self) -> list[str]:
         """Those of all training sources, after `class_map`."""
         table = self._table_of_all_classes()
@@ -80,7 +84,9 @@ class ClassCatalog(Catalog[R]):
     def require_usable_for_evaluation(self, source: Source[R]) -> None:
         extra = _folded(self._classes_of(source)) - _folded(self.classes)
         remedy = "Rename or drop those classes, as in class_map={'old': 'new', 'junk': None}"
-        _refuse_differences(source, sorted(extra), remedy)
+        if extra:
+            cause = f"has classes that the training data lacks: {examples(sorted(extra))}"
+            raise DatasetError(source.folder, cause, remedy, "unknown class")
         self._require_same_order(source, self.classes)
 
     def splits_by_group(self, records: Sequence[R]) -> bool:
@@ -109,10 +115,13 @@ class ClassCatalog(Catalog[R]):
         return table
 
     def _table_of_all_classes(self) -> ClassTable:
+        return ClassTable(self._classes_of_all_sources(), self.class_map)
+
+    def _classes_of_all_sources(self) -> list[str]:
         # Evaluation data is not opened before its stage, unless it may have classes of its own to map or drop.
         needs_all = self.options.class_map or self.options.keep_classes
         sources = self.all_sources() if needs_all else self.training_sources()
-        return ClassTable(union(source.class_names() for source in sources), self.class_map)
+        return union(source.class_names() for source in sources)
 
     @cached_property
     def _kept_classes(self) -> list[str]:

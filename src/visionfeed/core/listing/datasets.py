@@ -7,6 +7,7 @@ from typing import Any, Generic
 
 from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.stand_in import StandIn
 from visionfeed.errors import StrPath
 
 OneDataset = StrPath | Source[Any]
@@ -49,6 +50,6 @@ class SourceFinder(Generic[R]):
             if path not in self._recognized:
                 self._recognized[path] = recognize(given, self._known)
             return self._recognized[path]
-        if not isinstance(given, self._base):
+        if not isinstance(given, (self._base, StandIn)):
             raise TypeError(f"expected a path or a {self._base.__name__}, not {given!r}")
         return given

@@ -30,6 +30,8 @@ class Record(Protocol):
 R = TypeVar("R", bound=Record)
 FileKind = Literal["list", "box table", "mask table", "COCO", "CVAT"]  # of a file that names many images
 
+ClassIds = Sequence[tuple[str, int | str]]  # each class's name, with the id that the dataset's own files give it
+
 
 class LayoutMatch(IntEnum):
     """How well a bare path matches a source. The best match wins, and a tie is an error."""
@@ -86,6 +88,10 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
 
     def _corrections(self) -> Iterable[str]:
         """What release 0.1.0 read wrongly in this very dataset, for the warning on resuming one of its checkpoints."""
+        return ()
+
+    def _class_ids(self, split: str | None) -> ClassIds:
+        """For writing predictions. Without any, they are written with their labels."""
         return ()
 
     def _doubts(self) -> Iterable[Problem]:

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from visionfeed.core.listing.index import Index
-from visionfeed.core.listing.source import R, Source
+from visionfeed.core.listing.source import ClassIds, R
 from visionfeed.core.samples import transform as transforms
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.context import BatchWork, Context
@@ -72,7 +72,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """What `read_files` uses besides the files. Other changes to the labels leave the cache valid."""
         return None
 
-    def take_ids_from(self, source: Source[R], split: str | None, rename: Rename) -> None:
+    def take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         """Note what the dataset's own files call each class, for writing predictions."""
 
     # The path of a sample.

@@ -43,6 +43,8 @@ def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]
     if readers and root.is_file() and root.suffix.lower() in TABLE_SUFFIXES:
         remedy = f"Write {source_line(readers[0], root.parent, train=root.name)}"
         return DatasetError(root, "is a table, and a bare path names a dataset's folder", remedy, "layout")
+    if root.is_dir() and not any(root.iterdir()):
+        return DatasetError(root, "is empty", "Give the folder that holds the images and their labels", "layout")
     names = [source.__name__ for source in known]
     cause = f"fits none of {', '.join(names)}"
     if root.is_dir():
@@ -52,20 +54,28 @@ def _fits_nothing(path: str | os.PathLike[str], known: Sequence[type[Source[R]]]
     explained = folders.explained(error)
     if explained is not error:
         return explained
-    other_tasks = _matches_in_other_tasks(root, known[-1])
+    other_tasks = better_fits_in_other_tasks(root, known)
     if other_tasks:
         error = DatasetError(root, f"{cause}; it looks like {' or '.join(other_tasks)}", remedy, "layout")
     return with_table_advice(error, known[-1])
 
 
-def _matches_in_other_tasks(root: Path, tried: SourceType) -> list[str]:
-    matches = {}
-    for source in built_in_sources():
-        if task_of(source) != task_of(tried):
-            with suppress(DatasetError):
-                matches[f"{source.__name__} data, for {task_of(source)}"] = source._match(root)
-    best_match = max([LayoutMatch.GENERAL, *matches.values()])
-    return [description for description, match in matches.items() if match == best_match]
+def better_fits_in_other_tasks(root: Path, known: Sequence[SourceType]) -> list[str]:
+    """The layouts of other tasks that fit a folder better than any of these, in words."""
+    if not root.is_dir():
+        return []
+    own_best = max(_match_or_none(source, root) for source in known)
+    others = [source for source in built_in_sources() if task_of(source) != task_of(known[0])]
+    matches = {source: _match_or_none(source, root) for source in others}
+    best = max([LayoutMatch.GENERAL, *matches.values()])
+    fitting = [source for source, match in matches.items() if match == best > own_best]
+    return [f"{source.__name__} data, for {task_of(source)}" for source in fitting]
+
+
+def _match_or_none(source: SourceType, root: Path) -> LayoutMatch:
+    with suppress(DatasetError):
+        return source._match(root)
+    return LayoutMatch.NONE
 
 
 def _refuse_lookalike(source: Source[R]) -> None:

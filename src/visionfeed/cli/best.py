@@ -1,0 +1,48 @@
+"""Keeping a run's best and last checkpoints."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+from torch import Tensor
+
+from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.errors import BadArgument, examples
+
+
+@dataclass(frozen=True, kw_only=True)
+class Best:
+    """Keep best.ckpt and last.ckpt, and end the run with the best one's scores.
+
+    Args:
+        metric: The score of the first validation set that decides, such as top1, voc_map, miou or loss.
+        mode: Whether the highest or the lowest score is the best.
+    """
+
+    metric: str
+    mode: Literal["max", "min"] = "max"
+
+    def callbacks(self, dm: AnyDataModule) -> list[ModelCheckpoint]:
+        """With nothing to validate on, the best checkpoint is the last."""
+        monitor = f"{dm.val_sets[0].name}/{self.metric}" if dm.val_sets else None
+        return [BestCheckpoint(filename="best", monitor=monitor, mode=self.mode), ModelCheckpoint(filename="last")]
+
+
+class BestCheckpoint(ModelCheckpoint):
+    """Of equal scores the later one wins, since a small validation set reaches its top score long before the model."""
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        logged = trainer.callback_metrics
+        if trainer.state.fn == "fit" and not trainer.sanity_checking and self.monitor and self.monitor not in logged:
+            raise BadArgument(
+                f"the best checkpoint is chosen by {self.monitor}, and the model logs only {examples(logged, 10)}."
+                " Give another --best.metric, or --best null"
+            )
+        super().on_validation_end(trainer, pl_module)
+
+    def check_monitor_top_k(self, trainer: Trainer, current: Tensor | None = None) -> bool:
+        if current is None:
+            return False
+        is_tie = bool(current == self.kth_value) or bool(self.kth_value.isinf())  # Lightning keeps NaN as infinity
+        return super().check_monitor_top_k(trainer, current) or is_tie

@@ -1,0 +1,127 @@
+"""`predict CKPT PHOTOS` and `test CKPT DIR`, which need neither the config nor the training data."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.cli import LightningArgumentParser
+
+from visionfeed.cli import data, messages, words
+from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand, long_command
+from visionfeed.cli.training import LINKS, as_list
+from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.description import arguments_from
+from visionfeed.core.lightning.sets import new_catalog
+from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, examples, warn
+from visionfeed.models import PredictionWriter
+
+_TRAINER_DEFAULTS: dict[str, Any] = {"devices": 1, "logger": False, "enable_checkpointing": False}
+_WRITER_DEFAULTS: dict[str, Any] = {"draw": True}
+
+
+class Restored(NamedTuple):
+    trainer: Trainer
+    model: LightningModule
+    dm: AnyDataModule
+
+
+def predict(args: Sequence[str]) -> None:
+    with messages.without_lightnings_advice():
+        trainer, model, dm = _restore("predict", args)
+        trainer.predict(model, datamodule=dm, return_predictions=False)
+
+
+def test(args: Sequence[str]) -> None:
+    with messages.without_lightnings_advice():
+        trainer, model, dm = _restore("test", args)
+        with data.suspecting_the_task(dm.task_description, args[1]):
+            _warn_if_all_is_scored(dm)
+            dm.setup("test")
+        trainer.test(model, datamodule=dm)
+
+
+def _restore(command: str, args: Sequence[str]) -> Restored:
+    given = words.positionals(args)
+    if len(given) != 2:
+        raise BadArgument(f"give a checkpoint and one folder, as in `visionfeed {command} best.ckpt DIR`")
+    checkpoint, folder = Checkpoint(given[0]), given[1]
+    data_flags, other_flags = words.split_section(args[2:], "data")
+    try:
+        checkpoint.require_self_contained()
+    except NeedsLongCommand as reason:
+        raise BadArgument(
+            f"{checkpoint.path} cannot be used alone, because {reason}. With its config and its training data, run:\n"
+            f"  {long_command(command, checkpoint, folder)}"
+        ) from None
+
+    options = _options(command, checkpoint.model_type(), other_flags)
+    dm = _datamodule(command, checkpoint, folder, data_flags)
+    model = _model(checkpoint, options["model"])
+    writer = PredictionWriter(**_WRITER_DEFAULTS | options["predictions"])
+    return Restored(_trainer(writer, options["trainer"]), model, dm)
+
+
+def _options(command: str, model_type: type, flags: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """Only what the flags give. The parser never sees the checkpoint, since it builds any class that a value names."""
+    parser = LightningArgumentParser(prog=f"visionfeed {command} CKPT DIR", exit_on_error=False)
+    sections = {"trainer": Trainer, "model": model_type, "predictions": PredictionWriter}
+    for section, cls in sections.items():
+        parser.add_class_arguments(cls, section, skip=set(LINKS), instantiate=False, fail_untyped=False)
+    parsed = parser.instantiate_classes(parser.parse_args(list(flags), defaults=False))
+    return {section: parsed[section].as_dict() if section in parsed else {} for section in sections}
+
+
+def _datamodule(command: str, checkpoint: Checkpoint, folder: str, flags: Sequence[str]) -> AnyDataModule:
+    """The flags describe the folder as if it were the `dataset`, whose place the checkpoint's classes then take."""
+    if any(flag.startswith("--data.recipe") for flag in flags):
+        other_way = long_command(command, checkpoint, folder)
+        raise BadArgument(f"the checkpoint fixes the recipe. To change it, add those flags to:\n  {other_way}")
+    description = checkpoint.description()
+    dm = data.from_path(description["task"], folder, flags)
+    setattr(dm, f"{command}_dataset", dm.dataset)
+    for name, stored in arguments_from(description, dm.task_description, checkpoint.path).items():
+        setattr(dm, name, _overridden(name, stored, getattr(dm, name)))
+    if command == "test" and hasattr(dm, "join_classes"):
+        dm.join_classes = True  # so that the folder may have fewer classes, or another order
+    _require_trained_classes(dm, checkpoint)
+    return dm
+
+
+def _overridden(name: str, stored: Any, given: Any) -> Any:
+    if name == "class_map" and given:
+        return (stored or {}) | given
+    if name in ("pixel_range", "keep_classes") and given:
+        return given
+    return stored
+
+
+def _require_trained_classes(dm: AnyDataModule, checkpoint: Checkpoint) -> None:
+    trained = checkpoint.classes or []
+    if dm.classes != trained:
+        cause = f"was trained on the classes {examples(trained)}, which the flags change to {examples(dm.classes)}"
+        remedy = "Map only the folder's own class names, onto those of the checkpoint or to null"
+        raise DatasetError(checkpoint.path, cause, remedy, "checkpoint")
+
+
+def _model(checkpoint: Checkpoint, options: dict[str, Any]) -> LightningModule:
+    model_type = checkpoint.model_type()
+    model = model_type(**checkpoint.model_arguments(model_type) | options)
+    try:
+        model.load_state_dict(checkpoint.weights)
+    except RuntimeError:
+        remedy = "Leave out the --model flags that change the network, such as backbone and width"
+        raise DatasetError(checkpoint.path, "has weights that do not fit the model", remedy, "checkpoint") from None
+    return model
+
+
+def _trainer(writer: PredictionWriter, options: dict[str, Any]) -> Trainer:
+    callbacks = [writer, *as_list(options.get("callbacks"))]
+    return Trainer(**_TRAINER_DEFAULTS | options | {"callbacks": callbacks})
+
+
+def _warn_if_all_is_scored(dm: AnyDataModule) -> None:
+    for source, split in new_catalog(dm).splits("test"):
+        if split in source.splits("train") and source.test is None:
+            cause = f"has no validation or test split, so all of {split!r} is scored"
+            remedy = "If the model was trained on these images, the scores are too high"
+            warn([DatasetWarning(source.folder, cause, remedy, "leak")])

@@ -1,0 +1,120 @@
+"""`fit TASK DIR`: LightningCLI's `fit`, with a preset that is fitted to the folder's data."""
+
+import math
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import yaml
+from lightning.pytorch.utilities import rank_zero_info
+
+from visionfeed.cli import configs, data, messages, training, words
+from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand
+from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.sets import new_catalog
+from visionfeed.drawing.grid import printable
+from visionfeed.errors import BadArgument, DatasetError, examples
+from visionfeed.formats.text import read_yaml
+from visionfeed.tasks import DATAMODULES
+
+PRESETS = Path(__file__).parent / "presets"
+
+_LARGEST_BATCH = 16
+_SMALLEST_BATCH = 4  # for the sake of batch norm, unless there are fewer images
+_LEAST_STEPS = 8  # in an epoch, or a few images would be seen too seldom to learn from
+_NETWORK_ARGUMENTS = "backbone", "backbone_args", "width"
+
+
+def fit(args: Sequence[str]) -> None:
+    kind, folder = _kind_and_folder(words.positionals(args))
+    flags = args[2:]
+    data_flags, _ = words.split_section(flags, "data")
+    task = data.datamodule_for(kind).task_description
+
+    preset = _preset(task.name, flags)
+    data_arguments = preset["data"]["init_args"]
+    data_arguments |= data.section_for_path(kind, folder, data_flags)["init_args"]
+    users_sections = data.sections_of(words.values_of(flags, *configs.FLAGS))
+    dm = data.instantiate([preset["data"], *users_sections], data_flags)
+    dm.cache = None
+    with messages.without_lightnings_info(), data.suspecting_the_task(task, folder):
+        summary = _summary(dm)
+    rank_zero_info(summary)
+    data_arguments |= _batches(dm)
+
+    with messages.without_lightnings_advice():
+        training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags])
+
+
+def _preset(task: str, flags: Sequence[str]) -> dict[str, Any]:
+    preset: dict[str, Any] = read_yaml(PRESETS / f"{task}.yaml")
+    data_arguments = preset["data"]["init_args"]
+    own_recipe = data_arguments["recipe"]["class_path"].rpartition(".")[2]
+    if any(recipe.rpartition(".")[2] != own_recipe for recipe in words.values_of(flags, "--data.recipe")):
+        del data_arguments["recipe"]  # or the other recipe would inherit its size
+    preset["model"]["init_args"] |= _network_to_start_from(task, flags)
+    return preset
+
+
+def _kind_and_folder(given: Sequence[str]) -> tuple[str, str]:
+    tasks = ", ".join(DATAMODULES)
+    if len(given) != 2:
+        raise BadArgument(f"give a task and one folder, as in `visionfeed fit detection DIR`. The tasks are {tasks}")
+    kind, folder = given
+    known = [*DATAMODULES, *data.SOURCES]
+    if kind not in known:
+        nearest = get_close_matches(kind, known, n=1)
+        suggestion = f" Did you mean {nearest[0]}?" if nearest else ""
+        raise BadArgument(f"{kind!r} is not a task.{suggestion} The tasks are {tasks}")
+    return kind, folder
+
+
+def _summary(dm: AnyDataModule) -> str:
+    """Listing every set now also brings up any fault of the data before the training, and not after it."""
+    tests = [] if dm.test_sets is dm.val_sets else dm.test_sets
+    uses = {"Training": [dm.train_set], "Validation": dm.val_sets, "Test": tests}
+    sources = new_catalog(dm).all_sources()
+    lines = {"Layout": "; ".join(f"{type(source).__name__}, at {source.root}" for source in sources)}
+    if classes := dm.task_description.object_classes(dm.classes):
+        lines["Classes"] = f"{len(classes)} ({examples(classes, 10)})"
+    for use, sets in uses.items():
+        counts = [_counted(len(dataset), dataset.name) for dataset in sets]
+        lines[use] = ", ".join(counts) or "none"
+    return "\n".join(f"{title:12}{printable(text)}" for title, text in lines.items())
+
+
+def _counted(count: int, set_name: str) -> str:
+    images = "1 image" if count == 1 else f"{count:,} images"
+    if set_name == "train":
+        return images
+    return f"{images}, held out of training" if set_name.endswith("holdout") else f"{images} in {set_name}"
+
+
+def _batches(dm: AnyDataModule) -> dict[str, int]:
+    """A batch and an epoch that suit the number of images. What the user has set is kept."""
+    count = len(dm.train_set)
+    settings = {}
+    batch_size = dm.batch_size or dm.global_batch_size
+    if batch_size is None:
+        largest = min(_LARGEST_BATCH, dm.task_description.batch_size, max(count, 2))
+        batch_size = settings["batch_size"] = min(largest, max(_SMALLEST_BATCH, count // 4))
+    if math.ceil(count / batch_size) < _LEAST_STEPS:
+        settings["steps_per_epoch"] = _LEAST_STEPS
+    return settings
+
+
+def _network_to_start_from(task: str, flags: Sequence[str]) -> dict[str, Any]:
+    """With `--init_from`, the checkpoint's network takes the place of the preset's."""
+    paths = words.values_of(flags, "--init_from")
+    if not paths or paths[-1] == "null":
+        return {}
+    checkpoint = Checkpoint(paths[-1])
+    try:
+        trained_for = checkpoint.description()["task"]
+        stored = checkpoint.model_arguments(checkpoint.model_type())
+    except NeedsLongCommand:
+        return {}
+    if trained_for != task:
+        raise DatasetError(checkpoint.path, f"was trained for {trained_for}", f"Give one for {task}", "checkpoint")
+    return {name: stored[name] for name in _NETWORK_ARGUMENTS if name in stored}

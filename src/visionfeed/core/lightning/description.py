@@ -1,0 +1,71 @@
+"""A DataModule in plain values, from which a checkpoint can be tested and predicted with, without its training data."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from visionfeed.core.lightning.name_clashes import users_classes
+from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.listing.stand_in import StandIn
+from visionfeed.core.task import Task
+
+Description = Mapping[str, Any]
+
+_SHAPE_THE_SAMPLES = "pixel_range", "class_map", "keep_classes"  # the arguments that evaluation needs as they were
+
+
+def describe(dm: Sets[Any]) -> Description:
+    """Where evaluation depends on a user's own code, this only names that code."""
+    task = dm.task_description
+    if own_code := _own_code(dm):
+        return {"task": task.name, "own_code": own_code}
+    catalog = dm._catalog
+    description = {
+        "task": task.name,
+        "own_code": (),
+        "recipe": type(dm.recipe).__name__,
+        "recipe_arguments": asdict(dm.recipe),
+        "arguments": {name: getattr(dm, name) for name in _SHAPE_THE_SAMPLES if hasattr(dm, name)},
+        "listed_classes": catalog.listed_classes,
+        "class_ids": catalog.class_ids,
+    }
+    return dict(_plain(description))
+
+
+def arguments_from(description: Description, task: Task[Any, Any], checkpoint: Path) -> dict[str, Any]:
+    """The arguments of a DataModule that has the described classes and recipe, and no data."""
+    recipe_types = {recipe.__name__: recipe for recipe in task.recipes}
+    recipe = recipe_types[description["recipe"]](**description["recipe_arguments"])
+    stand_in = StandIn(checkpoint, classes=description["listed_classes"], class_ids=description["class_ids"])
+    stored = {name: value for name, value in description["arguments"].items() if name in _SHAPE_THE_SAMPLES}
+    return {"dataset": stand_in, "recipe": recipe, "val_fraction": 0, **stored}
+
+
+def _own_code(dm: Sets[Any]) -> tuple[str, ...]:
+    parts = []
+    if users_classes(type(dm)):
+        parts.append(f"the DataModule {type(dm).__name__}")
+    if type(dm.recipe) not in dm.task_description.recipes:
+        parts.append(f"the recipe {type(dm.recipe).__name__}")
+    if dm.eval_transform is not None:
+        parts.append("an eval_transform")
+    return tuple(parts)
+
+
+def _plain(value: Any) -> Any:
+    """Without NumPy's types and the like, which `weights_only` refuses to load."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return tuple(map(_plain, value))
+    return str(value)

@@ -1,0 +1,32 @@
+"""What takes the place of a checkpoint's training data, where that data is no longer at hand."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from visionfeed.core.listing.source import ClassIds, Source, absolute
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandIn(Source[Any]):
+    """A source of any task that has the classes of the training data, and no samples. Its root is the checkpoint."""
+
+    classes: Sequence[str]
+    class_ids: ClassIds
+
+    @property
+    def folder(self) -> Path:
+        return absolute(self.root)
+
+    def class_names(self) -> Sequence[str]:
+        return self.classes
+
+    def default_splits(self, stage: str) -> Sequence[str]:
+        return ()
+
+    def records(self, split: str) -> Iterable[Any]:
+        return ()
+
+    def _class_ids(self, split: str | None) -> ClassIds:
+        return self.class_ids

@@ -1,0 +1,28 @@
+"""Predicted boxes, drawn on their photo."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from visionfeed.drawing.grid import class_colors, shortened
+from visionfeed.drawing.photo import Photo
+from visionfeed.imaging.arrays import Array
+
+
+def draw(image: Array, prediction: Mapping[str, Array], classes: Sequence[str], min_score: float) -> Array:
+    boxes = prediction["boxes"]
+    labels = prediction["labels"].astype(int)
+    scores = prediction["scores"]
+    colors = class_colors(range(len(classes)), len(classes))
+    weakest_first = np.argsort(scores)  # so that the best box is on top
+    drawn = [box for box in weakest_first if scores[box] >= min_score and np.isfinite(boxes[box]).all()]
+
+    photo = Photo(image)
+    for box in drawn:
+        photo.box(boxes[box], colors[labels[box]])
+    for box in drawn:  # after all outlines, none of which may cross a name
+        name = shortened(classes[labels[box]], 20)
+        photo.name_box(boxes[box], f"{name} {scores[box]:.2f}", colors[labels[box]])
+    if not drawn:
+        photo.caption([f"No box scores {min_score:g}; the best has {scores.max(initial=0):.2f}"])
+    return photo.pixels()
