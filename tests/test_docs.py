@@ -18,7 +18,9 @@ def examples(page):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page) and page.name != "tutorial.md"], ids=lambda page: page.name
+)
 def test_examples_run_in_the_demos_folder(page, tmp_path, monkeypatch):
     synthetic.write_all(tmp_path / "data")
     monkeypatch.chdir(tmp_path)

@@ -30,7 +30,9 @@ def make_subclass(task, roots, monkeypatch, attributes=(), **options):
 
 
 def stream_and_state(dm):
-    return epochs(dm.train_dataloader()), dm.state_dict()
+    state = dm.state_dict()
+    del state["description"]  # which names a subclass
+    return epochs(dm.train_dataloader()), state
 
 
 def test_every_argument_that_is_new_is_guarded():

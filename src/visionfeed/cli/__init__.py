@@ -1,5 +1,6 @@
 """The `visionfeed` command."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -19,17 +20,26 @@ def main(argv: Sequence[str] | None = None) -> None:
 def _run(args: list[str]) -> None:
     command = next((arg for arg in args if arg in TRAINING | TOOLS), None)  # LightningCLI takes a config before it
     if command not in TRAINING:
+        _find_users_modules()
         commands.run(args)
         return
 
     from visionfeed.cli import from_checkpoint, from_folder, training  # they import the models, and timm with them
 
-    is_short_form = args[0] == command and bool(words.positionals(args[1:]))
-    if is_short_form and command == "fit":
-        from_folder.fit(args[1:])
-    elif is_short_form and command == "predict":
+    short_form = command if args[0] == command and words.positionals(args[1:]) else None
+    if short_form == "predict":
         from_checkpoint.predict(args[1:])
-    elif is_short_form and command == "test":
+    elif short_form == "test":
         from_checkpoint.test(args[1:])
+    elif short_form == "fit":
+        _find_users_modules()
+        from_folder.fit(args[1:])
     else:
+        _find_users_modules()
         training.run(args)
+
+
+def _find_users_modules() -> None:
+    """Let `--model my_model.Net` import from the working folder, which an installed script does not search."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())

@@ -67,7 +67,7 @@ def _options(command: str, model_type: type, flags: Sequence[str]) -> dict[str, 
     sections = {"trainer": Trainer, "model": model_type, "predictions": PredictionWriter}
     for section, cls in sections.items():
         parser.add_class_arguments(cls, section, skip=set(LINKS), instantiate=False, fail_untyped=False)
-    parsed = parser.instantiate_classes(parser.parse_args(list(flags), defaults=False))
+    parsed = parser.instantiate(parser.parse_args(list(flags), defaults=False))
     return {section: parsed[section].as_dict() if section in parsed else {} for section in sections}
 
 
@@ -115,8 +115,9 @@ def _model(checkpoint: Checkpoint, options: dict[str, Any]) -> LightningModule:
 
 
 def _trainer(writer: PredictionWriter, options: dict[str, Any]) -> Trainer:
-    callbacks = [writer, *as_list(options.get("callbacks"))]
-    return Trainer(**_TRAINER_DEFAULTS | options | {"callbacks": callbacks})
+    arguments = _TRAINER_DEFAULTS | options
+    arguments["callbacks"] = [writer, *as_list(options.get("callbacks"))]
+    return Trainer(**arguments)
 
 
 def _warn_if_all_is_scored(dm: AnyDataModule) -> None:

@@ -1,6 +1,7 @@
 """`fit TASK DIR`: LightningCLI's `fit`, with a preset that is fitted to the folder's data."""
 
 import math
+import os
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -48,13 +49,19 @@ def fit(args: Sequence[str]) -> None:
 
 
 def _preset(task: str, flags: Sequence[str]) -> dict[str, Any]:
+    """Another recipe or model has its own defaults, and does not inherit the preset's arguments."""
     preset: dict[str, Any] = read_yaml(PRESETS / f"{task}.yaml")
-    data_arguments = preset["data"]["init_args"]
-    own_recipe = data_arguments["recipe"]["class_path"].rpartition(".")[2]
-    if any(recipe.rpartition(".")[2] != own_recipe for recipe in words.values_of(flags, "--data.recipe")):
-        del data_arguments["recipe"]  # or the other recipe would inherit its size
     preset["model"]["init_args"] |= _network_to_start_from(task, flags)
+    sections = {"--data.recipe": preset["data"]["init_args"]["recipe"], "--model": preset["model"]}
+    for flag, section in sections.items():
+        if any(_names_another_class(value, section["class_path"]) for value in words.values_of(flags, flag)):
+            del section["init_args"]
     return preset
+
+
+def _names_another_class(value: str, class_path: str) -> bool:
+    is_name = all(part.isidentifier() for part in value.split(".")) and not os.path.isfile(value)
+    return is_name and value.rpartition(".")[2] != class_path.rpartition(".")[2]
 
 
 def _kind_and_folder(given: Sequence[str]) -> tuple[str, str]:

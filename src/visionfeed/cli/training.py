@@ -47,6 +47,7 @@ class TrainingCLI(LightningCLI):
             warnings.filterwarnings("ignore", ".*configure_optimizers` will be overridden")
             warnings.filterwarnings("ignore", ".*LeafSpec")  # between Lightning and torch
             warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")  # nothing is held out
+            warnings.filterwarnings("ignore", "Be aware that when using `ckpt_path`.*BestCheckpoint")  # only in `fit`
             super().__init__(
                 datamodule_class=DataModule,
                 subclass_mode_data=True,

@@ -9,14 +9,9 @@ import yaml
 from PIL import Image
 
 from visionfeed import mean_and_std
-from visionfeed.cli import data, main
+from visionfeed.cli import configs, data, main
 
-CONFIG = str(Path(__file__).parents[1] / "configs/segmentation/cityscapes_dfn.yaml")
-
-
-@pytest.fixture(autouse=True)
-def _elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+CONFIG = str(Path(__file__).parents[2] / "configs/segmentation/cityscapes_dfn.yaml")
 
 
 def exit_of(*args):
@@ -92,6 +87,21 @@ def test_a_mistake_gets_a_message(args, message, capsys):
     code = exit_of(*args.split())
     assert code
     assert message in f"{code} {capsys.readouterr().err}"
+
+
+@pytest.mark.parametrize("name", ["voc_ssd300", "detection/voc_ssd300.yaml", "configs/detection/voc_ssd300.yaml"])
+def test_a_published_config_is_found_by_name_unless_a_file_has_it(name):
+    (_, located) = configs.located(["--config", name])
+    assert Path(located).samefile(Path(CONFIG).parents[1] / "detection/voc_ssd300.yaml")
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text("{}")
+    assert configs.located([f"--config={name}"]) == [f"--config={name}"]
+
+
+def test_a_config_in_another_folder_is_not_taken_for_a_published_one():
+    assert "the nearest are voc_ssd300" in exit_of("check", "--config", "mine/voc_ssd300.yaml")
+    names = [path.stem for path in configs.PUBLISHED.glob("*/*.yaml")]
+    assert len(set(names)) == len(names)
 
 
 def test_a_real_process_is_terse_and_imports_little(generated):
