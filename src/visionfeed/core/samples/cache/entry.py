@@ -44,8 +44,8 @@ def can_pack(pixels: Pixels) -> bool:
     return all(array.dtype.kind not in "OV" for array in pixels.arrays.values())
 
 
-def pack(name: str, state: int, pixels: Pixels) -> list[Block]:
-    """The entry in pieces, to save a copy. Each array keeps its order in memory, which its recipe chose for speed."""
+def pack(name: str, state: int, pixels: Pixels) -> bytes:
+    """Each array keeps its order in memory, which its recipe chose for speed."""
     places = []
     array_blocks: list[Block] = []
     offset = 0
@@ -57,7 +57,7 @@ def pack(name: str, state: int, pixels: Pixels) -> list[Block]:
     description = json.dumps(places).encode()
     description += _padding(_DESCRIPTION_START + len(description))
     blocks = [_HEADER.pack(state, *pixels.original_size, len(description)), description, *array_blocks]
-    return [_checksum(name, blocks), *blocks]
+    return b"".join([_checksum(name, blocks), *blocks])
 
 
 def is_intact(name: str, contents: Contents) -> bool:

@@ -8,12 +8,11 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
 
-from visionfeed.core.samples.cache.entry import Block, Contents
+from visionfeed.core.samples.cache.entry import Contents
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger
 
@@ -85,13 +84,13 @@ class Store:
             raise NoRoom(shortage)
         return shortage is None
 
-    def write(self, name: str, blocks: Sequence[Block]) -> None:
+    def write(self, name: str, contents: bytes) -> None:
         _make_folder(os.path.dirname(self.layout.entry(name)))
         partial = self.layout.new_partial()
         try:
             with open(partial, "xb") as file:
-                file.writelines(blocks)
-            self._ledger.add(name, partial, sum(map(len, blocks)), self._limit)
+                file.write(contents)  # at once, so that Linux caches it in large pieces, which are quicker to read
+            self._ledger.add(name, partial, len(contents), self._limit)
         finally:
             remove(partial)
 
