@@ -15,6 +15,7 @@ import torch
 from tests.harness import TASKS, epochs, fingerprints, make, noisy
 from visionfeed import pad_collate
 from visionfeed.classification import FineGrained
+from visionfeed.core.loading.delivery import Recycler
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -39,6 +40,14 @@ def test_kept_batches_and_views_are_never_overwritten(large, compact):
 
 def test_memory_that_was_let_go_is_used_again(large):
     assert len({batch["image"].data_ptr() for batch in large(num_workers=0)}) <= 2
+
+
+def test_a_batch_of_a_slightly_different_shape_uses_that_memory_too():
+    memory = Recycler()
+    memory.empty((1000, 1100), np.float32).fill(7)
+    smaller = memory.empty((1001, 1050), np.float32)
+    assert (smaller == 7).all()
+    assert torch.from_numpy(smaller).untyped_storage().nbytes() == 1001 * 1050 * 4  # which is what torch.save writes
 
 
 def test_few_descriptors_suffice_for_keeping_every_batch(generated):

@@ -1,17 +1,19 @@
 """Handing a batch over to its caller, from memory that the loader goes on using."""
 
+import math
 import weakref
 from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
-from visionfeed.core.loading.finish import copy_into, finish, finish_into
+from visionfeed.core.loading.finish import finish, finish_into
 from visionfeed.core.samples.recipe import Recipe
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Array, round_up
 
 _WORTH_RECYCLING = 1 << 20  # bytes
 
@@ -20,15 +22,15 @@ def deliver(
     arrays: Mapping[str, Array], recipe: Recipe, compact: bool, device: torch.device, memory: "Recycler"
 ) -> Batch:
     """Copy borrowed arrays into a batch that belongs to the caller: on the device, and finished unless compact."""
-    borrowed = {key: torch.from_numpy(array) for key, array in arrays.items()}
     if device.type != "cpu":
-        batch = {key: _sent(tensor, device) for key, tensor in borrowed.items()}
+        batch = {key: _sent(torch.from_numpy(array), device) for key, array in arrays.items()}
         return batch if compact else finish(batch, recipe)
-    batch = dict(borrowed) if compact else finish_into(borrowed, recipe, memory.empty)
-    for key, tensor in borrowed.items():
-        if batch[key] is tensor:  # finishing has not copied it
-            batch[key] = copy_into(memory.empty(tensor, tensor.dtype), tensor)
-    return batch
+    owned = {} if compact else finish_into(arrays, recipe, memory.empty)
+    for key, array in arrays.items():
+        if key not in owned:
+            owned[key] = memory.empty(array.shape, array.dtype)
+            owned[key][...] = array
+    return {key: torch.from_numpy(owned[key]) for key in arrays}
 
 
 def _sent(tensor: Tensor, device: torch.device) -> Tensor:
@@ -43,14 +45,14 @@ class Recycler:
     def __init__(self) -> None:
         self._spare: deque[Array] = deque(maxlen=8)
 
-    def empty(self, like: Tensor, dtype: torch.dtype) -> Tensor:
-        size = like.numel() * dtype.itemsize
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
         if size < _WORTH_RECYCLING:
-            return torch.empty(like.shape, dtype=dtype, device="cpu")
-        block = self._block(size)
-        lease = np.frombuffer(block.data, np.uint8)  # every view and tensor keeps this array alive
+            return np.empty(shape, dtype)
+        block = self._block(_block_size(size))
+        lease = np.frombuffer(block.data[:size], dtype)  # every view and tensor keeps this array alive
         weakref.finalize(lease, self._spare.append, block)
-        return torch.from_numpy(lease).view(dtype).reshape(like.shape)
+        return lease.reshape(shape)
 
     def _block(self, size: int) -> Array:
         for _ in range(len(self._spare)):
@@ -59,3 +61,8 @@ class Recycler:
                 return block
             self._spare.append(block)
         return np.empty(size, np.uint8)
+
+
+def _block_size(size: int) -> int:
+    """One of two sizes in each doubling, so that batches of varying shape can use each other's blocks."""
+    return round_up(size, 2 ** (size.bit_length() - 2))

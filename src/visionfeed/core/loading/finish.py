@@ -1,6 +1,6 @@
 """The only float work: a compact uint8 batch becomes what the model takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import cycle
 
 import cv2
@@ -8,12 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.core.loading.collate import Batch, holds_labels
+from visionfeed.core.loading.collate import Allocate, Batch, holds_labels
 from visionfeed.core.samples.fields import SIZE, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.imaging.arrays import Array
-
-Empty = Callable[[Tensor, torch.dtype], Tensor]  # gives a tensor of the same shape, and of this type
 
 
 def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
@@ -31,20 +29,22 @@ def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
     return finished
 
 
-def finish_into(batch: Mapping[str, Tensor], recipe: Recipe, empty: Empty) -> Batch:
-    """The same on the CPU, in one pass over memory, and without torch's threads, which would compete with workers."""
-    finished = dict(batch)
-    for key in _label_maps(batch, recipe):
-        finished[key] = copy_into(empty(batch[key], torch.int64), batch[key])
-    gains, offsets = _gains_and_offsets(recipe)
-    for key in _images(batch, recipe):
-        finished[key] = empty(batch[key], torch.float32)
-        images = finished[key].numpy()
-        planes = batch[key].numpy().reshape(-1, *images.shape[-2:])
-        for plane, normalized, gain, offset in zip(planes, images.reshape(planes.shape), cycle(gains), cycle(offsets)):
-            cv2.addWeighted(plane, gain, plane, 0, offset, normalized, cv2.CV_32F)
-        if SIZE in batch:
-            _zero_padding(images, batch[SIZE].tolist())
+def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) -> dict[str, Array]:
+    """The same on the CPU, in one pass over memory, and without torch's threads, which would compete with workers.
+
+    The result has only the fields that finishing applies to.
+    """
+    fields = fields_of(recipe)
+    finished = {}
+    for key, array in batch.items():
+        if holds_labels(fields[key], array.dtype.kind == "f"):
+            finished[key] = allocate(array.shape, np.int64)
+            finished[key][...] = array
+        elif fields[key] is Kind.IMAGE and array.dtype == np.uint8:
+            finished[key] = allocate(array.shape, np.float32)
+            _normalize(array, finished[key], recipe)
+            if SIZE in batch:
+                _zero_padding(finished[key], batch[SIZE].tolist())
     return finished
 
 
@@ -52,11 +52,6 @@ def unnormalize(image: Tensor, recipe: Recipe) -> Tensor:
     mean = image.new_tensor(recipe.mean)[:, None, None]
     std = image.new_tensor(recipe.std)[:, None, None]
     return (image * std + mean).clamp(0, 1)
-
-
-def copy_into(target: Tensor, source: Tensor) -> Tensor:
-    np.copyto(target.numpy(), source.numpy())
-    return target
 
 
 def _images(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
@@ -77,6 +72,13 @@ def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
     return gains, offsets
 
 
+def _normalize(images: Array, normalized: Array, recipe: Recipe) -> None:
+    gains, offsets = _gains_and_offsets(recipe)
+    planes = images.reshape(-1, *images.shape[-2:])
+    for plane, place, gain, offset in zip(planes, normalized.reshape(planes.shape), cycle(gains), cycle(offsets)):
+        cv2.addWeighted(plane, gain, plane, 0, offset, place, cv2.CV_32F)
+
+
 def _padding(images: Tensor, sizes: Tensor) -> Tensor:
     """True beyond each image's size. It is a mask, since reading the sizes would wait for the device."""
     per_image = [-1] + [1] * (images.ndim - 1)
@@ -86,7 +88,9 @@ def _padding(images: Tensor, sizes: Tensor) -> Tensor:
 
 
 def _zero_padding(images: Array, sizes: list[list[int]]) -> None:
-    for image, (height, width) in zip(images, sizes, strict=True):
-        if (height, width) != image.shape[-2:]:
-            image[..., height:, :] = 0
-            image[..., width:] = 0
+    padded_size = list(images.shape[-2:])
+    for position, size in enumerate(sizes):
+        if size != padded_size:
+            height, width = size
+            images[position, ..., height:, :] = 0
+            images[position, ..., :height, width:] = 0
