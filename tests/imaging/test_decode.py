@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from tests.formats.files import write
 from visionfeed import ClassificationDataModule, DatasetError
 from visionfeed.imaging.decode import read_image, read_size
+from visionfeed.imaging.jpeg import plain_jpeg_size
 
 SMOOTH = cv2.resize(np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8), (96, 64))
 
@@ -70,6 +71,21 @@ def test_a_large_jpeg_is_decoded_in_part_but_never_below_the_size_wanted(tmp_pat
         image, size = read_image(path, at_least=at_least)
         assert (image.shape[:2], size) == (shape, (64, 96))
         assert np.abs(image - cv2.resize(SMOOTH, shape[::-1], interpolation=cv2.INTER_AREA).astype(int)).mean() < 4
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"comment": b"\xff\xc0"}, {"icc_profile": bytes(9)}])
+def test_a_plain_jpeg_is_read_without_pillow(tmp_path, monkeypatch, mode, options):
+    data = encoded(mode, **options)
+    monkeypatch.delattr(Image, "open")
+    assert read_image(write(tmp_path, {"a.jpg": data}) / "a.jpg").size == (64, 96)
+
+
+def test_a_jpeg_header_that_is_cut_short_or_too_large_is_not_plain():
+    data = encoded()
+    assert {plain_jpeg_size(data[:length]) for length in range(data.index(b"\xff\xda"))} == {None}
+    size_start = data.index(b"\xff\xc0") + 5
+    assert plain_jpeg_size(data[:size_start] + b"\xf0\x00\xf0\x00" + data[size_start + 4 :]) is None
 
 
 def test_real_odd_images(samples):

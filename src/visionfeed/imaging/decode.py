@@ -10,7 +10,8 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from visionfeed.errors import StrPath
 from visionfeed.imaging import alpha, deep
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.image_file import ImageFile, blaming, opened
+from visionfeed.imaging.image_file import ImageFile, blaming, image_bytes, opened, parsed
+from visionfeed.imaging.jpeg import plain_jpeg_size
 
 _REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 # EXIF orientation: transpose?, then the steps through rows and columns.
@@ -38,7 +39,11 @@ def read_image(
         at_least: Lets a JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as this size is left.
         pixel_range: The values that become 0 and 255 in an image of more than 8 bits.
     """
-    with opened(path) as file:
+    with blaming(path):
+        data = image_bytes(path)
+        if size := plain_jpeg_size(data):
+            return Decoded(_decode_jpeg(data, size, _reduction(size, at_least)), size)
+        file = parsed(path, data)
         if file.header is None:
             image = _decode_deep(file, pixel_range)
             return Decoded(image, size_of(image))
@@ -106,7 +111,7 @@ def _decode_rgb(file: ImageFile, header: Image.Image, reduction: int = 1) -> Arr
     if header.mode == "RGBA" and file.is_png and file.bits == 8:
         return cv2.cvtColor(_decode_png(file, header, "rgba"), cv2.COLOR_RGBA2RGB)
     if header.format in ("JPEG", "MPO") and header.mode in ("RGB", "L"):
-        return _decode_jpeg(file, header, reduction)
+        return _decode_jpeg(file.data, (header.height, header.width), reduction)
     if header.mode in ("RGBA", "P") and header.has_transparency_data:  # quicker, and Pillow does not warn
         with_alpha = header if header.mode == "RGBA" else header.convert("RGBA")
         return cv2.cvtColor(np.asarray(with_alpha), cv2.COLOR_RGBA2RGB)
@@ -117,13 +122,13 @@ def _decode_png(file: ImageFile, header: Image.Image, mode: str) -> Array:
     return np.asarray(kornia_rs.io.decode_image_png_u8(file.data, (header.height, header.width), mode))
 
 
-def _decode_jpeg(file: ImageFile, header: Image.Image, reduction: int) -> Array:
+def _decode_jpeg(data: bytes, size: Size, reduction: int) -> Array:
     scale_flag = _REDUCED.get(reduction, 0) & ~cv2.IMREAD_COLOR
     flags = scale_flag | cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-    image = cv2.imdecode(np.frombuffer(file.data, np.uint8), flags)  # unlike imread, it refuses a truncated file
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)  # unlike imread, it refuses a truncated file
     if image is None:
         # OpenCV gives no reason. If libjpeg lacked the memory for its coefficients, this raises MemoryError.
-        np.empty((header.height, header.width, 9), np.uint8)
+        np.empty((*size, 9), np.uint8)
         raise OSError("the JPEG data is truncated or damaged")
     return np.asarray(image)
 

@@ -53,20 +53,27 @@ class ImageFile(NamedTuple):
 def opened(path: StrPath) -> Iterator[ImageFile]:
     """The file, for a block whose failures are reported as faults of that file."""
     with blaming(path):
-        with open(path, "rb", buffering=0) as file:
-            data = file.read()
-        if data.startswith(b"version https://git-lfs"):
-            raise DatasetError(path, "is a Git LFS pointer, not an image", "Run `git lfs pull`", "unreadable image")
-        if os.fspath(path).lower().endswith(".json"):  # LabelMe keeps a copy of the image in its label file
-            data = base64.b64decode(json.loads(data)["imageData"])
-        if not data:
-            raise OSError("the file is empty")
-        if data.startswith(SIGNATURES):
-            yield _open_tiff(os.fspath(path), data)
-        else:
-            header = Image.open(io.BytesIO(data))
-            _check_size(*header.size)
-            yield ImageFile(os.fspath(path), data, header)
+        yield parsed(path, image_bytes(path))
+
+
+def image_bytes(path: StrPath) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+    if data.startswith(b"version https://git-lfs"):
+        raise DatasetError(path, "is a Git LFS pointer, not an image", "Run `git lfs pull`", "unreadable image")
+    if os.fspath(path).lower().endswith(".json"):  # LabelMe keeps a copy of the image in its label file
+        data = base64.b64decode(json.loads(data)["imageData"])
+    if not data:
+        raise OSError("the file is empty")
+    return data
+
+
+def parsed(path: StrPath, data: bytes) -> ImageFile:
+    if data.startswith(SIGNATURES):
+        return _open_tiff(os.fspath(path), data)
+    header = Image.open(io.BytesIO(data))
+    _check_size(*header.size)
+    return ImageFile(os.fspath(path), data, header)
 
 
 @contextmanager
