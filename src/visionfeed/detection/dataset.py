@@ -75,7 +75,7 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
         """A record's boxes (in float64), labels and flags, on an image of this size."""
         annotated = np.array(record.boxes, np.float64).reshape(-1, 4)
         boxes, usable = clip_boxes(annotated * corner_scale(size) if record.relative else annotated, size)
-        all_usable = usable.all()
+        all_usable = all(usable)  # quicker than NumPy's on a few boxes
         if not all_usable:  # the annotation declared a larger image than this one
             warn(dropped(record.image, box) for box in annotated[~usable])
         labels = np.array([self._numbers.of(name, record.image) for name in record.labels or ()], np.int64)
@@ -117,7 +117,7 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             require(
                 count == len(boxes), f"the {key} from a recipe or transform", count, f"{len(boxes)}, one for each box"
             )
-        return sample if usable.all() else with_objects(sample, self.fields, usable)
+        return sample if all(usable) else with_objects(sample, self.fields, usable)
 
     @cached_property
     def _numbers(self) -> ClassNumbers:

@@ -90,7 +90,7 @@ class Matcher:
 
 def _first_best(priors: Array, overlaps: Array) -> int:
     """Of the priors with the highest IoU, the one with the lowest number."""
-    return int(priors[overlaps == overlaps[overlaps.argmax()]].min())
+    return int(min(priors[overlaps == overlaps[overlaps.argmax()]]))
 
 
 def decode_boxes(

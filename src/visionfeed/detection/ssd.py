@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from visionfeed.imaging.boxes import corner_scale, flip_boxes
 from visionfeed.imaging.geometry import Window, pad, resample
 
 _CHANNEL_ORDERS = list(permutations(range(3)))
+_REORDERING = {order: np.eye(3)[list(order)] for order in _CHANNEL_ORDERS}
 
 
 class Colors(NamedTuple):
@@ -98,7 +100,8 @@ class SSD(DetectionRecipe):
 
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         plan = self._plan(size_of(image), boxes, rng)
-        return self._render(image, plan), self._move(boxes, plan), plan.kept
+        moved = self._move(boxes, plan)  # before the pixels push NumPy's code out of the processor's cache
+        return self._render(image, plan), moved, plan.kept
 
     def eval_size(self, size: Size) -> Size:
         return self._side, self._side
@@ -108,7 +111,7 @@ class SSD(DetectionRecipe):
         side = math.ceil(self._side / min(smallest_crop, 0.5))  # at least twice the output, or resizing would alias
         return side, side
 
-    @property
+    @cached_property
     def _side(self) -> int:
         return self.size or resolve_priors(self.priors).size
 
@@ -165,7 +168,7 @@ class SSD(DetectionRecipe):
     def _move(self, boxes: Array, plan: Plan) -> Array:
         top, left, height, width = plan.window
         in_window = boxes[plan.kept] - (left, top, left, top)
-        fractions = (in_window / corner_scale((height, width))).clip(0, 1)
+        fractions = np.minimum(np.maximum(in_window / corner_scale((height, width)), 0), 1)
         if plan.mirror:
             fractions = flip_boxes(fractions, width=1)
         return np.asarray(fractions * self._side)
@@ -180,7 +183,7 @@ def recolor(image: Array, colors: Colors) -> Array:
     if late_contrast != 1:
         image = color.linear(image, gain=late_contrast)
     if colors.channels != (0, 1, 2):
-        image = cv2.transform(image, np.eye(3)[list(colors.channels)])
+        image = cv2.transform(image, _REORDERING[colors.channels])
     return image
 
 

@@ -30,7 +30,7 @@ def shift_hsv(image: Array, saturation: float = 1, degrees: float = 0) -> Array:
         return image
     hsv: Array = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
     if saturation != 1:
-        hsv = cv2.transform(hsv, np.diag([1, saturation, 1]))
+        hsv = cv2.transform(hsv, np.array([[1, 0, 0], [0, saturation, 0], [0, 0, 1]], float))
     if degrees:
         turn = np.zeros(hsv.shape[1:], np.uint8)  # a whole row, which NumPy adds far faster than one pixel
         turn[:, 0] = round(degrees * 256 / 360) % 256
