@@ -17,6 +17,7 @@ from pathlib import Path
 
 import pytest
 from lightning.pytorch import Callback
+from lightning.pytorch.cli import LightningArgumentParser
 
 from tests.harness import TASKS
 from visionfeed import Context
@@ -69,9 +70,24 @@ def interface():
             if inspect.isclass(value):
                 yield from members(name, value)
     yield from (f"loader.{name}" for name in vars(TrainLoader) if not name.startswith("_"))
-    (listed,) = (action for action in commands._parser()._actions if isinstance(action, argparse._SubParsersAction))
-    for command, parser in listed.choices.items():
-        yield from (f"visionfeed {command} {flag}" for action in parser._actions for flag in action.option_strings)
+    yield from flags("visionfeed", commands._parser())
+    added_to_lightning = Unlinked(add_help=False, print_config=None)
+    TrainingCLI.add_arguments_to_parser(None, added_to_lightning)
+    yield from flags("visionfeed fit", added_to_lightning)
+
+
+class Unlinked(LightningArgumentParser):
+    def link_arguments(self, *args, **kwargs):
+        """It has no model and no data."""
+
+
+def flags(command, parser):
+    for action in parser._actions:
+        if command != "visionfeed":
+            yield from (f"{command} {flag}" for flag in action.option_strings)
+        if isinstance(action, argparse._SubParsersAction):
+            for name, subparser in action.choices.items():
+                yield from flags(f"{command} {name}", subparser)
 
 
 def recorded(release):

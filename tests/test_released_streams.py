@@ -3,7 +3,7 @@
 Each release's `streams.json` sums up what it yielded in the cases below, in numbers that a changed draw moves by far
 more than a library's rounding does. A recorded case is never changed; a new recipe or option gets a new one.
 
-To record a new release, check it out and run
+To record the new cases of a release, check it out and run
 `python -m tests.test_released_streams > tests/releases/<version>/streams.json`.
 """
 
@@ -20,10 +20,10 @@ from torchvision.transforms.v2.functional import horizontal_flip
 
 import visionfeed as vf
 from tests import stream_data
-from visionfeed.classification import ClassificationRecipe, FineGrained
-from visionfeed.detection import SSD, DetectionRecipe, Priors
-from visionfeed.segmentation import DFN, DeepLab, SegmentationRecipe
-from visionfeed.stereo import Monodepth, StereoRecipe
+from visionfeed.classification import ClassificationRecipe, DeiT, FineGrained
+from visionfeed.detection import DETR, SSD, YOLO, DetectionRecipe, Priors
+from visionfeed.segmentation import DFN, DeepLab, MMSeg, SegmentationRecipe
+from visionfeed.stereo import Monodepth, Monodepth2, RAFTStereo, StereoRecipe
 
 RELEASES = Path(__file__).parent / "releases"
 MODULES = {
@@ -34,12 +34,12 @@ MODULES = {
 }
 PRIORS = Priors(size=32, maps=(4, 1), strides=(8, 32), min_sizes=(8, 20), max_sizes=(20, 32), ratios=((2,), (2,)))
 
-IMAGES = ("image", "left", "right")
+IMAGES = ("image", "left", "right", "left_augmented", "right_augmented", "neighbors", "neighbors_augmented")
 # In grey levels, in counted pixels, or in the key's own unit. Every other key must be equal.
 TOLERANCES = {
     **dict.fromkeys(IMAGES, 2),
     **dict.fromkeys(("mask", "edge"), 2),
-    **dict.fromkeys(("boxes", "prior_offsets", "intrinsics", "baseline", "disparity"), 0.02),
+    **dict.fromkeys(("boxes", "prior_offsets", "intrinsics", "baseline", "disparity", "target", "original_box"), 0.02),
 }
 
 
@@ -140,6 +140,21 @@ CASES = {
     "classification/long epochs": {"recipe": FineGrained(crop=28), "steps_per_epoch": 4, "seed": 18},
     "classification/filled last batch": {"recipe": FineGrained(crop=28), "drop_last": False, "seed": 19},
     "classification/own recipe": {"recipe": OwnClassification(), "seed": 20},
+    # From 0.2.0.
+    "segmentation/MMSeg": {"recipe": MMSeg(crop=32, short_side=34, edges=True), "seed": 21},
+    "segmentation/RandAugment": {"recipe": DeepLab(crop=32, base_size=34, randaugment=2), "seed": 22},
+    "segmentation/balanced": {"recipe": DFN(crop=32), "balanced": True, "pad_to_multiple": 5, "seed": 23},
+    "detection/YOLO": {"recipe": YOLO(size=48, mixup=0.5, mosaic_epochs=1, matching=True), "seed": 24},
+    "detection/DETR": {
+        "recipe": DETR(size=40, max_size=60, train_sizes=(32, 40), crop_from=(30, 40), crop_sides=(20, 30)),
+        "seed": 25,
+    },
+    "detection/folds": {"recipe": SSD(priors=PRIORS), "folds": 3, "fold": 1, "balanced": True, "seed": 26},
+    "stereo/Monodepth2": {"recipe": Monodepth2(size=(16, 32)), "drop_last": False, "seed": 27},
+    "stereo/RAFTStereo": {"recipe": RAFTStereo(crop=(24, 28)), "seed": 31},
+    "classification/DeiT": {"recipe": DeiT(size=28), "seed": 28},
+    "classification/shots": {"recipe": FineGrained(crop=28), "shots": 2, "group_by": r"(\d)\.", "seed": 29},
+    "classification/train_fraction": {"recipe": FineGrained(crop=28), "train_fraction": 0.7, "seed": 30},
 }
 
 
@@ -226,4 +241,5 @@ def to_json(streams):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         written = stream_data.write_all(Path(folder))
-        print(to_json({case: stream(case, written) for case in CASES}))
+        recorded_cases = {param.values[0] for param in recorded_streams()}
+        print(to_json({case: stream(case, written) for case in CASES if case not in recorded_cases}))
