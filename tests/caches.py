@@ -1,15 +1,9 @@
 """What the tests of the cache share."""
 
-import multiprocessing
 import warnings
 from contextlib import contextmanager
 
-import cv2
-import torch
-
 from tests.harness import epochs, make
-
-fork = multiprocessing.get_context("fork")
 
 
 def birds(root, **options):
@@ -26,22 +20,6 @@ def entries(folder):
 
 def size_of(folder):
     return sum(path.stat().st_size for path in entries(folder))
-
-
-def started(job):
-    def run():
-        cv2.setNumThreads(0)
-        torch.set_num_threads(1)
-        job()
-
-    process = fork.Process(target=run)
-    process.start()
-    return process
-
-
-def succeeds(process):
-    process.join()
-    return process.exitcode == 0
 
 
 @contextmanager

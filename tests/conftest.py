@@ -1,4 +1,6 @@
+import multiprocessing
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,17 @@ from tests.stereo.layouts import sceneflow
 from visionfeed.tools import synthetic
 
 SHARED = Path(os.environ.get("VISIONFEED_SHARED", Path(__file__).parents[2] / "shared"))
+
+# A fork server, the default from Python 3.14, imports a program's main module for its workers. Here that is pytest.
+multiprocessing.set_forkserver_preload(["visionfeed.tasks"])
+
+if sys.platform != "linux":  # these fork, send signals, set resource limits or read /proc throughout
+    collect_ignore = [
+        "core/test_cache_faults.py",
+        "core/test_orphans.py",
+        "core/test_signals.py",
+        "formats/test_limits.py",
+    ]
 
 
 def _shared(name):

@@ -1,5 +1,6 @@
 """Whatever happens to the cache, the batches are those of a run without one."""
 
+import multiprocessing
 import os
 import resource
 import shutil
@@ -12,8 +13,9 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.caches import birds, cache_warnings, entries, epoch_of, fork, size_of, started, succeeds
+from tests.caches import birds, cache_warnings, entries, epoch_of, size_of
 from tests.harness import epochs, fingerprints, on_ranks
+from tests.processes import started, succeeds
 from visionfeed.core.samples.cache import Cache, Pixels, lookup, store
 from visionfeed.core.samples.cache.layout import Layout
 from visionfeed.core.samples.cache.ledger import Ledger
@@ -67,7 +69,7 @@ def test_entries_damaged_in_a_run_are_reported_once_and_made_again(root, folder,
 
 
 def test_jobs_with_several_ranks_fill_it_at_once_within_the_limit(root, folder, expected):
-    together = fork.Barrier(3)
+    together = multiprocessing.Barrier(3)
 
     def job():
         together.wait()
@@ -86,7 +88,7 @@ def pixels_of(number):
 def test_100_kills_leave_only_whole_entries(folder):
     cache = Cache(store.Store(folder, None), "")
     cache.load(0, [__file__], 0, lambda: pixels_of(0))
-    working = fork.Semaphore(0)
+    working = multiprocessing.Semaphore(0)
 
     def write_and_discard():
         working.release()
@@ -96,8 +98,7 @@ def test_100_kills_leave_only_whole_entries(folder):
             cache.load(number, [__file__], number, lambda number=number: pixels_of(number))
 
     for delay in np.random.default_rng(0).uniform(0.002, 0.012, 100):
-        process = fork.Process(target=write_and_discard)
-        process.start()
+        process = started(write_and_discard)
         working.acquire()
         time.sleep(delay)
         process.kill()

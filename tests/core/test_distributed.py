@@ -4,60 +4,46 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import pytest
+from lightning.pytorch import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
 
+from tests.core import ranks as scenarios
 from tests.harness import RECIPES, TASKS, Recorder, epochs, fit, make, noisy, trainer, with_recipe
 from tests.own_recipes import CopyPaste
+from tests.processes import exit_code, meeting_point, needs_fork, started
 
 REPOSITORY = Path(__file__).parents[2]
-pytestmark = [pytest.mark.filterwarnings("ignore::visionfeed.DatasetWarning")]
+pytestmark = [needs_fork, pytest.mark.filterwarnings("ignore::visionfeed.DatasetWarning")]
 
 
-def start(arguments, **variables):
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": socket.if_indextoname(1)} | variables
-    return subprocess.Popen(
-        [sys.executable, *map(str, arguments)], cwd=REPOSITORY, env=environment, start_new_session=True
-    )
-
-
-def finish(processes):
+def run_program(arguments, **variables):
+    environment = os.environ | {"OMP_NUM_THREADS": "1"} | variables
+    command = [sys.executable, *map(str, arguments)]
+    process = subprocess.Popen(command, cwd=REPOSITORY, env=environment, start_new_session=True)
     try:
-        return [process.wait(timeout=400) for process in processes]
+        return process.wait(timeout=400)
     finally:
-        for process in processes:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def launch(layout, roots, folder):
-    port = free_port()
-    script = ["-m", "tests.core.ranks", json.dumps(roots, default=str), folder]
-    if layout == "3 ranks by torchrun":
-        torchrun = [
-            "-m",
-            "torch.distributed.run",
-            "--nproc-per-node=3",
-            "--master-addr=127.0.0.1",
-            f"--master-port={port}",
-        ]
-        return [start([*torchrun, *script, 3, 1])]
-    address = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    """The exit code of each process that was started."""
+    address = meeting_point()
     if layout == "2 nodes":
-        return [start([*script, 1, 2], NODE_RANK=node, **address) for node in "01"]
-    return [start([*script, 2, 1], **address)]
+        nodes = [started(scenarios.main, roots, folder, 1, 2, NODE_RANK=node, **address) for node in "01"]
+        return [exit_code(node) for node in nodes]
+    script = ["-m", "tests.core.ranks", json.dumps(roots, default=str), folder]
+    if layout == "2 ranks":
+        return [run_program([*script, 2, 1], **address)]
+    options = ["--nproc-per-node=3", "--master-addr=127.0.0.1", f"--master-port={address['MASTER_PORT']}"]
+    return [run_program(["-m", "torch.distributed.run", *options, *script, 3, 1], **address)]
 
 
 def joined(ranks, key):
@@ -76,7 +62,7 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
     saver = ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1)
     stream = fit(detection(), max_epochs=2, callbacks=[saver], enable_checkpointing=True).steps
     (folder := tmp_path / "ranks").mkdir()
-    assert set(finish(launch(layout, roots, folder))) == {0}
+    assert set(launch(layout, roots, folder)) == {0}
     ranks = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
     assert len(ranks) == int(layout[0])
 
@@ -111,25 +97,21 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
         assert f"has 1 samples, fewer than the {len(ranks)} ranks" in rank["too few"]
 
 
-KILLED = """
-import json, os, signal, sys
-from lightning.pytorch import Callback
-from lightning.pytorch.callbacks import ModelCheckpoint
-from tests.harness import fit, make
-
 class Kill(Callback):
     def on_train_batch_start(self, trainer, *_):
         if trainer.global_step == 3:
             os.killpg(0, signal.SIGKILL)
 
-saver = ModelCheckpoint(sys.argv[2], "last", every_n_train_steps=1)
-dm = make("segmentation", {"segmentation": sys.argv[1]}, num_workers=1)
-fit(dm, max_epochs=3, callbacks=[Kill(), saver], enable_checkpointing=True)
-"""
+
+def fit_until_killed(generated, folder):
+    os.setsid()  # or the signal would reach the tests
+    saver = ModelCheckpoint(folder, "last", every_n_train_steps=1)
+    dm = make("segmentation", generated, num_workers=1)
+    fit(dm, max_epochs=3, callbacks=[Kill(), saver], enable_checkpointing=True)
 
 
 def test_resuming_after_sigkill(generated, tmp_path):
-    assert finish([start(["-c", KILLED, generated["segmentation"], tmp_path])]) == [-signal.SIGKILL]
+    assert exit_code(started(fit_until_killed, generated, tmp_path)) == -signal.SIGKILL
     whole = fit(make("segmentation", generated), max_epochs=3)
     resumed = fit(make("segmentation", generated), tmp_path / "last.ckpt", max_epochs=3)
     assert resumed.steps == whole.steps[3:]
@@ -145,9 +127,8 @@ def test_ranks_that_lightning_spawns(generated, tmp_path, monkeypatch):
     loader = make("stereo", generated, num_workers=1).train_dataloader()
     next(iter(loader))
     assert len(ForkingPickler.loads(ForkingPickler.dumps(loader))) == 2  # as a bare loader travels
-    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))
-    monkeypatch.setenv("MASTER_PORT", free_port())
+    for name, value in meeting_point().items():
+        monkeypatch.setenv(name, value)
     trainer(strategy="ddp_spawn", devices=2, max_epochs=2, default_root_dir=tmp_path).fit(
         Writing(), make("stereo", generated)
     )

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import multiprocessing
 import os
 import shutil
 import signal
@@ -17,6 +16,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.processes import needs_fork, started
 from visionfeed import ClassificationDataModule, DatasetError, DatasetWarning, DetectionDataModule, tools
 from visionfeed.classification import CUB, ClassFolders
 from visionfeed.detection import VOCDetection
@@ -152,6 +152,7 @@ def test_a_bad_answer_is_named_and_leaves_nothing(server, tmp_path, fault, messa
     assert contents(tmp_path) == PICTURES
 
 
+@needs_fork
 @pytest.mark.parametrize("marker", ["images", "lists/all.txt"])
 def test_a_kill_at_any_step_leaves_nothing_that_looks_complete(server, tmp_path, marker):
     files = {"lists/all.txt": b"a b", "lists/more.txt": b"c", "masks/a.png": b"m", **PICTURES}
@@ -170,8 +171,7 @@ def test_a_kill_at_any_step_leaves_nothing_that_looks_complete(server, tmp_path,
     for step in range(100):
         (root := tmp_path / str(step)).mkdir()
         (root / "lists").mkdir()
-        process = multiprocessing.get_context("fork").Process(target=killed_at, args=(step, Published(root, (part,))))
-        process.start()
+        process = started(killed_at, step, Published(root, (part,)))
         process.join()
         if process.exitcode == 0:
             break

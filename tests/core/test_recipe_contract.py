@@ -1,6 +1,7 @@
 """What the recipes that mix samples or join frames promise, like all others: one stream, and exact resume."""
 
 import multiprocessing
+import sys
 
 import pytest
 from lightning.pytorch.callbacks import ModelCheckpoint
@@ -16,14 +17,14 @@ def new(request, generated):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_the_stream_is_the_same_with_forked_workers(new, workers):
+def test_the_stream_is_the_same_with_workers(new, workers):
     assert epochs(new(num_workers=workers).train_dataloader()) == epochs(new().train_dataloader())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="has no fork server, and spawns the workers of every other test")
 def test_the_stream_is_the_same_with_spawned_workers(generated, tmp_path, monkeypatch):
     """A fork server imports torch once for all of them, and hands each worker its dataset by pickle, as spawn does."""
     server = multiprocessing.get_context("forkserver")
-    server.set_forkserver_preload(["visionfeed.tasks"])
     for name in RECIPES:
         loader = with_recipe(name, generated, num_workers=2, cache=tmp_path).train_dataloader()
         loader.multiprocessing_context = server

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import resource
 import sys
 from itertools import islice
 
@@ -17,6 +16,7 @@ from visionfeed import pad_collate
 from visionfeed.classification import FineGrained
 from visionfeed.core.loading.delivery import Recycler
 
+resource = pytest.importorskip("resource")  # Windows has no limits, and no shared memory of ours
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 
@@ -99,10 +99,13 @@ def test_forking_after_opencv_has_started_its_threads(large):
         cv2.setNumThreads(before)
 
 
-@pytest.mark.parametrize(("task", "workers"), zip(TASKS, (1, 1, 1, 2), strict=True))
-def test_spawned_workers_give_the_same_stream(task, workers, generated, tmp_path):
+# Both methods pickle what a worker needs. A fork server imports torch once, and spawn for each worker.
+@pytest.mark.parametrize(
+    ("task", "workers", "method"), [*((task, 2, "forkserver") for task in TASKS), ("classification", 1, "spawn")]
+)
+def test_spawned_workers_give_the_same_stream(task, workers, method, generated, tmp_path):
     loader = make(task, generated, num_workers=workers, transform=noisy, cache=tmp_path).train_dataloader()
-    loader.multiprocessing_context = multiprocessing.get_context("spawn")
+    loader.multiprocessing_context = multiprocessing.get_context(method)
     assert epochs(loader) == epochs(make(task, generated, transform=noisy).train_dataloader())
 
 

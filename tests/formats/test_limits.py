@@ -7,7 +7,6 @@ import os
 import pickle
 import resource
 import struct
-import sys
 import zlib
 
 import psutil
@@ -97,7 +96,6 @@ def refuse_all(root, results):
         results.put(f"{file}: {outcome[-300:]}" if expected not in outcome else None)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on address space")
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_files_past_the_limits_are_refused_within_a_cap(tmp_path):
     context = multiprocessing.get_context("fork")

@@ -1,8 +1,4 @@
-"""A tiny model and DataModule for each task. As a script, it tests and predicts with saved weights on several ranks."""
-
-import json
-import sys
-from pathlib import Path
+"""A tiny model and DataModule for each task."""
 
 import torch
 from lightning.pytorch import Trainer
@@ -10,7 +6,7 @@ from lightning.pytorch import Trainer
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule, StereoDataModule
 from visionfeed.classification import FineGrained
 from visionfeed.detection import SSD, Priors
-from visionfeed.models import ClassificationModel, DetectionModel, PredictionWriter, SegmentationModel, StereoModel
+from visionfeed.models import ClassificationModel, DetectionModel, SegmentationModel, StereoModel
 from visionfeed.segmentation import DFN, VOCSegmentation
 from visionfeed.stereo import Monodepth
 
@@ -43,21 +39,3 @@ def model(task, dm):
 def trainer(**options):
     quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
     return Trainer(**quiet | {"accelerator": "cpu", "num_sanity_val_steps": 0} | options)
-
-
-def evaluate(generated, weights, folder, **options):
-    for task in TASKS:
-        dm = datamodule(task, generated)
-        network = model(task, dm)
-        network.load_state_dict(torch.load(Path(weights) / f"{task}.pt"))
-        runner = trainer(callbacks=[PredictionWriter(Path(folder) / task)], **options)
-        runner.predict(network, dm)
-        (metrics,) = runner.test(network, dm, verbose=False)
-        if runner.is_global_zero:
-            (Path(folder) / f"{task}.metrics").write_text(json.dumps(metrics))
-        if runner.world_size > 1:  # DDP refuses a model with an unused parameter at the second step
-            trainer(max_steps=2, limit_val_batches=0, **options).fit(network, dm)
-
-
-if __name__ == "__main__":
-    evaluate(json.loads(sys.argv[1]), *sys.argv[2:], devices=2, strategy="ddp")

@@ -1,9 +1,7 @@
 """Five evaluation samples on 2 and 3 ranks, with a collective in each forward pass, against one device."""
 
 import json
-import multiprocessing
 import os
-import socket
 import traceback
 
 import pytest
@@ -12,10 +10,11 @@ import torch.distributed as dist
 from lightning.pytorch.strategies import ModelParallelStrategy
 
 from tests.models import cases
+from tests.processes import needs_fork, run_on_ranks
 from visionfeed.models import SegmentationModel
 from visionfeed.tools import synthetic
 
-pytestmark = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+pytestmark = needs_fork
 
 # A batch size of 1 gives the ranks unequal numbers of batches, and one of 2 gives them unequal numbers of images.
 SCENARIOS = [(task, size) for task in cases.TASKS for size in (1, 2)] + [("windows", 2)]
@@ -60,17 +59,15 @@ def evaluate(roots, prepare=None, options=dict):
     return results
 
 
-def run_rank(rank, ranks, port, roots, folder):
-    torch.set_num_threads(1)
-    os.environ.update(LOCAL_RANK=str(rank), MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
-    os.environ["GLOO_SOCKET_IFNAME"] = socket.if_indextoname(1)
+def run_rank(ranks, roots, folder):
+    shards = ranks == 2 and torch.__version__ >= "2.6"  # torch 2.5 shards only on GPUs
 
     def options():
         sharded = ModelParallelStrategy(data_parallel_size=ranks, tensor_parallel_size=1)
-        return {"devices": ranks, "strategy": sharded if ranks == 2 else "ddp"}
+        return {"devices": ranks, "strategy": sharded if shards else "ddp"}
 
     try:
-        results = evaluate(roots, shard_with_fsdp if ranks == 2 else reduce_in_each_pass, options)
+        results = evaluate(roots, shard_with_fsdp if shards else reduce_in_each_pass, options)
         if ranks == 3:  # the sanity check and the validation inside a fit count their batches elsewhere
             dm = cases.datamodule("segmentation", roots, eval_batch_size=1, steps_per_epoch=1)
             model = cases.model("segmentation", dm)
@@ -78,7 +75,7 @@ def run_rank(rank, ranks, port, roots, folder):
             cases.trainer(max_epochs=1, num_sanity_val_steps=2, **options()).fit(model, dm)
     except BaseException:
         results = traceback.format_exc()
-    (folder / f"{rank}.json").write_text(json.dumps(results))
+    (folder / f"{os.environ['LOCAL_RANK']}.json").write_text(json.dumps(results))
 
 
 @pytest.fixture(scope="module")
@@ -93,17 +90,7 @@ def on_one_device(roots):
 
 @pytest.mark.parametrize("ranks", [2, 3], ids=["fully_shard on 2", "DDP on 3"])
 def test_each_sample_counts_once_and_no_rank_hangs(roots, on_one_device, tmp_path, ranks):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
-    fork = multiprocessing.get_context("fork")
-    processes = [fork.Process(target=run_rank, args=(rank, ranks, port, roots, tmp_path)) for rank in range(ranks)]
-    for process in processes:
-        process.start()
-    for process in processes:
-        process.join(timeout=120)
-        process.kill()
-
+    assert run_on_ranks(ranks, run_rank, ranks, roots, tmp_path)
     on_ranks = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(ranks)]
     assert all(isinstance(results, dict) for results in on_ranks), on_ranks
     for scenario, expected in on_one_device.items():

@@ -1,16 +1,20 @@
+import re
+
 import pytest
 from PIL import Image
 
 from visionfeed import DatasetError
+from visionfeed.cli import main
 from visionfeed.tools.demo import demo
 
 
-def test_every_task_learns_and_is_drawn(tmp_path, capsys):
-    scores, printed = demo(tmp_path), capsys.readouterr().out
-    assert len(scores) == 4
-    for task, (before, after) in scores.items():
+def test_every_task_learns_what_it_has_not_seen_and_is_drawn(tmp_path, capsys):
+    main(["demo", "--output", str(tmp_path)])
+    printed = capsys.readouterr().out
+    for task, bound in {"segmentation": 0.5, "detection": 0.5, "stereo": 0.5, "classification": 0.7}.items():
+        before, after = map(float, re.search(rf"^{task} .* (\S+) -> (\S+) in", printed, re.MULTILINE).groups())
+        assert before < bound < after, task
         assert after > before + 0.2, task
-        assert f"{before:.2f} -> {after:.2f}" in printed
         assert len(Image.open(tmp_path / f"{task}.png").getcolors(1 << 24)) > 1000
 
 
