@@ -1,13 +1,27 @@
 BIN := .venv/bin
 INSTALLED := .venv/installed
+OLDEST := .venv-oldest
 
-.PHONY: demo test lint check-wheel bench gpu verify
+INSTALL := pip install --quiet --no-compile
+PYTEST := pytest -q -n 2 --dist worksteal
+API := visionfeed $(addprefix visionfeed.,segmentation detection stereo classification models imaging tools)
+# pdoc shows an inherited member only if the base's module has a page.
+API_BASES := $(addprefix visionfeed.,core.lightning.datamodule core.lightning.sets core.lightning.class_arguments \
+	core.listing.source core.samples.recipe models.base)
+
+# Python compiles the modules that are used, a small part of those installed, and must be allowed to keep the result.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-oldest lint check-wheel api bench gpu verify
 
 demo: $(INSTALLED)
 	$(BIN)/visionfeed demo
 
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST) $(ARGS)
+
+test-oldest: $(OLDEST)/installed
+	OMP_NUM_THREADS=1 $(OLDEST)/bin/$(PYTEST) $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -17,6 +31,9 @@ lint: $(INSTALLED)
 
 check-wheel: $(INSTALLED)
 	bash .ci/check-wheel
+
+api: $(INSTALLED)
+	$(BIN)/pdoc --docformat google --output-directory build/api $(API) $(API_BASES)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.throughput $(ARGS)
@@ -29,5 +46,10 @@ verify: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	python3 -m venv .venv
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/$(INSTALL) --editable ".[dev]"
+	touch $@
+
+$(OLDEST)/installed: pyproject.toml .ci/oldest.txt
+	python3 -m venv $(OLDEST)
+	$(OLDEST)/bin/$(INSTALL) --constraint .ci/oldest.txt --editable ".[test]"
 	touch $@

@@ -18,7 +18,10 @@ def new_network(num_labels: int, pretrained: bool) -> DetrForObjectDetection:
         name = "facebook/detr-resnet-50"
         return DetrForObjectDetection.from_pretrained(name, num_labels=num_labels, ignore_mismatched_sizes=True).train()
     backbone = ResNetConfig(depths=[1, 1, 1, 1], hidden_sizes=[32, 64, 128, 256], out_features=["stage4"])
-    small = DetrConfig(backbone_config=backbone, num_labels=num_labels, encoder_layers=1, decoder_layers=1)
+    no_default = {"backbone": None, "use_timm_backbone": False, "use_pretrained_backbone": False}  # for transformers 4
+    small = DetrConfig(
+        backbone_config=backbone, num_labels=num_labels, encoder_layers=1, decoder_layers=1, **no_default
+    )
     return DetrForObjectDetection(small)
 
 

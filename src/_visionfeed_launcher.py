@@ -4,6 +4,7 @@ It lies outside the package, whose import takes seconds because of torch, so tha
 The package cannot import its classes lazily: LightningCLI finds short names only among imported classes.
 """
 
+import multiprocessing
 import sys
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 
@@ -60,4 +61,6 @@ def launch() -> None:
 
     from visionfeed.cli import main
 
+    # Python 3.14 starts workers from a fork server. Without this, each of them would import torch again.
+    multiprocessing.set_forkserver_preload(["visionfeed.tasks"])
     main()

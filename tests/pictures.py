@@ -3,6 +3,11 @@
 import cv2
 import numpy as np
 
+# OpenCV 4 rounds the positions that a warp samples to 1/32 of a pixel. This is the most that can come of it on both
+# axes together, as a fraction of the step between neighbouring pixels, and in grey levels.
+WARP_ERROR = 1 / 32 if cv2.__version__.startswith("4.") else 0
+WARP_LEVELS = round(255 * WARP_ERROR)
+
 
 def picture(rng, size=None):
     """Smooth colour with sharp-edged blocks, so that both a shift and a wrong filter show."""

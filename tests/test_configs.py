@@ -13,10 +13,10 @@ from tests.stereo import layouts as stereo_layouts
 from visionfeed.cli import data, main
 from visionfeed.cli.training import TrainingCLI
 from visionfeed.detection import DETR
-from visionfeed.models import StereoModel
+from visionfeed.models import DetectionModel, StereoModel
 from visionfeed.tasks import DATAMODULES
 
-CONFIGS = Path(__file__).parents[1] / "configs"
+CONFIGS = Path(__file__).parents[1] / "src/visionfeed/configs"
 LAYOUTS = {
     "segmentation/folders": layouts.masks,
     "segmentation/list": layouts.mask_list,
@@ -51,7 +51,10 @@ QUICK = [
 ]
 NAMES = {f"{path.parent.name}/{path.stem}" for path in CONFIGS.glob("*/*.yaml")}
 DATA_ONLY = "detection/coco_detr"
-SAVED = "--config=lightning_logs/version_0/config.yaml"
+# Building the command's parser takes most of the time, so only one config of each recipe runs a second command.
+ONE_OF_EACH_RECIPE = {name.rpartition("_")[2]: name for name in sorted(NAMES)}.values()
+SAVED_FILE = "lightning_logs/version_0/config.yaml"
+SAVED = f"--config={SAVED_FILE}"
 CHECKPOINT = "--ckpt_path=lightning_logs/version_0/checkpoints/epoch=0-step=2.ckpt"
 
 
@@ -74,7 +77,7 @@ def _metrics(cli):
 
 
 @pytest.mark.parametrize("name", sorted(NAMES - {DATA_ONLY}))
-def test_a_config_trains_and_the_saved_one_repeats_its_validation(name):
+def test_a_config_trains_and_the_saved_one_repeats_it(name):
     config = yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())
     section, fit = config["data"]["init_args"], TrainingCLI(_arguments(name))
     assert section["dataset"]["class_path"].endswith(f".{type(fit.datamodule.dataset).__name__}")
@@ -84,9 +87,13 @@ def test_a_config_trains_and_the_saved_one_repeats_its_validation(name):
     assert math.isfinite(fit.trainer.callback_metrics["train_loss"])
     assert _metrics(fit)
 
-    again = TrainingCLI(["validate", SAVED, CHECKPOINT])
-    assert (again.datamodule.dataset, again.datamodule.recipe) == (fit.datamodule.dataset, fit.datamodule.recipe)
-    assert _metrics(again) == pytest.approx(_metrics(fit))
+    if name in ONE_OF_EACH_RECIPE:
+        again = TrainingCLI(["validate", SAVED, CHECKPOINT])
+        assert _metrics(again) == pytest.approx(_metrics(fit))
+        saved = again.datamodule
+    else:
+        saved = data.from_configs([SAVED_FILE], [])
+    assert (saved.dataset, saved.recipe) == (fit.datamodule.dataset, fit.datamodule.recipe)
 
 
 def test_the_config_without_a_model_gives_its_data():
@@ -110,6 +117,13 @@ def test_a_checkpoint_restores_the_model_and_flags_still_win():
     assert (cli.model.hparams.backbone, cli.model.post_process) == ("test_resnet", False)
     assert len(list(Path("out/holdout/depth").rglob("*.png"))) == 3
     assert StereoModel.load_from_checkpoint(CHECKPOINT.partition("=")[2]).post_process
+
+
+def test_a_checkpoint_has_the_arguments_that_the_model_took_from_the_data():
+    fit = TrainingCLI(_arguments("detection/voc_ssd300"))
+    restored = DetectionModel.load_from_checkpoint(CHECKPOINT.partition("=")[2])
+    assert restored.hparams.num_classes == 21
+    torch.testing.assert_close(restored.state_dict(), fit.model.state_dict())
 
 
 def test_the_schedule_spans_the_run_and_resumes():

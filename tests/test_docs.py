@@ -1,5 +1,6 @@
 """The docs' examples run, and their links lead somewhere."""
 
+import multiprocessing
 import re
 import sys
 from pathlib import Path
@@ -26,6 +27,8 @@ def test_examples_run_in_the_demos_folder(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
     monkeypatch.setitem(sys.modules, "__main__", module := ModuleType("__main__"))
+    if multiprocessing.get_start_method() != "fork":  # no other worker could import what the examples define
+        monkeypatch.setattr("visionfeed.core.lightning.placement.worker_count", lambda *_, **__: 0)
     for example in examples(page):
         exec(compile(example, page.name, "exec"), vars(module))
 

@@ -20,6 +20,7 @@ from lightning.pytorch import Callback
 from lightning.pytorch.cli import LightningArgumentParser
 
 from tests.harness import TASKS
+from tests.released import copy_config
 from visionfeed import Context
 from visionfeed.cli import commands
 from visionfeed.cli.training import TrainingCLI
@@ -126,7 +127,8 @@ def test_a_released_config_and_checkpoint_resume(release, task, tmp_path, monkey
     monkeypatch.setattr(
         Callback, "on_train_batch_start", lambda self, trainer, model, batch, _: fed.append(batch["index"])
     )
-    cli = TrainingCLI(["fit", f"--config={release / task}.yaml", f"--ckpt_path={release / task}.ckpt"])
+    copy_config(release / f"{task}.yaml", "config.yaml")
+    cli = TrainingCLI(["fit", "--config=config.yaml", f"--ckpt_path={release / task}.ckpt"])
     assert cli.trainer.global_step == 3
     assert fed[0].tolist() == json.loads((release / "step3.json").read_text())[task]
 

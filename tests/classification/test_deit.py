@@ -5,7 +5,7 @@ import pytest
 import torch
 from numpy.random import default_rng
 from PIL import Image
-from scipy.stats import kstest
+from scipy.stats import kstest, norm
 from timm.data import RandomResizedCropAndInterpolation, create_transform
 
 from benchmarks.twins import deit as twin
@@ -94,7 +94,7 @@ def test_each_operations_magnitude_is_normal_and_clipped():
     magnitudes = np.abs(strengths)
     assert magnitudes.max() == 1
     assert_rate(magnitudes.ravel() == 1, 0.023)
-    assert kstest(magnitudes.ravel(), "norm", (0.9, 0.05)).pvalue > RISK
+    assert kstest(magnitudes.ravel(), norm(0.9, 0.05).cdf).pvalue > RISK
     assert_independent(*magnitudes.T)
 
 

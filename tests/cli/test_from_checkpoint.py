@@ -16,6 +16,7 @@ from PIL import Image
 
 from tests.cli.runs import BEST, QUIET, error_of, fit, load, run
 from tests.models import cases, layouts
+from tests.released import copy_config
 from visionfeed import ClassificationDataModule, DatasetWarning
 from visionfeed.classification import FineGrained
 from visionfeed.cli.checkpoints import Checkpoint
@@ -174,7 +175,7 @@ def test_a_checkpoint_that_needs_a_users_code_is_given_the_long_command(options,
 def test_the_long_command_that_a_checkpoint_of_the_first_release_is_given_works():
     release = Path(__file__).parents[1] / "releases/0.1.0"
     Path("run/checkpoints").mkdir(parents=True)
-    shutil.copy(release / "classification.yaml", "run/config.yaml")
+    copy_config(release / "classification.yaml", "run/config.yaml")
     shutil.copy(release / "classification.ckpt", "run/checkpoints/old.ckpt")
     photos = synthetic.cub(Path("data")) / "CUB_200_2011/images/002.Bunting"
     cause, command = error_of("predict", "run/checkpoints/old.ckpt", photos).splitlines()

@@ -11,7 +11,7 @@ from PIL import Image
 from visionfeed import mean_and_std
 from visionfeed.cli import configs, data, main
 
-CONFIG = str(Path(__file__).parents[2] / "configs/segmentation/cityscapes_dfn.yaml")
+CONFIG = str(Path(__file__).parents[2] / "src/visionfeed/configs/segmentation/cityscapes_dfn.yaml")
 
 
 def exit_of(*args):

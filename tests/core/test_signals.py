@@ -1,21 +1,19 @@
 """A scheduler signals every process of a job. The main one must still save the step that it is at."""
 
+import inspect
 import multiprocessing
 import os
 import signal
-import sys
 
 import cv2
 import psutil
 import pytest
 import torch
 from lightning.pytorch import Callback
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import ModelCheckpoint, OnExceptionCheckpoint
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 
 from tests.harness import epochs, fit, make
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and signals a process group")
 
 RUNS = 20
 STEPS_PER_EPOCH = 7
@@ -37,6 +35,12 @@ class Waiting(Callback):
             self.pipe.recv()
 
 
+def saver_on_exception(folder):
+    if "save_on_exception" in inspect.signature(ModelCheckpoint).parameters:
+        return ModelCheckpoint(folder, "stopped", every_n_epochs=0, save_on_exception=True)
+    return OnExceptionCheckpoint(folder, "stopped")  # Lightning 2.5.1
+
+
 def job(generated, folder, step, pipe):
     os.setsid()
     cv2.setNumThreads(0)
@@ -45,12 +49,11 @@ def job(generated, folder, step, pipe):
     (folder / "scontrol").chmod(0o755)
     os.environ.update(SLURM_JOB_ID="1", SLURM_NTASKS="1", SLURM_PROCID="0", SLURM_LOCALID="0", SLURM_NODEID="0")
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
-    saver = ModelCheckpoint(folder, "stopped", every_n_epochs=0, save_on_exception=True)
     fit(
         new(generated, num_workers=2),
         max_epochs=2,
         plugins=[SLURMEnvironment()],
-        callbacks=[Waiting(step, pipe), saver],
+        callbacks=[Waiting(step, pipe), saver_on_exception(folder)],
         enable_checkpointing=True,
         default_root_dir=folder,
     )

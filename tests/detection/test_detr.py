@@ -11,6 +11,7 @@ from torchvision.transforms import v2
 
 from benchmarks.twins.detr import detr
 from tests.draws import assert_equally_likely, assert_independent, assert_rate, assert_uniform, repeat
+from tests.pictures import WARP_LEVELS
 from visionfeed import DetectionDataModule
 from visionfeed.core.samples.fields import Kind
 from visionfeed.detection import DETR
@@ -35,7 +36,7 @@ def test_training_gives_what_the_twin_gives():
         image, boxes, kept = detr(sample["image"], sample["boxes"], plan)
         assert ours["labels"].tolist() == kept.tolist()
         np.testing.assert_allclose(ours["boxes"], boxes, atol=1e-9)
-        assert np.abs(ours["image"].astype(int) - image).max() <= 2
+        assert np.abs(ours["image"].astype(int) - image).max() <= 2 + WARP_LEVELS
         lost += len(sample["boxes"]) - len(kept)
     assert lost > 0
 

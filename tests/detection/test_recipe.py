@@ -14,7 +14,7 @@ from torchvision.transforms import v2
 from benchmarks import plain
 from tests.formats.files import xml
 from tests.harness import PRIORS, make
-from tests.pictures import difference, picture
+from tests.pictures import WARP_LEVELS, difference, picture
 from visionfeed import DetectionDataModule
 from visionfeed.detection import SSD, VOCDetection, decode_boxes, to_targets
 from visionfeed.detection.priors import PRESETS
@@ -41,7 +41,7 @@ def cases(recipe, count):
 
 def test_geometry_equals_the_plain_twin():
     for _, _, (image, boxes, _), (expected, expected_boxes) in cases(SSD(color=0, size=96, matching=False), 300):
-        assert difference(image, expected).max() <= 2
+        assert difference(image, expected).max() <= 2 + WARP_LEVELS
         assert_allclose(boxes, expected_boxes, atol=1e-9)
 
 
@@ -145,7 +145,7 @@ def test_evaluation_scales_boxes_and_subtracts_the_mean(generated):
     assert_allclose(to_targets(batch)[1]["boxes"], original["boxes"] * torch.tensor([32 / 65, 32 / 48] * 2), atol=1e-4)
     assert [len(target["labels"]) for target in to_targets(batch)] == [1, 2]
     expected = torch.nn.functional.interpolate(original["image"][None].float(), (32, 32), mode="bilinear")[0]
-    assert_allclose(batch["image"][1], expected - torch.tensor([123, 117, 104])[:, None, None], atol=1.01)
+    assert_allclose(batch["image"][1], expected - torch.tensor([123, 117, 104])[:, None, None], atol=1.01 + WARP_LEVELS)
 
 
 def test_boxes_stay_on_their_objects_through_a_transform(tmp_path):

@@ -11,6 +11,7 @@ from torchvision.ops import box_convert, box_iou
 
 from benchmarks.twins import yolo as twin
 from tests.draws import flat, hue_of
+from tests.pictures import WARP_ERROR, WARP_LEVELS
 from visionfeed import DetectionDataModule
 from visionfeed.core.samples.fields import Kind
 from visionfeed.core.samples.pixel_map import pixel_maps
@@ -151,7 +152,8 @@ def test_a_users_fields_move_with_the_image(options):
         result = augmented(recipe, sample_with_more, rng)
         red, green, _ = result["image"].transpose(2, 0, 1)
         is_padding = green == 114
-        assert np.array_equal(result["parts"] == 255, is_padding)
+        assert (result["parts"][is_padding] == 255).all()
+        assert np.sum(result["parts"][~is_padding] == 255) <= (2 if WARP_ERROR else 0)  # on the very edge of a tile
         assert not result["red"][is_padding].any()
         assert (red[result["parts"] == 1] >= result["red"][result["parts"] == 1] / 2 - 1).all()
         assert np.mean((result["parts"] == 1) != ((red > 65) & ~is_padding)) < 0.03
@@ -189,7 +191,7 @@ def test_evaluation_letterboxes_and_finds_the_way_back(generated, size):
         pixels = original["image"].permute(1, 2, 0).numpy()
         image, boxes, _ = twin.letterbox(pixels, original["boxes"].numpy(), [], size)
         ours = batch["boxes"][index, : len(boxes)]
-        np.testing.assert_allclose(batch["image"][index].permute(1, 2, 0) * 255, image, atol=1.01)
+        np.testing.assert_allclose(batch["image"][index].permute(1, 2, 0) * 255, image, atol=1.01 + WARP_LEVELS)
         np.testing.assert_allclose(ours, boxes, atol=1e-4)
         np.testing.assert_allclose(pixel_map.boxes_to_original(ours), original["boxes"], atol=1e-4)
 

@@ -19,6 +19,8 @@ pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
 LEVELS = np.random.default_rng(0).integers(256, size=(6, 8, 3))
 LEVELS[0, :2] = [[0] * 3, [255] * 3]
 GREY, RGB = 1, 2
+DECODES_UINT32 = hasattr(cv2, "CV_32U")  # from OpenCV 5
+NO_UINT32 = "the decoder lacks support for a TIFF with .* of uint32"
 
 
 def tiff(pixels, photometric=GREY, planar=False, tags=None):
@@ -77,6 +79,10 @@ CHANNELS = pytest.mark.parametrize("levels", [LEVELS, LEVELS[..., 0]], ids=["col
 )
 def test_pixel_range_names_the_values_that_become_0_and_255(tmp_path, levels, kind, dtype, low, step):
     path = saved(tmp_path, encoded(kind, (low + step * levels).astype(dtype)))
+    if dtype == "u4" and not DECODES_UINT32:
+        with pytest.raises(DatasetError, match=NO_UINT32):
+            read_image(path, pixel_range=(low, low + 255 * step))
+        return
     image, size = read_image(path, pixel_range=(low, low + 255 * step))
     np.testing.assert_array_equal(image, as_rgb(levels))
     assert (image.dtype, size, read_size(path)) == (np.uint8, (6, 8), (6, 8))
@@ -139,7 +145,8 @@ def test_a_folder_of_dark_images_warns_once(tmp_path):
 @CHANNELS
 @pytest.mark.parametrize("dtype", ["int16", "int32", "uint32", "float32", "float64"])
 def test_other_number_types_ask_for_their_range(tmp_path, levels, dtype):
-    with pytest.raises(DatasetError, match=rf"has {dtype} pixels, from 3 to 258.*pixel_range=\(3, 258\)"):
+    asks = rf"has {dtype} pixels, from 3 to 258.*pixel_range=\(3, 258\)"
+    with pytest.raises(DatasetError, match=NO_UINT32 if dtype == "uint32" and not DECODES_UINT32 else asks):
         read_image(saved(tmp_path, encoded("tif", (levels + 3).astype(dtype))))
 
 
@@ -184,9 +191,10 @@ def test_a_truncated_tiff_is_refused(tmp_path, length):
 
 
 def test_geotiff_tags_are_passed_over_quietly(tmp_path, capfd):
-    level = cv2.utils.logging.getLogLevel()
+    logging = getattr(cv2.utils, "logging", cv2)
+    level = logging.getLogLevel()
     read_image(saved(tmp_path, tiff(LEVELS.astype("u2"), RGB, tags={34735: [1, 1, 0, 0]})), pixel_range=(0, 255))
-    assert (capfd.readouterr().err, cv2.utils.logging.getLogLevel()) == ("", level)
+    assert (capfd.readouterr().err, logging.getLogLevel()) == ("", level)
 
 
 def test_real_bands(samples):

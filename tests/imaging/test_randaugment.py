@@ -9,7 +9,7 @@ from timm.data import auto_augment
 
 from benchmarks.twins import randaugment as twin
 from tests.draws import assert_equally_likely, repeat
-from tests.pictures import difference, label_map, picture
+from tests.pictures import WARP_LEVELS, difference, label_map, picture
 from visionfeed.imaging import randaugment
 from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.randaugment import Operation, whole_stage
@@ -49,9 +49,8 @@ def test_geometry_is_timms(name):
         # Where the image ends, OpenCV blends one pixel with the fill, and Pillow does not.
         shown = stage.on_map(np.ones(size, bool), False)
         away_from_the_end = binary_erosion(shown, iterations=2) | binary_erosion(~shown, iterations=2)
-        assert (
-            difference(stage.on_image(image, FILL), twin.on_image(image, operation, FILL))[away_from_the_end].max() <= 1
-        )
+        errors = difference(stage.on_image(image, FILL), twin.on_image(image, operation, FILL))
+        assert errors[away_from_the_end].max() <= 1 + WARP_LEVELS
 
         mask = label_map(default_rng(seed), size)
         expected = twin.on_image(mask, operation, 255, Image.Resampling.NEAREST)
@@ -71,4 +70,4 @@ def test_a_window_of_a_chain_is_that_window_of_the_whole():
         for operation, stage in zip(operations, stages, strict=True):
             image = whole_stage(operation, size).on_image(image, FILL)
             part = stage.on_image(part, FILL)
-        assert difference(part, image[window.slices]).max() <= 1
+        assert difference(part, image[window.slices]).max() <= 1 + WARP_LEVELS

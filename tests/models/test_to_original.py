@@ -73,7 +73,7 @@ UNMOVING = {
     "invert, resize": v2.Compose([v2.RandomInvert(1), v2.Resize(70), v2.Grayscale(3)]),
     "solarize": v2.RandomSolarize(128, 1),
     "equalize": v2.RandomEqualize(1),
-    "noise": v2.GaussianNoise(sigma=0.1),
+    "noise": v2.Compose([v2.ToDtype(torch.float32, True), v2.GaussianNoise(sigma=0.1), v2.ToDtype(torch.uint8, True)]),
     "blank": lambda sample: sample | {"image": sample["image"] * 0},
 }
 UNFOLLOWABLE = {

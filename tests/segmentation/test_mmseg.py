@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from benchmarks.twins import mmseg as twin
 from tests.draws import assert_equally_likely, assert_independent, assert_rate, assert_uniform, ramps, repeat
-from tests.pictures import difference, label_map, picture
+from tests.pictures import WARP_LEVELS, difference, label_map, picture
 from visionfeed import SegmentationDataModule
 from visionfeed.core.samples.fields import Kind
 from visionfeed.imaging.geometry import Window
@@ -35,7 +35,8 @@ def test_it_equals_its_plain_twin(options):
         pixels, *labels = (plane for plane in recipe.augment(image, mask, default_rng(seed)) if plane is not None)
         expected, *expected_labels = twin.mmseg(recipe, image, mask, recipe._plan(mask, default_rng(seed)))
         assert_array_equal(labels, expected_labels)
-        assert difference(pixels, expected).max() <= (14 if recipe.color else 2)  # 8-bit hue has steps of 1.4 degrees
+        most = 14 if recipe.color else 2  # 8-bit hue has steps of 1.4 degrees
+        assert difference(pixels, expected).max() <= most + WARP_LEVELS
         assert difference(pixels, expected).mean() < 2
 
 

@@ -13,7 +13,7 @@ from torchvision.transforms import v2
 
 from benchmarks import plain
 from benchmarks.twins import deeplab as twin
-from tests.pictures import difference, label_map, picture
+from tests.pictures import WARP_LEVELS, difference, label_map, picture
 from visionfeed import SegmentationDataModule
 from visionfeed.core.lightning.run import warn_of_corrections
 from visionfeed.imaging import color
@@ -38,7 +38,7 @@ def cases(recipe, count):
 def test_dfn_equals_its_plain_twin(recipe):
     for image, mask, plan, (pixels, *labels) in cases(recipe, 120):
         expected, *expected_labels = plain.dfn(recipe, image, mask, plan)
-        assert difference(pixels, expected).max() <= 2
+        assert difference(pixels, expected).max() <= 2 + WARP_LEVELS
         assert_array_equal(labels, expected_labels)
 
 
@@ -47,7 +47,7 @@ def test_deeplab_equals_its_plain_twin(options):
     recipe = DeepLab(crop=61, base_size=65, **options)
     for image, mask, plan, (pixels, *labels) in cases(recipe, 120):
         expected, *expected_labels = plain.deeplab(recipe, image, mask, plan)
-        assert difference(pixels, expected).max() <= 2
+        assert difference(pixels, expected).max() <= 2 + WARP_LEVELS
         assert_array_equal(labels, expected_labels)
 
 

@@ -11,7 +11,7 @@ from numpy.random import default_rng
 from benchmarks.twins import raft_stereo as twin
 from tests import draws
 from tests.formats.files import ids, write
-from tests.pictures import difference, picture
+from tests.pictures import WARP_ERROR, difference, picture
 from tests.stereo import layouts
 from tests.stereo.maps import pfm
 from visionfeed import DatasetError, DatasetWarning, StereoDataModule
@@ -55,8 +55,9 @@ def test_it_equals_its_plain_twin(sparse):
         plan = recipe._plan(rng, size, sparse)
         made = render({"left": left, "right": right, "disparity": disparity, "camera": None}, plan, 30)
         *views, expected = twin.render(left, right, disparity, plan, 30)
-        at_the_limit = np.maximum(made["disparity"], expected) > 29.99
-        assert difference(made["disparity"], expected)[sparse | ~at_the_limit].max(initial=0) <= (0 if sparse else 1e-3)
+        most = 0 if sparse else 1e-3 + WARP_ERROR * disparity.max() * plan.size[1] / size[1]
+        at_the_limit = np.maximum(made["disparity"], expected) > 29.99 - most
+        assert difference(made["disparity"], expected)[sparse | ~at_the_limit].max(initial=0) <= most
         assert made["disparity"].dtype == np.float32
         errors += [difference(made["left"], views[0]).mean(), difference(made["right"], views[1]).mean()]
     assert np.mean(errors) < 1

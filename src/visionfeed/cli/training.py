@@ -9,7 +9,7 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint as CheckpointCallback
-from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.utilities import rank_zero_warn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
@@ -19,6 +19,7 @@ from visionfeed.cli import ending, words
 from visionfeed.cli.best import Best
 from visionfeed.cli.checkpoints import Checkpoint, require_checkpoint_file
 from visionfeed.cli.init_from import init_from
+from visionfeed.cli.older_lightning import CompatibleCLI
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import require
 from visionfeed.models import PredictionWriter
@@ -33,7 +34,7 @@ _SHORT_FORMS = {
 }
 
 
-class TrainingCLI(LightningCLI):
+class TrainingCLI(CompatibleCLI):
     """Takes any LightningModule, and tells it what it asks to know of the data."""
 
     def __init__(self, args: list[str]) -> None:
@@ -101,6 +102,7 @@ class TrainingCLI(LightningCLI):
         # Lightning records each link as a hyperparameter, and would pass it to any model that a checkpoint restores.
         for argument in LINKS.keys() - self._get(self.config, "model").get("init_args", {}).keys():
             self.model.hparams.pop(argument, None)
+        self.record_links(LINKS)
         if self._starts_from_weights():
             init_from(Checkpoint(self._get(self.config, "init_from")), self.model, self.datamodule)
 

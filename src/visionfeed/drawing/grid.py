@@ -87,12 +87,13 @@ class Grid:
         rows = math.ceil(len(names) / columns)
         self._add_footer(rows * _LEGEND_ROW + _MARGIN)
         handles = [Patch(facecolor=tuple(np.divide(color, 255)), edgecolor="0.3", lw=0.5) for _, color in entries]
+        blanks = [" "] * len(names)  # Matplotlib 3.9 would leave out a name that starts with an underscore
         legend = self.figure.legend(
-            handles, names, loc="lower center", ncols=math.ceil(len(names) / rows), frameon=False, fontsize=11,
+            handles, blanks, loc="lower center", ncols=math.ceil(len(names) / rows), frameon=False, fontsize=11,
             handlelength=1.1, handleheight=1.1, handletextpad=0.5, columnspacing=1.4, labelcolor="0.15",
         )  # fmt: skip
-        for text in legend.get_texts():
-            text.set(**PLAIN)
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=name, **PLAIN)
 
     def colorbar(self, image: "AxesImage", label: str) -> None:
         self._add_footer(0.7)

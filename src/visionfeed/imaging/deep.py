@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.image_file import ImageFile, warn_for_folder
 
 _MOST_CAMERA_BITS = 14  # a 16-bit image that uses no more than these is taken for a camera's raw values
+_LOG_ERRORS_ONLY = 2  # OpenCV's LOG_LEVEL_ERROR
 
 
 def stored_values(file: ImageFile) -> Array:
@@ -72,9 +74,9 @@ def warn_if_dark(image: Array, path: str) -> None:
 @contextmanager
 def _opencv_quiet() -> Iterator[None]:
     """OpenCV prints a warning for each tag of each GeoTIFF."""
-    logging = cv2.utils.logging
+    logging: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4.11 has these functions at its top level
     level = logging.getLogLevel()
-    logging.setLogLevel(min(level, logging.LOG_LEVEL_ERROR))
+    logging.setLogLevel(min(level, _LOG_ERRORS_ONLY))
     try:
         yield
     finally:

@@ -102,7 +102,7 @@ def _from_values(stored: Array, values: Mapping[int, int], path: str) -> Array:
     else:
         present, positions = np.unique(stored, return_inverse=True)
         table = np.array([values.get(value, _UNKNOWN) for value in present.tolist()], np.uint8)
-        mask = table[positions]
+        mask = table[positions].reshape(stored.shape)  # NumPy 1 flattens the positions
     unknown = mask == _UNKNOWN
     if unknown.any():
         cause = f"has the values {examples(np.unique(stored[unknown]).tolist())}, which stand for no class"

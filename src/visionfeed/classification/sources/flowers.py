@@ -25,7 +25,8 @@ _VARIABLES = {"train": "trnid", "val": "valid", "test": "tstid"}
 class Flowers102(ClassifiedImages):
     """`jpg/` with `imagelabels.mat` and `setid.mat`. Splits: train, val and test.
 
-    The download only numbers its classes. Their names are torchvision's.
+    The download only numbers its classes. Their names are torchvision's, or the numbers where an old torchvision has
+    none.
     """
 
     official_counts = {"train": 1020, "val": 1020, "test": 6149}
@@ -43,7 +44,8 @@ class Flowers102(ClassifiedImages):
         ]
 
     def class_names(self) -> Sequence[str]:
-        return list(torchvision.datasets.Flowers102.classes)
+        numbers = [str(number) for number in range(1, 103)]
+        return list(getattr(torchvision.datasets.Flowers102, "classes", numbers))
 
     def default_splits(self, stage: str) -> Sequence[str]:
         return [stage]

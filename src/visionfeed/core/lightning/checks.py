@@ -38,7 +38,8 @@ def require_equal_steps(trainer: Trainer, dataset: AnySet, batch_size: int, rank
 
 
 def _shards_weights(trainer: Trainer) -> bool:
-    from torch.distributed.fsdp import FSDPModule  # some builds of torch have no `distributed`
+    # Some builds of torch have no `distributed`, and 2.5 has the class only under this name.
+    from torch.distributed._composable.fsdp import FSDPModule  # type: ignore[attr-defined]
 
     strategy = trainer.strategy
     if isinstance(strategy, FSDPStrategy) or (isinstance(strategy, DeepSpeedStrategy) and strategy.zero_stage_3):

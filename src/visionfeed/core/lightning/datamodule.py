@@ -11,6 +11,7 @@ from torchmetrics import Metric
 from visionfeed.core.lightning import checks, loaders, loop_state, resuming
 from visionfeed.core.lightning.placement import Placement
 from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.core.loading import finish
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
@@ -25,8 +26,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@with_arguments  # which also fills in `Args` for `--data.help`: jsonargparse 4.49 reads no base's docstring
 class DataModule(Sets[SetT]):
-    """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule."""
+    """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule.
+
+    Args:
+    """
 
     def __str__(self) -> str:
         """Lightning's would list every split, and LightningCLI prints a DataModule to its log."""

@@ -22,6 +22,7 @@ def with_arguments(cls: type[T]) -> type[T]:
         fields.append((name, annotation, field(default=default, kw_only=position > 0)))
     lender = make_dataclass(cls.__name__, fields, namespace={"__post_init__": None})  # so that `__init__` calls ours
     cls.__init__ = lender.__init__  # type: ignore[method-assign,misc]
+    cls.__init__.__doc__ = "The class's docstring explains the arguments."  # or tools would show Lightning's
     cls.__doc__ = _with_inherited_arguments(cls)
     return cls
 
