@@ -34,7 +34,7 @@ MODULES = {
 }
 PRIORS = Priors(size=32, maps=(4, 1), strides=(8, 32), min_sizes=(8, 20), max_sizes=(20, 32), ratios=((2,), (2,)))
 
-IMAGES = ("image", "left", "right", "left_augmented", "right_augmented", "neighbors", "neighbors_augmented")
+IMAGES = ("image", "left", "right", "left_augmented", "right_augmented")
 # In grey levels, in counted pixels, or in the key's own unit. Every other key must be equal.
 TOLERANCES = {
     **dict.fromkeys(IMAGES, 2),
@@ -150,7 +150,7 @@ CASES = {
         "seed": 25,
     },
     "detection/folds": {"recipe": SSD(priors=PRIORS), "folds": 3, "fold": 1, "balanced": True, "seed": 26},
-    "stereo/Monodepth2": {"recipe": Monodepth2(size=(16, 32)), "drop_last": False, "seed": 27},
+    "stereo/Monodepth2": {"recipe": Monodepth2(size=(16, 32), frames=()), "seed": 27},
     "stereo/RAFTStereo": {"recipe": RAFTStereo(crop=(24, 28)), "seed": 31},
     "classification/DeiT": {"recipe": DeiT(size=28), "seed": 28},
     "classification/shots": {"recipe": FineGrained(crop=28), "shots": 2, "group_by": r"(\d)\.", "seed": 29},
