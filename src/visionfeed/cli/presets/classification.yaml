@@ -16,7 +16,7 @@ model:
     pretrained: true
 optimizer:
   class_path: torch.optim.AdamW
-  init_args: {lr: 5.0e-4, weight_decay: 0.01}
+  init_args: {lr: 1.5e-3, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
 best: {metric: top1, mode: max}
 trainer:
