@@ -109,10 +109,11 @@ def test_spawned_workers_give_the_same_stream(task, workers, method, generated, 
     assert epochs(loader) == epochs(make(task, generated, transform=noisy).train_dataloader())
 
 
-def test_batches_that_outgrow_their_slot(generated):
-    def enlarge(sample):
-        return sample | {"image": sample["image"].repeat(1, int(torch.randint(1, 40, ())), 1)}
+def enlarge(sample):
+    return sample | {"image": sample["image"].repeat(1, int(torch.randint(1, 40, ())), 1)}
 
+
+def test_batches_that_outgrow_their_slot(generated):
     options = {"transform": enlarge, "batch_size": 1}
     streams = [epochs(make("classification", generated, num_workers=n, **options).train_dataloader()) for n in (0, 2)]
     assert streams[0] == streams[1]

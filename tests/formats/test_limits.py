@@ -36,6 +36,7 @@ def hostile_files():
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
     laughs = f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]><annotation>&e9;</annotation>'
     aliases = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+    nested = "[" * 1_000_000 + "]" * 1_000_000
     annotation = "Annotations/a.xml"
     return [
         ("voc", "images/a.jpg", png_header(13_000, 12_000), "over 150,000,000 pixels"),
@@ -53,7 +54,7 @@ def hostile_files():
         ("coco masks", "train.json", outlined([[1, 1, 9, 1, 9, 9]], 10_001), "10,000 objects"),
         ("coco masks", "train.json", outlined([[-590, 0, 590, 9] * 100_000]), "2,000,000 pixels long"),
         ("coco masks", "train.json", outlined({"size": [40, 60], "counts": [2**40]}), "do not fit"),
-        ("coco masks", "train.json", json.dumps(outlined("x")).replace('"x"', "[" * 9999 + "]" * 9999), "nesting"),
+        ("coco masks", "train.json", json.dumps(outlined("x")).replace('"x"', nested), "nesting"),
         ("ultralytics", "data.yaml", aliases + "names: *a12", "32 aliases"),
         ("ultralytics", "data.yaml", "names: " + "[" * 500_000, "64 levels"),
         ("ultralytics", "data.yaml", 2 << 20, "1 MB"),
