@@ -17,6 +17,7 @@ import psutil
 import pytest
 import torch
 import torch.distributed.fsdp
+from lightning.fabric.utilities.data import _replace_dunder_methods
 from lightning.pytorch import Callback, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import DeepSpeedPrecision, FSDPPrecision, MixedPrecision
@@ -77,6 +78,16 @@ def test_workers_last_through_a_fit_and_end_with_it(new):
     fit(new(num_workers=2), max_epochs=3, callbacks=[Watch()])
     assert len(Watch.seen) == 2
     assert not any(process.is_running() for process in Watch.seen)
+
+
+def test_workers_end_with_a_fit_after_another_has_failed_to_make_its_loader(new):
+    """Lightning then leaves the DataLoader class recording every attribute that is set, as it does in this block."""
+    with _replace_dunder_methods(torch.utils.data.DataLoader, "dataset"):
+        loader = new(num_workers=1).train_dataloader()
+        epochs(loader, 1)
+    (worker,) = workers_of(loader)
+    loader._iterator = None  # how Lightning ends a loader's workers
+    assert psutil.wait_procs([worker], timeout=5)[1] == []
 
 
 def test_a_pass_after_a_killed_worker_starts_new_ones(new):

@@ -68,7 +68,8 @@ class Loader(DataLoader[Any]):
                 yield deliver(arrays, self.dataset.recipe, self.compact, self.target, self._recycler)
         except GeneratorExit:  # the caller has left the pass early
             pass
-        self._iterator = crew
+        # After an error in a `*_dataloader` hook, Lightning leaves a `__setattr__` that would keep the workers alive.
+        vars(self)["_iterator"] = crew
 
     def _take_crew(self) -> Crew:
         """The idle crew, or a new one: for the first pass, a pass inside another, and one after a worker has died."""
