@@ -16,7 +16,8 @@ def test_without_a_device_it_says_so_and_succeeds(monkeypatch, capsys):
     assert "no GPU" in capsys.readouterr().out
 
 
-def test_every_loader_feeds_a_step_and_failed_tests_fail_the_command(tmp_path, monkeypatch, capsys):
+def test_every_loader_feeds_a_step_and_failed_tests_fail_the_command(tmp_path, monkeypatch, capsys, caplog):
+    caplog.set_level("INFO", "lightning.pytorch")  # the script changes it, and pytest now puts it back for later tests
     monkeypatch.setattr(gpu.subprocess, "run", lambda command: subprocess.CompletedProcess(command, 1))
     root = synthetic.voc(tmp_path, train=4, test=1, size=(48, 64))
     options = f"--device=cpu --data={root} --workers=0 --batch-size=2 --crop=33 --steps=1 --warm-up=0"
