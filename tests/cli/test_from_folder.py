@@ -88,8 +88,9 @@ def test_the_best_checkpoint_is_the_last_of_the_best_scores(scores, mode, best_e
     assert (load()["epoch"], load(LAST)["epoch"]) == (best_epoch, len(scores) - 1)
 
 
-def test_with_nothing_to_validate_on_the_best_is_the_last():
-    fit("classification", class_folders("data", "ab", 1), "--trainer.max_epochs=2", "--data.steps_per_epoch=1")
+@pytest.mark.parametrize("flag", ["--data.val_fraction=0", "--trainer.limit_val_batches=0"])
+def test_without_validation_the_best_is_the_last(flag):
+    fit("classification", class_folders("data", "ab", 5), "--trainer.max_epochs=2", "--data.steps_per_epoch=1", flag)
     assert load()["epoch"] == 1
     assert same_weights(load(), load(LAST))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from torch import Tensor
@@ -46,3 +47,10 @@ class BestCheckpoint(ModelCheckpoint):
             return False
         is_tie = bool(current == self.kth_value) or bool(self.kth_value.isinf())  # Lightning keeps NaN as infinity
         return super().check_monitor_top_k(trainer, current) or is_tie
+
+    def _monitor_candidates(self, trainer: Trainer) -> dict[str, Tensor]:
+        """Until there is a score, the latest checkpoint is the best, so that a run that is cut short has one."""
+        candidates = super()._monitor_candidates(trainer)
+        if self.monitor:
+            candidates.setdefault(self.monitor, torch.tensor(torch.inf if self.mode == "min" else -torch.inf))
+        return candidates
