@@ -11,7 +11,7 @@ from visionfeed.detection import YOLO
 RECIPES = {
     "default": YOLO(),
     "mosaic closed": YOLO(mosaic=0),
-    "mixup, turned": YOLO(size=320, mixup=0.5, rotate=20, shear=5),
+    "mixup, turned": YOLO(size=320, mixup=0.5, rotation=20, shear=5),
 }
 
 

@@ -24,7 +24,7 @@ def ultralytics_set(dm, folder, *, repeats=1, cache=False):
     images = _export(dm.train_set, Path(folder), repeats)
     recipe = dm.recipe
     options = {"imgsz": recipe.size, "mosaic": recipe.mosaic, "mixup": recipe.mixup, "cache": cache}
-    config = get_cfg(overrides=options | {"degrees": recipe.rotate, "shear": recipe.shear})
+    config = get_cfg(overrides=options | {"degrees": recipe.rotation, "shear": recipe.shear})
     dataset = build_yolo_dataset(config, str(images), config.batch, {"names": dict(enumerate(dm.classes[1:]))})
 
     # It adds steps that are not part of the recipe where albumentations happens to be installed.

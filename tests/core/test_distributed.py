@@ -94,7 +94,7 @@ def test_ranks_together_do_what_one_device_does(layout, generated, tmp_path):
     assert ranks[0]["alone"] == [[0, index] for index in range(5)]
     for rank in ranks:
         assert f"a multiple of the {len(ranks)} ranks, not 5" in rank["indivisible"]
-        assert f"has 1 samples, fewer than the {len(ranks)} ranks" in rank["too few"]
+        assert f"has fewer samples (1) than there are ranks ({len(ranks)})" in rank["too few"]
 
 
 class Kill(Callback):

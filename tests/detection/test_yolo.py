@@ -20,7 +20,7 @@ from visionfeed.errors import BadArgument
 from visionfeed.imaging.color_matrix import recolored
 from visionfeed.models import DetectionModel
 
-TURNED = {"rotate": 180, "shear": 20, "flip_vertical": 0.5}
+TURNED = {"rotation": 180, "shear": 20, "flip_vertical": 0.5}
 
 
 def smooth_sample(rng):
@@ -62,7 +62,7 @@ def ours_and_twins(recipe, seed):
     return ours, twin.yolo(plan, [[tuple(sample.values()) for sample in group] for group in groups])
 
 
-@pytest.mark.parametrize("options", [{}, TURNED, {"size": 77, "translate": 1, "scale": (0.1, 3)}])
+@pytest.mark.parametrize("options", [{}, TURNED, {"size": 77, "translate": 1, "scale_range": (0.1, 3)}])
 def test_training_gives_what_the_twin_gives(options):
     recipe = replace(YOLO(size=96, mosaic=0.7, mixup=0.3, color=0), **options)
     for seed in range(150):
@@ -76,7 +76,7 @@ def test_training_gives_what_the_twin_gives(options):
 
 @pytest.mark.parametrize("options", [{}, TURNED])
 def test_pixels_are_sampled_at_the_twins_very_points(options):
-    recipe = YOLO(size=48, mosaic=0, color=0, scale=(2.5, 3), **options)  # close enough to show no border
+    recipe = YOLO(size=48, mosaic=0, color=0, scale_range=(2.5, 3), **options)  # close enough to show no border
     noise = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
     sample = {"image": noise, "boxes": np.zeros((0, 4)), "labels": np.zeros(0, int)}
     for seed in range(20):
@@ -98,7 +98,7 @@ def test_pixels_are_sampled_at_the_twins_very_points(options):
 )
 def test_which_boxes_stay(box, stays):
     sample = {"image": flat(0, (640, 640)), "boxes": np.array([box], float), "labels": np.array([1])}
-    result = augmented(YOLO(mosaic=0, scale=(2, 2), translate=0), lambda _: sample, np.random.default_rng(0))
+    result = augmented(YOLO(mosaic=0, scale_range=(2, 2), translate=0), lambda _: sample, np.random.default_rng(0))
     assert len(result["boxes"]) == len(result["labels"]) == stays
 
 
@@ -115,7 +115,7 @@ def test_painted_boxes_hold_their_colour():
 
 
 def test_a_turned_box_is_tight_around_its_colour():
-    recipe = YOLO(size=96, mosaic=0, color=0, scale=(0.4, 0.5), translate=0.05, rotate=180, shear=10)
+    recipe = YOLO(size=96, mosaic=0, color=0, scale_range=(0.4, 0.5), translate=0.05, rotation=180, shear=10)
     rng = np.random.default_rng(0)
     for _ in range(50):
         result = augmented(recipe, painted_sample, rng)
@@ -128,7 +128,7 @@ def test_a_turned_box_is_tight_around_its_colour():
 @pytest.mark.parametrize("options", [{}, TURNED])
 def test_tiles_meet_without_a_gap(options):
     white = {"image": flat(255, (50, 50)), "boxes": np.zeros((0, 4)), "labels": np.zeros(0, int)}
-    recipe, rng = YOLO(size=64, color=0, scale=(3, 4), translate=0, **options), np.random.default_rng(0)
+    recipe, rng = YOLO(size=64, color=0, scale_range=(3, 4), translate=0, **options), np.random.default_rng(0)
     for _ in range(100):
         assert augmented(recipe, lambda _: white, rng)["image"].min() == 255
 
@@ -238,9 +238,9 @@ def test_the_reference_model_takes_the_prior_targets(generated, size):
         {"hue": 200},
         {"saturation": (-1, 1)},
         {"brightness": (2, 1)},
-        {"scale": (0, 1)},
+        {"scale_range": (0, 1)},
         {"translate": 10},
-        {"rotate": -5},
+        {"rotation": -5},
         {"shear": 45},
         {"flip_vertical": 2},
         {"iou_threshold": 0},

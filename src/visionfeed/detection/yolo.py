@@ -49,9 +49,9 @@ class YOLO(DetectionRecipe):
         hue: The largest turn of hue, in degrees.
         saturation: The range of the saturation factor.
         brightness: The range of the brightness factor.
-        scale: The range of the zoom. At 1, an image's long side is `size`.
+        scale_range: The range of the zoom. At 1, an image's long side is `size`.
         translate: The largest shift along each axis, as a fraction of `size`.
-        rotate: The largest rotation, in degrees.
+        rotation: The largest rotation, in degrees.
         shear: The largest shear along each axis, in degrees.
         mirror: The chance of flipping from left to right.
         flip_vertical: The chance of flipping upside down.
@@ -70,9 +70,9 @@ class YOLO(DetectionRecipe):
     hue: float = 5.4
     saturation: tuple[float, float] = (0.3, 1.7)
     brightness: tuple[float, float] = (0.6, 1.4)
-    scale: tuple[float, float] = (0.5, 1.5)
+    scale_range: tuple[float, float] = (0.5, 1.5)
     translate: float = 0.1
-    rotate: float = 0.0
+    rotation: float = 0.0
     shear: float = 0.0
     mirror: float = 0.5
     flip_vertical: float = 0.0
@@ -90,10 +90,10 @@ class YOLO(DetectionRecipe):
         require((self.mosaic_epochs or 0) >= 0, "mosaic_epochs", self.mosaic_epochs, "0 or more")
         require_range("saturation", self.saturation, lowest=0)
         require_range("brightness", self.brightness)
-        require_range("scale", self.scale)
+        require_range("scale_range", self.scale_range)
         require(0 <= self.hue <= 180, "hue", self.hue, "between 0 and 180 degrees")
         require(0 <= self.translate <= 1, "translate", self.translate, "between 0 and 1")
-        require(0 <= self.rotate <= 180, "rotate", self.rotate, "between 0 and 180 degrees")
+        require(0 <= self.rotation <= 180, "rotation", self.rotation, "between 0 and 180 degrees")
         require(0 <= self.shear < 45, "shear", self.shear, "at least 0 and below 45 degrees")
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
@@ -159,11 +159,11 @@ class YOLO(DetectionRecipe):
         if is_open and rng.random() < self.mosaic:
             junction = int(rng.uniform(half, 3 * half)), int(rng.uniform(half, 3 * half))
         canvas_center = self.size if junction else half
-        scale = rng.uniform(*self.scale)
+        scale = rng.uniform(*self.scale_range)
         shift = rng.uniform(-self.translate, self.translate, 2) * self.size
 
         matrix = affine.scaling(scale, scale) @ affine.translation(-canvas_center, -canvas_center)
-        matrix = affine.turning(rng.uniform(-self.rotate, self.rotate)) @ matrix
+        matrix = affine.turning(rng.uniform(-self.rotation, self.rotation)) @ matrix
         matrix = affine.shearing(*rng.uniform(-self.shear, self.shear, 2)) @ matrix
         matrix = affine.translation(half, half) @ flips @ affine.translation(*shift) @ matrix
         return Scene(self.size, junction, matrix, scale)

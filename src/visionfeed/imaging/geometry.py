@@ -36,6 +36,7 @@ class Window(NamedTuple):
         return Window(top, left, max(bottom - top, 0), max(right - left, 0))
 
     def grow(self, margin: int) -> "Window":
+        """The rectangle with this many more pixels on every side."""
         return Window(self.top - margin, self.left - margin, self.height + 2 * margin, self.width + 2 * margin)
 
     def within(self, outer: "Window") -> "Window":

@@ -48,7 +48,7 @@ class MMSeg(PlannedRecipe):
             or more; MMSegmentation's `cat_max_ratio`. With 1, every crop is taken.
         mirror: The chance of flipping.
         color: The chance of each of the four colour changes.
-        brightness: The most that is added or subtracted, in grey levels.
+        brightness_shift: The most that is added or subtracted, in grey levels.
         contrast: The range of the gain.
         saturation: The range of the saturation factor.
         hue: The largest turn of hue, in degrees.
@@ -66,7 +66,7 @@ class MMSeg(PlannedRecipe):
     max_class_share: float = 0.75
     mirror: float = 0.5
     color: float = 0.5
-    brightness: float = 32.0
+    brightness_shift: float = 32.0
     contrast: tuple[float, float] = (0.5, 1.5)
     saturation: tuple[float, float] = (0.5, 1.5)
     hue: float = 36.0
@@ -88,7 +88,7 @@ class MMSeg(PlannedRecipe):
             require_probability(name, getattr(self, name))
         for name in ("contrast", "saturation"):
             require_range(name, getattr(self, name), lowest=0)
-        for name in ("brightness", "hue"):
+        for name in ("brightness_shift", "hue"):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
 
     def eval_size(self, size: Size) -> Size:
@@ -132,7 +132,7 @@ class MMSeg(PlannedRecipe):
             return rng.uniform(low, high) if rng.random() < self.color else otherwise
 
         return Colors(
-            brightness=sometimes(-self.brightness, self.brightness, otherwise=0),
+            brightness=sometimes(-self.brightness_shift, self.brightness_shift, otherwise=0),
             contrast=sometimes(*self.contrast, otherwise=1),
             contrast_first=rng.random() < 0.5,
             saturation=sometimes(*self.saturation, otherwise=1),

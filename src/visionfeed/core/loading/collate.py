@@ -42,7 +42,7 @@ class Collate:
     def arrays(self, samples: Iterable[Mapping[str, ArrayLike]], count: int, allocate: Allocate) -> dict[str, Array]:
         """Large arrays enter the batch as each sample is made, while the processor's cache still has them.
 
-        That bets on their having the first sample's shape and type. A key that loses is stacked again at the end.
+        That assumes the first sample's shape and type. A key for which it fails is stacked again at the end.
         """
         columns: dict[str, list[ArrayLike]] = defaultdict(list)
         filled: dict[str, Array] = {}
@@ -50,7 +50,7 @@ class Collate:
         for position, sample in enumerate(samples):
             original_boxes.append(sample.get(ORIGINAL_BOX, WHOLE_SAMPLE))
             for key, value in sample.items():
-                if position == 0 and isinstance(value, np.ndarray) and self._is_worth_a_bet(key, value):
+                if position == 0 and isinstance(value, np.ndarray) and self._can_fill_at_once(key, value):
                     filled[key] = allocate((count, *value.shape), value.dtype)
                 if key in filled and _fits(value, filled[key][position]):
                     _copy(np.asarray(value), filled[key][position], self.fields[key])
@@ -65,7 +65,7 @@ class Collate:
             raise ValueError(f"only some samples of a batch have {partial}")
         return {key: filled[key] if key in filled else self._stack(key, columns[key], allocate) for key in columns}
 
-    def _is_worth_a_bet(self, key: str, value: Array) -> bool:
+    def _can_fill_at_once(self, key: str, value: Array) -> bool:
         return value.nbytes >= _LARGE_BYTES and value.shape == self._padded(key, value.shape)
 
     def _padded(self, key: str, shape: Sequence[int]) -> tuple[int, ...]:

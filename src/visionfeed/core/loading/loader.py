@@ -18,7 +18,7 @@ from visionfeed.core.workers import PREFETCH, Workers
 from visionfeed.errors import DatasetError
 
 
-class Crew(NamedTuple):
+class WorkerPool(NamedTuple):
     """Workers with their job. One pass at a time can use them."""
 
     maker: BatchMaker
@@ -34,7 +34,7 @@ class Loader(DataLoader[Any]):
     dataset: AnySet
     batch_sampler: ShardedBatches
     collate_fn: Collate
-    _iterator: Crew | None  # type: ignore[assignment]  # the idle crew, under the name that Lightning clears to end it
+    _iterator: WorkerPool | None  # type: ignore[assignment]  # the idle pool, under the name that Lightning clears to end it
 
     def __init__(self, dataset: AnySet, compact: bool, target: torch.device, **options: Any) -> None:
         self.compact = compact
@@ -47,7 +47,7 @@ class Loader(DataLoader[Any]):
         super().__init__(dataset, **options)
         # For prediction, Lightning wraps the batch sampler; the first loader has been checked by then.
         if isinstance(self.batch_sampler, EvalBatches) and len(dataset) < self.batch_sampler.shard().ranks:
-            cause = f"has {len(dataset)} samples, fewer than the {self.batch_sampler.shard().ranks} ranks"
+            cause = f"has fewer samples ({len(dataset)}) than there are ranks ({self.batch_sampler.shard().ranks})"
             raise DatasetError(dataset.name, cause, "Evaluate it on fewer devices", "layout")
 
     def __getstate__(self) -> dict[str, Any]:
@@ -59,26 +59,26 @@ class Loader(DataLoader[Any]):
 
     def _load(self, batches: Iterable[BatchIndices]) -> Iterator[Batch]:
         """One pass. If it fails, its workers are not used again."""
-        crew = self._take_crew()
-        results = crew.workers.map(batches)
+        pool = self._take_pool()
+        results = pool.workers.map(batches)
         try:
             for made in results:
                 self._report_problems(made)
-                arrays = crew.maker.open(made)
+                arrays = pool.maker.open(made)
                 yield deliver(arrays, self.dataset.recipe, self.compact, self.target, self._recycler)
         except GeneratorExit:  # the caller has left the pass early
             pass
         # After an error in a `*_dataloader` hook, Lightning leaves a `__setattr__` that would keep the workers alive.
-        vars(self)["_iterator"] = crew
+        vars(self)["_iterator"] = pool
 
-    def _take_crew(self) -> Crew:
-        """The idle crew, or a new one: for the first pass, a pass inside another, and one after a worker has died."""
-        crew, self._iterator = self._iterator, None
-        if crew and crew.workers.are_alive():
-            return crew
+    def _take_pool(self) -> WorkerPool:
+        """The idle pool, or a new one: for the first pass, a pass inside another, and one after a worker has died."""
+        pool, self._iterator = self._iterator, None
+        if pool and pool.workers.are_alive():
+            return pool
         maker = BatchMaker(self.dataset, self.collate_fn, SharedMemory.for_workers(self.num_workers))
         workers = Workers(maker, self.num_workers, self.multiprocessing_context, self.timeout, self.worker_init_fn)
-        return Crew(maker, workers)
+        return WorkerPool(maker, workers)
 
     def _report_problems(self, made: MadeBatch) -> None:
         for error in made.skipped:

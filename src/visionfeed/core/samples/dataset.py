@@ -62,7 +62,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     @abstractmethod
     def with_targets(self, sample: Sample, hidden: Sample) -> Sample:
-        """The sample as a batch has it, given the fields that were hidden from the transform, and its two sizes."""
+        """The sample as a batch has it. `hidden` has what the transform did not see: some fields, and the two sizes."""
 
     @abstractmethod
     def original(self, record: R) -> Sample:
@@ -86,7 +86,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         generators = indices.step.sample_generators(indices.positions)
         for index, position, rng in zip(indices, indices.positions, generators, strict=True):
             context = Context(work, position, rng)
-            sample = work.make_or_replace(partial(self._sample, work, context), index, rng)
+            make_sample = partial(self._sample, work, context)
+            sample = work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
             if self.cache:
                 skipped += self.cache.take_troubles()
             yield sample
