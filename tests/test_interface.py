@@ -18,11 +18,12 @@ from pathlib import Path
 import pytest
 from lightning.pytorch import Callback
 from lightning.pytorch.cli import LightningArgumentParser
+from PIL import Image
 
 from tests.harness import TASKS
 from tests.released import copy_config
 from visionfeed import Context
-from visionfeed.cli import commands
+from visionfeed.cli import commands, main
 from visionfeed.cli.training import TrainingCLI
 from visionfeed.core.loading.train_loader import TrainLoader
 from visionfeed.tools import synthetic
@@ -131,6 +132,15 @@ def test_a_released_config_and_checkpoint_resume(release, task, tmp_path, monkey
     cli = TrainingCLI(["fit", "--config=config.yaml", f"--ckpt_path={release / task}.ckpt"])
     assert cli.trainer.global_step == 3
     assert fed[0].tolist() == json.loads((release / "step3.json").read_text())[task]
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)  # those of 0.1.0 need their config
+def test_a_released_checkpoint_predicts_alone(release, task, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Image.new("RGB", (400, 300)).save("photo.png")
+    main(["predict", f"{release / task}.ckpt", "photo.png", "--data.num_workers=0"])
+    assert Image.open("predictions/photo.drawn/photo.jpg").size == (400, 300)
 
 
 if __name__ == "__main__":
