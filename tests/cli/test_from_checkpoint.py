@@ -223,6 +223,8 @@ def test_a_checkpoint_is_only_data(generated):
         ("predict saved.ckpt absent", "absent: does not exist"),
         ("test saved.ckpt empty", "empty: is empty"),
         ("predict saved.ckpt empty --data.recipe.crop 9", "the checkpoint fixes the recipe"),
+        ("test saved.ckpt empty --data.init_args.recipe.init_args.crop=224", "the checkpoint fixes the recipe"),
+        ("test saved.ckpt empty --data.test_dataset other", "reads only the folder that follows the checkpoint"),
         ("predict saved.ckpt empty --model.backbone test_vit", "has weights that do not fit the model"),
         ("predict saved.ckpt empty --predictions.min_score 30", "min_score must be between 0 and 1"),
     ],

@@ -75,15 +75,21 @@ def test_the_batch_shrinks_to_the_data_unless_it_is_given(images, flags, expecte
 
 
 @pytest.mark.parametrize(
-    ("scores", "mode", "best_epoch"),
-    [([0.2, 0.9, 0.9, 0.5], "max", 2), ([0.5, 0.1, 0.3], "min", 1), ([torch.nan] * 2, "max", 1)],
+    ("scores", "flag", "best_epoch"),
+    [
+        ([0.2, 0.9, 0.9, 0.5], "--best.metric=top1", 2),
+        ([0.5, 0.1, 0.3], "--best.metric=loss", 1),
+        ([0.5, 0.1, 0.3], "--best.mode=min", 1),
+        ([torch.nan] * 2, "--best.metric=top1", 1),
+    ],
 )
-def test_the_best_checkpoint_is_the_last_of_the_best_scores(scores, mode, best_epoch, monkeypatch):
+def test_the_best_checkpoint_is_the_last_of_the_best_scores(scores, flag, best_epoch, monkeypatch):
     def log_the_score(model):
-        model.log("holdout/top1", scores[min(model.current_epoch, len(scores) - 1)])
+        score = scores[min(model.current_epoch, len(scores) - 1)]
+        model.log_dict({"holdout/top1": score, "holdout/loss": score})
 
     monkeypatch.setattr(ClassificationModel, "on_validation_epoch_end", log_the_score)
-    flags = f"--trainer.max_epochs={len(scores)}", f"--best.mode={mode}", "--data.steps_per_epoch=1"
+    flags = f"--trainer.max_epochs={len(scores)}", flag, "--data.steps_per_epoch=1"
     fit("classification", class_folders("data", "ab", 5), *flags)
     assert (load()["epoch"], load(LAST)["epoch"]) == (best_epoch, len(scores) - 1)
 
@@ -137,6 +143,9 @@ def test_init_from_refuses_another_network_and_resuming_ignores_it(generated):
     ("args", "message"),
     [
         ("detektion empty", "'detektion' is not a task. Did you mean detection?"),
+        ("classification birds --config cub_finegrained", "the config names a dataset too"),
+        ("classification birds --config bare.yaml", "the config names a dataset too"),
+        ("--config bare.yaml --data.dataset.root birds", "the dataset is a plain path. Replace it with --data.dataset"),
         ("empty", "give a task and one folder"),
         ("detection empty", "empty: is empty. Give the folder that holds the images and their labels."),
         ("segmentation boxes", "it looks like VOCDetection data, for detection"),
@@ -148,6 +157,7 @@ def test_init_from_refuses_another_network_and_resuming_ignores_it(generated):
 )
 def test_a_mistake_gets_its_remedy(args, message, generated):
     Path("empty").mkdir()
+    Path("bare.yaml").write_text("data: {class_path: ClassificationDataModule, init_args: {dataset: other}}")
     shutil.copytree(generated["classification"], "birds")
     layouts.xml(Path("boxes").absolute())
     assert message in error_of("fit", *args.split())

@@ -1,15 +1,20 @@
 """Keeping a run's best and last checkpoints."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import BadArgument, examples
+
+_LOWER_IS_BETTER = re.compile(r"loss|error|^(abs_rel|sq_rel|rmse|rmse_log|epe|d1|bad\d+)$")
+_SUPERLATIVES = {"max": "highest", "min": "lowest"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,16 +23,19 @@ class Best:
 
     Args:
         metric: The score of the first validation set that decides, such as top1, voc_map, miou or loss.
-        mode: Whether the highest or the lowest score is the best.
+        mode: Whether the highest or the lowest score is the best. Default: min for a loss or an error, else max.
     """
 
     metric: str
-    mode: Literal["max", "min"] = "max"
+    mode: Literal["max", "min"] | None = None
 
     def callbacks(self, dm: AnyDataModule) -> list[ModelCheckpoint]:
         """With nothing to validate on, the best checkpoint is the last."""
         monitor = f"{dm.val_sets[0].name}/{self.metric}" if dm.val_sets else None
-        return [BestCheckpoint(filename="best", monitor=monitor, mode=self.mode), ModelCheckpoint(filename="last")]
+        mode = self.mode or ("min" if _LOWER_IS_BETTER.search(self.metric) else "max")
+        if monitor:
+            rank_zero_info(f"The best checkpoint is the one with the {_SUPERLATIVES[mode]} {monitor}")
+        return [BestCheckpoint(filename="best", monitor=monitor, mode=mode), ModelCheckpoint(filename="last")]
 
 
 class BestCheckpoint(ModelCheckpoint):

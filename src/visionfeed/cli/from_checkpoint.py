@@ -1,5 +1,6 @@
 """`predict CKPT PHOTOS` and `test CKPT DIR`, which need neither the config nor the training data."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -73,25 +74,33 @@ def _options(command: str, model_type: type, flags: Sequence[str]) -> dict[str, 
 
 def _datamodule(command: str, checkpoint: Checkpoint, folder: str, flags: Sequence[str]) -> AnyDataModule:
     """The flags describe the folder as if it were the `dataset`, whose place the checkpoint's classes then take."""
-    if any(flag.startswith("--data.recipe") for flag in flags):
-        other_way = long_command(command, checkpoint, folder)
-        raise BadArgument(f"the checkpoint fixes the recipe. To change it, add those flags to:\n  {other_way}")
     description = checkpoint.description()
+    _refuse_flags_without_effect(flags)
     dm = data.from_path(description["task"], folder, flags)
     setattr(dm, f"{command}_dataset", dm.dataset)
     for name, stored in arguments_from(description, dm.task_description, checkpoint.path).items():
-        setattr(dm, name, _overridden(name, stored, getattr(dm, name)))
+        setattr(dm, name, _combined(name, stored, from_flags=getattr(dm, name)))
     if command == "test" and hasattr(dm, "join_classes"):
         dm.join_classes = True  # so that the folder may have fewer classes, or another order
     _require_trained_classes(dm, checkpoint)
     return dm
 
 
-def _overridden(name: str, stored: Any, given: Any) -> Any:
-    if name == "class_map" and given:
-        return (stored or {}) | given
-    if name in ("pixel_range", "keep_classes") and given:
-        return given
+def _refuse_flags_without_effect(flags: Sequence[str]) -> None:
+    for flag in flags:
+        name = flag.partition("=")[0]
+        keys = set(re.findall(r"\w+", flag if name == "--data" else name)) if flag.startswith("--") else set()
+        if "recipe" in keys:
+            raise BadArgument(f"{name}: the checkpoint fixes the recipe. To use another, train with it")
+        if keys & {"val_dataset", "test_dataset", "predict_dataset"}:
+            raise BadArgument(f"{name}: this command reads only the folder that follows the checkpoint")
+
+
+def _combined(name: str, stored: Any, from_flags: Any) -> Any:
+    if name == "class_map" and from_flags:
+        return (stored or {}) | from_flags
+    if name in ("pixel_range", "keep_classes") and from_flags:
+        return from_flags
     return stored
 
 

@@ -37,6 +37,7 @@ def fit(args: Sequence[str]) -> None:
     data_arguments = preset["data"]["init_args"]
     data_arguments |= data.section_for_path(kind, folder, data_flags)["init_args"]
     users_sections = data.sections_of(words.values_of(flags, *configs.FLAGS))
+    _refuse_second_dataset(users_sections)
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
     dm.cache = None
     with messages.without_lightnings_info(), data.suspecting_the_task(task, folder):
@@ -75,6 +76,17 @@ def _kind_and_folder(given: Sequence[str]) -> tuple[str, str]:
         suggestion = f" Did you mean {nearest[0]}?" if nearest else ""
         raise BadArgument(f"{kind!r} is not a task.{suggestion} The tasks are {tasks}")
     return kind, folder
+
+
+def _refuse_second_dataset(sections: Sequence[data.Section]) -> None:
+    for section in sections:
+        dataset = section.get("init_args", section).get("dataset")
+        sets_only_arguments = isinstance(dataset, dict) and "root" not in dataset.get("init_args", dataset)
+        if dataset is not None and not sets_only_arguments:
+            raise BadArgument(
+                "the config names a dataset too, which would replace the folder. Remove `dataset` from the config,"
+                " or leave out the task and the folder"
+            )
 
 
 def _summary(dm: AnyDataModule) -> str:

@@ -25,6 +25,8 @@ _OPTION = re.compile(r'Parser key "([^"]+)":\s*')
 _FRAMING = re.compile(
     r"Does not validate|Subtypes:|Errors:|Given value|Problem with given|Expected a <class 'NoneType'>"
 )
+# These say only that another member of the union does not fit.
+_ABOUT_ANOTHER_MEMBER = re.compile(r"Expected a|Import path .* does not correspond to a subclass")
 _MOST_REASONS = 3
 
 
@@ -47,9 +49,10 @@ def short_errors() -> Iterator[None]:
 def condense(error: Exception) -> str:
     """One line with the option and the reasons from jsonargparse's report."""
     report = str(error)
+    if "not NestedArg" in report:  # such as --data.dataset.root, where the dataset is no source
+        return "the dataset is a plain path. Replace it with --data.dataset PATH, or name a source before its arguments"
     reasons = _reasons(report)
-    # "Expected a list" says only that another member of the union does not fit.
-    telling = [reason for reason in reasons if not reason.startswith("Expected a")]
+    telling = [reason for reason in reasons if not _ABOUT_ANOTHER_MEMBER.match(reason)]
     summary = "; ".join((telling or reasons)[:_MOST_REASONS])
     option = ".".join(_without_repeats(_OPTION.findall(report)))
     return f"--{option}: {summary}" if option else summary

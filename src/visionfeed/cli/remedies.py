@@ -17,6 +17,7 @@ _SOURCE_PATHS = {
     for task, datamodule in DATAMODULES.items()
     for source in datamodule.task_description.sources
 }
+# Python begins at an argument (`values=`) or at a source (`MaskFolders(`), but not inside a path or a string.
 _START = re.compile(rf"(?<![\w./'\"-])(?:(?P<argument>[a-z_]+)=|(?:{'|'.join(_SOURCE_PATHS)})\()")
 _ENDS = re.compile(r"[\])}'\"]|\.\.\.|\w\b")  # of a Python literal
 
@@ -41,7 +42,8 @@ def _expressions(text: str) -> Iterator[tuple[str, ast.expr]]:
         if re.match(r"[('\"]|\.\d", text[end.end() :]):  # a call, a raw string or a number goes on
             continue
         try:
-            yield code, ast.parse(re.sub(r", \.\.\.}", ", ...: ...}", code), mode="eval").body
+            valid_code = code.replace(", ...}", ", ...: ...}")  # a remedy shortens a dict as {0: 0, ...}
+            yield code, ast.parse(valid_code, mode="eval").body
         except SyntaxError:
             continue
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
+from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
@@ -35,6 +36,10 @@ class SetOutput:
         self._require_apart(self.folder, dataset_folders)
         if self.picture_folder:
             self._require_apart(self.picture_folder, dataset_folders)
+            if self.picture_folder.exists():
+                rank_zero_info(
+                    f"{self.picture_folder} is from an earlier run, whose files of the same name are replaced"
+                )
 
     def add(self, predictions: Predictions, batch: Batch) -> None:
         dataset = self.dataset

@@ -129,7 +129,7 @@ schedule:
   warmup_from: 0.1
 best:
   metric: top1
-  mode: max
+  mode: null
 init_from: null
 optimizer:
   class_path: torch.optim.AdamW

@@ -150,7 +150,7 @@ schedule:
   warmup_from: 0.1
 best:
   metric: voc_map
-  mode: max
+  mode: null
 init_from: null
 optimizer:
   class_path: torch.optim.AdamW

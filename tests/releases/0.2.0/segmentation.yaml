@@ -152,7 +152,7 @@ schedule:
   warmup_from: 0.1
 best:
   metric: miou
-  mode: max
+  mode: null
 init_from: null
 optimizer:
   class_path: torch.optim.AdamW

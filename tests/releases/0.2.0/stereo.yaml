@@ -128,7 +128,7 @@ schedule:
   warmup_from: 0.1
 best:
   metric: loss
-  mode: min
+  mode: null
 init_from: null
 optimizer:
   class_path: torch.optim.SGD

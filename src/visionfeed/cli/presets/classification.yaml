@@ -18,7 +18,7 @@ optimizer:
   class_path: torch.optim.AdamW
   init_args: {lr: 1.5e-3, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
-best: {metric: top1, mode: max}
+best: {metric: top1}
 trainer:
   max_epochs: 10
   devices: 1

@@ -19,7 +19,7 @@ optimizer:
   class_path: torch.optim.AdamW
   init_args: {lr: 1.0e-3, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
-best: {metric: miou, mode: max}
+best: {metric: miou}
 trainer:
   max_epochs: 30
   devices: 1

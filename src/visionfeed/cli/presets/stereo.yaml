@@ -16,7 +16,7 @@ optimizer:
   class_path: torch.optim.AdamW
   init_args: {lr: 3.0e-4, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
-best: {metric: loss, mode: min}
+best: {metric: loss}
 trainer:
   max_epochs: 20
   devices: 1
