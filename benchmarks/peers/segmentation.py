@@ -121,7 +121,7 @@ def albumentations_mmseg(dm):
     steps = A.Compose(
         [
             A.HorizontalFlip(),
-            A.RandomBrightnessContrast(recipe.brightness / 255, 0.5, p=0.75),  # one of the two runs 3 times in 4
+            A.RandomBrightnessContrast(recipe.brightness_shift / 255, 0.5, p=0.75),  # one of the two runs 3 times in 4
             A.HueSaturationValue(recipe.hue / 2, 64, 0, p=0.75),
             A.PadIfNeeded(recipe.crop, recipe.crop, position="top_left", fill=recipe.fill, fill_mask=255),
             *albumentations_finish(recipe),

@@ -1,0 +1,19 @@
+"""The benchmark's peers read each recipe's settings, and so must follow when those change."""
+
+import pytest
+import torch
+
+from benchmarks.peers.common import Peer
+from benchmarks.throughput import RECIPES
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_every_peer_yields_finished_images(name, generated):
+    bench = RECIPES[name]
+    data = "disparity" if name == "RAFTStereo" else bench.datamodule.task_description.name
+    dm = bench.datamodule(generated[data], recipe=bench.recipe, val_fraction=0)
+    for label, load in bench.peers.items():
+        if "ultralytics" not in label:  # which is not among our dependencies
+            sample = Peer(dm, load)[0]
+            image = torch.as_tensor(next(iter(sample.values())) if isinstance(sample, dict) else sample[0])
+            assert (image.dtype, image.shape[-3]) == (torch.float32, 3), label
