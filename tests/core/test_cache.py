@@ -15,7 +15,7 @@ from tests.harness import TASKS, epochs, make
 from visionfeed import DatasetError
 from visionfeed.classification import CUB, FineGrained
 from visionfeed.classification.dataset import ClassificationSet
-from visionfeed.core.samples.cache import Cache, Pixels, layout, store
+from visionfeed.core.samples.cache import Cache, Pixels, layout, lookup, store
 from visionfeed.segmentation import MaskFolders
 from visionfeed.tools import synthetic
 
@@ -237,3 +237,19 @@ def test_bad_arguments_are_refused(options):
 def test_it_is_never_put_inside_the_dataset(root):
     with pytest.raises(DatasetError, match="inside the dataset"):
         epoch_of(root, cache=root / "cache")
+
+
+def test_gathered_entries_serve_at_once_and_are_written_as_they_were(folder, monkeypatch):
+    monkeypatch.setattr(lookup, "_MOST_WAITING_BYTES", 2500)
+    cache = Cache(store.Store(folder, None), "settings")
+
+    def load(number, decode):
+        return cache.load(number, [__file__], number, decode).arrays["values"]
+
+    with cache.gathering_writes():
+        for number in range(3):
+            load(number, lambda number=number: Pixels({"values": np.full(900, number, np.uint8)}, (1, 1))).fill(9)
+        assert len(list(folder.rglob("*.pixels"))) == 2
+        assert load(2, decode=None).tolist() == [2] * 900
+    assert len(list(folder.rglob("*.pixels"))) == 3
+    assert [load(number, decode=None)[0] for number in range(3)] == [0, 1, 2]

@@ -118,10 +118,10 @@ def test_a_killed_writers_file_is_removed_by_a_later_run(root, folder):
         epoch_of(root, cache=folder)
 
     assert not succeeds(started(die_before_renaming))
-    (partial,) = Layout(folder).partials()
-    os.utime(partial.path, (0, time.time() - 2 * store.HOUR))
+    old, *recent = Layout(folder).partials()  # a recent one may be another job's
+    os.utime(old.path, (0, time.time() - 2 * store.HOUR))
     epoch_of(root, cache=folder)
-    assert not os.path.exists(partial.path)
+    assert sorted(Layout(folder).partials()) == sorted(recent)
     assert len(entries(folder)) == 12
 
 

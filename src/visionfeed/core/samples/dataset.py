@@ -3,6 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -84,13 +85,12 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """
         work = BatchWork(indices.step, self.load, len(self), skipped if self.skip_errors else None)
         generators = indices.step.sample_generators(indices.positions)
-        for index, position, rng in zip(indices, indices.positions, generators, strict=True):
-            context = Context(work, position, rng)
-            make_sample = partial(self._sample, work, context)
-            sample = work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
-            if self.cache:
-                skipped += self.cache.take_troubles()
-            yield sample
+        with self.cache.gathering_writes() if self.cache else nullcontext():
+            for index, position, rng in zip(indices, indices.positions, generators, strict=True):
+                make_sample = partial(self._sample, work, Context(work, position, rng))
+                yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
+        if self.cache:
+            skipped += self.cache.take_troubles()
 
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
         loaded = work.load_once(index)  # calls `load`, unless this sample has already served as a partner
@@ -197,7 +197,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         partner = seed % len(self)  # for a recipe that mixes
         step = Step(indices=[index, partner], slots=[index, len(self)], seed=seed)
         skipped: list[DatasetError] = []
-        sample = next(self.samples(BatchIndices(step), skipped))
+        (sample,) = self.samples(BatchIndices(step, rank=0, ranks=2), skipped)  # the partner is another rank's
         warn(error.as_skipped() for error in skipped)
         return transforms.to_tensors(sample)
 

@@ -54,8 +54,7 @@ def pack(name: str, state: int, pixels: Pixels) -> bytes:
         places.append(_Place(key, dense.dtype.str, dense.shape, dense.strides, offset))
         array_blocks += [dense.ravel(order="K").view(np.uint8).data, _padding(dense.nbytes)]
         offset += round_up(dense.nbytes, _ALIGNMENT)
-    description = json.dumps(places).encode()
-    description += _padding(_DESCRIPTION_START + len(description))
+    description = _description(tuple(places))
     blocks = [_HEADER.pack(state, *pixels.original_size, len(description)), description, *array_blocks]
     return b"".join([_checksum(name, blocks), *blocks])
 
@@ -77,6 +76,12 @@ def unpack(contents: Contents, state: int) -> Pixels | None:
 
 
 @lru_cache(64)  # most datasets have few sizes
+def _description(places: tuple[_Place, ...]) -> bytes:
+    description = json.dumps(places).encode()
+    return description + _padding(_DESCRIPTION_START + len(description))
+
+
+@lru_cache(64)
 def _places(description: bytes) -> list[_Place]:
     return [_Place(*place) for place in json.loads(description)]
 

@@ -6,8 +6,9 @@ rather than too low. A sweep corrects it.
 
 import os
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 import xxhash
 
@@ -16,6 +17,14 @@ from visionfeed.core.samples.cache.locking import locked
 
 _CHECKSUM_BYTES = 8
 _LOCK_SECONDS = 2  # a suspended job that holds the lock must not stop the others
+
+
+class Partial(NamedTuple):
+    """A whole entry that is still under a temporary name."""
+
+    name: str
+    path: str
+    size: int
 
 
 class Ledger:
@@ -27,14 +36,19 @@ class Ledger:
         with self._opened() as sizes:
             return sum(sizes.by_shard)
 
-    def add(self, name: str, partial: str, size: int, limit: float) -> None:
-        """Give a whole file its entry's name, unless another process has taken that name or the room."""
-        path = self.layout.entry(name)
+    def add(self, partials: Iterable[Partial], limit: float) -> None:
+        """Give each file its entry's name, unless another process has taken that name or the room."""
         with self._opened() as sizes:
-            if sum(sizes.by_shard) + size <= limit and not os.path.exists(path):
-                sizes.by_shard[shard_of(name)] += size
-                sizes.save()
-                os.replace(partial, path)
+            room = limit - sum(sizes.by_shard)
+            accepted = []
+            for partial in partials:
+                if partial.size <= room and not os.path.exists(self.layout.entry(partial.name)):
+                    room -= partial.size
+                    sizes.by_shard[shard_of(partial.name)] += partial.size
+                    accepted.append(partial)
+            sizes.save()
+            for partial in accepted:
+                os.replace(partial.path, self.layout.entry(partial.name))
 
     def discard(self, name: str) -> None:
         path = self.layout.entry(name)

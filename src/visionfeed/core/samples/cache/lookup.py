@@ -3,7 +3,8 @@
 import os
 import time
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import xxhash
 
@@ -16,6 +17,7 @@ DAMAGE = "damaged cache"
 
 _STAMP_SLOTS = 1 << 16  # samples beyond these share slots, and are checked more often
 _SECONDS_AFTER_FAILURE = 10  # without writing, since a write may be slow to fail
+_MOST_WAITING_BYTES = 4 << 20
 _ROOM_REMEDY = "Other samples are read from their own files. `visionfeed cache clear` makes room"
 _FAILURE_REMEDY = "Samples that it lacks are read from their own files. Give another folder as `cache`"
 
@@ -37,6 +39,9 @@ class Cache:
         self._causes_noted: set[str] = set()
         self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
         self._next_write = 0.0
+        self._gathers_writes = False
+        self._waiting: dict[str, bytes] = {}  # entries that are yet to be written, by name
+        self._room = 0.0  # the bytes that may join them
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
@@ -64,6 +69,8 @@ class Cache:
 
     def get(self, name: str, state: int, index: int) -> Pixels | None:
         """An entry that is damaged, or was made from other source files, is removed."""
+        if name in self._waiting:
+            return entry.unpack(self._waiting[name], state)
         try:
             found = self.store.read(name)
             if found is None:
@@ -82,13 +89,24 @@ class Cache:
             self._note("cannot hold what the recipe's fixed step returns", "Return only numbers and arrays of numbers")
             return
         size = sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
+        if size > self._room:
+            self._write_waiting()
+            self._room = self._room_for(size)
+        if size <= self._room:
+            self._waiting[name] = entry.pack(name, state, pixels)  # at once, since a recipe may change the arrays
+            self._room -= size
+        if not self._gathers_writes:
+            self._write_waiting()
+
+    @contextmanager
+    def gathering_writes(self) -> Iterator[None]:
+        """New entries are written several at a time, which is quicker than writing each between two decodings."""
+        self._gathers_writes = True
         try:
-            if self._may_write() and self.store.make_room(size):
-                self.store.write(name, entry.pack(name, state, pixels))
-        except NoRoom as shortage:
-            self._note(str(shortage), _ROOM_REMEDY)
-        except OSError as error:
-            self.note_failure(error)
+            yield
+        finally:
+            self._gathers_writes = False
+            self._write_waiting()
 
     def take_troubles(self) -> list[CacheTrouble]:
         """What has gone wrong in this process. Each cause is given once."""
@@ -100,6 +118,26 @@ class Cache:
             return  # it is being cleared
         self._next_write = time.monotonic() + _SECONDS_AFTER_FAILURE
         self._note(f"cannot be used ({error.strerror or 'another process keeps it locked'})", _FAILURE_REMEDY)
+
+    def _room_for(self, size: int) -> float:
+        """How many bytes may wait to be written, beginning with an entry of this size."""
+        try:
+            room = self.store.make_room(size) if self._may_write() else 0
+            return min(room, max(size, _MOST_WAITING_BYTES))
+        except NoRoom as shortage:
+            self._note(str(shortage), _ROOM_REMEDY)
+        except OSError as error:
+            self.note_failure(error)
+        return 0
+
+    def _write_waiting(self) -> None:
+        entries, self._waiting = self._waiting, {}
+        self._room = 0  # other processes take room too, so it is measured again
+        try:
+            if entries:
+                self.store.write(entries)
+        except OSError as error:
+            self.note_failure(error)
 
     def _may_write(self) -> bool:
         return time.monotonic() >= self._next_write

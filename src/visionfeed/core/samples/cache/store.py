@@ -8,13 +8,15 @@ import mmap
 import os
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakSet
 
 from visionfeed.core.samples.cache.entry import Contents
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
-from visionfeed.core.samples.cache.ledger import Ledger
+from visionfeed.core.samples.cache.ledger import Ledger, Partial
 
 GB = 10**9
 HOUR = 3600
@@ -33,6 +35,11 @@ _maps: WeakSet[mmap.mmap] = WeakSet()
 
 class NoRoom(Exception):
     """Its text says what is full."""
+
+
+class _Room(NamedTuple):
+    size: float  # in bytes
+    when_used_up: str
 
 
 class Store:
@@ -70,36 +77,40 @@ class Store:
     def discard(self, name: str) -> None:
         self._ledger.discard(name)
 
-    def make_room(self, size: int) -> bool:
-        """Whether there is room now. Raises NoRoom once there is nothing left to remove."""
+    def make_room(self, size: int) -> float:
+        """The bytes that may be added now, which may be fewer than `size` for as long as old entries are being removed.
+
+        Raises NoRoom once there is nothing left to remove.
+        """
         _make_folder(self.layout.partial_folder)
-        if self._shortage(size) is None:
-            return True
-        if self._shards_to_sweep:
+        room = self._room()
+        if room.size < size and self._shards_to_sweep:
             unswept = iter(self._shards_to_sweep)
             self._ledger.sweep(unswept, time.time() - _UNUSED_AFTER, _FILES_PER_SWEEP)
             self._shards_to_sweep = list(unswept)
-        shortage = self._shortage(size)
-        if shortage and not self._shards_to_sweep:
-            raise NoRoom(shortage)
-        return shortage is None
+            room = self._room()
+        if room.size < size and not self._shards_to_sweep:
+            raise NoRoom(room.when_used_up)
+        return room.size
 
-    def write(self, name: str, contents: bytes) -> None:
-        _make_folder(os.path.dirname(self.layout.entry(name)))
-        partial = self.layout.new_partial()
+    def write(self, entries: Mapping[str, bytes]) -> None:
+        """The contents of each entry, by name."""
+        partials = [Partial(name, self.layout.new_partial(), len(contents)) for name, contents in entries.items()]
         try:
-            with open(partial, "xb") as file:
-                file.write(contents)  # at once, so that Linux caches it in large pieces, which are quicker to read
-            self._ledger.add(name, partial, len(contents), self._limit)
+            for partial in partials:
+                _make_folder(os.path.dirname(self.layout.entry(partial.name)))
+                with open(partial.path, "xb") as file:
+                    file.write(entries[partial.name])  # in one call, so that Linux keeps it in pieces that read quickly
+            self._ledger.add(partials, self._limit)
         finally:
-            remove(partial)
+            for partial in partials:
+                remove(partial.path)
 
-    def _shortage(self, size: int) -> str | None:
-        if self._limit < float("inf") and self._ledger.total() + size > self._limit:
-            return f"has reached its limit of {self._limit / GB:g} GB"
-        if not _disk_has_room(self.layout.root, size):
-            return "is on a disk that is nearly full"
-        return None
+    def _room(self) -> _Room:
+        rooms = [_Room(_room_on_disk(self.layout.root), "is on a disk that is nearly full")]
+        if self._limit < float("inf"):
+            rooms.append(_Room(self._limit - self._ledger.total(), f"has reached its limit of {self._limit / GB:g} GB"))
+        return min(rooms)
 
 
 def _contents(descriptor: int, size: int) -> Contents:
@@ -113,14 +124,13 @@ def _contents(descriptor: int, size: int) -> Contents:
     return mapped
 
 
-def _disk_has_room(folder: str, size: int) -> bool:
+def _room_on_disk(folder: str) -> float:
+    if hasattr(os, "statvfs"):  # Windows has no limit on inodes
+        inodes = os.statvfs(folder)
+        if inodes.f_favail < _KEPT_FREE_SHARE * inodes.f_files:
+            return 0
     disk = shutil.disk_usage(folder)
-    if disk.free - size < min(_KEPT_FREE_SHARE * disk.total, _MOST_KEPT_FREE):
-        return False
-    if not hasattr(os, "statvfs"):  # Windows
-        return True
-    inodes = os.statvfs(folder)
-    return inodes.f_favail >= _KEPT_FREE_SHARE * inodes.f_files
+    return disk.free - min(_KEPT_FREE_SHARE * disk.total, _MOST_KEPT_FREE)
 
 
 def _make_folder(folder: str) -> None:
