@@ -69,7 +69,7 @@ def test_scale_and_shift(mosaic, center):
 def test_rotation_and_shear():
     turned = matrices(rotation=30)
     assert_uniform(np.degrees(np.arctan2(turned[:, 0, 1], turned[:, 0, 0])), -30, 30, error=0)
-    sheared = matrices(shear=10, scale=(1, 1))
+    sheared = matrices(shear=10, scale_range=(1, 1))
     assert_uniform(np.degrees(np.arctan(sheared[:, 0, 1])), -10, 10, error=0)
     assert_uniform(np.degrees(np.arctan(sheared[:, 1, 0])), -10, 10, error=0)
     assert_independent(sheared[:, 0, 1], sheared[:, 1, 0])
