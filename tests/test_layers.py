@@ -32,8 +32,9 @@ def test_tools_models_and_the_command_ask_the_task():
             assert not re.search(r"\b(dm|data|datamodule)$", ast.unparse(node.value)), (name, node.lineno)
 
 
-# What may touch the disk besides `storage.py`. None of it reads a dataset.
+# What may touch the disk. Only the first reads a dataset.
 OWN_FILES = {
+    "storage/": "the one door to datasets",
     "core/samples/cache": "the cache's own folder",
     "tools/caching.py": "the cache's own folder",
     "cli/cache.py": "the cache's own folder",
@@ -69,7 +70,7 @@ def test_only_the_storage_module_touches_a_dataset():
         if any(isinstance(it, ast.Call) and touches_the_disk(it) for it in ast.walk(ast.parse(path.read_text()))):
             name = path.relative_to(PACKAGE).as_posix()
             touching.add(next((place for place in OWN_FILES if name.startswith(place)), name))
-    assert touching == {"storage.py", *OWN_FILES}
+    assert touching == set(OWN_FILES)
 
 
 def test_readers_and_sources_go_through_files():

@@ -12,10 +12,18 @@ StrPath = str | os.PathLike[str]
 # What a terminal obeys, what breaks or reorders a line, and the bytes of a file name that are no letters.
 _CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
+SCHEME = r"(?:[a-z][a-z0-9+.-]*::)*[a-z][a-z0-9+.-]+"  # of a URL, which fsspec may chain. One letter is a drive.
+_KEPT_URL = re.compile(rf"(?<![\w./~-])/({SCHEME}):/")
+
+
+def as_typed(text: object) -> str:
+    """With each URL as users spell it, rather than as `storage.absolute` keeps it."""
+    return _KEPT_URL.sub(r"\1://", str(text))
+
 
 def printable(text: object) -> str:
     """A name as it is safe to show, with its control codes spelt out as Python does."""
-    return _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], str(text))
+    return _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], as_typed(text))
 
 
 def printable_lines(text: object) -> str:

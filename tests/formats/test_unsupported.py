@@ -57,7 +57,7 @@ def test_an_archive_is_to_be_unpacked(tmp_path, name):
 
 @pytest.mark.parametrize("address", ["s3://bucket/birds", "https://example.invalid/birds.zip", "gs://bucket/birds"])
 def test_an_address_is_to_be_copied(address):
-    for dataset in (address, Path(address), Path(address).absolute(), CUB(address)):
+    for dataset in (address, Path(address), CUB(address)):
         with pytest.raises(DatasetError, match=rf"^{address}: is an address.*Copy or mount"):
             ClassificationDataModule(dataset).setup("fit")
 

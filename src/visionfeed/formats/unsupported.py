@@ -17,9 +17,6 @@ _MOST_FOLDERS = 200
 _FILES_OPENED = 5  # for one format in one folder
 _MASK_ENDING = re.compile(r"[_-](mask|label|gt|seg|ann)\w*$", re.IGNORECASE)
 
-# `Path` and `abspath` leave one slash of the two.
-_ADDRESS = re.compile(r"(?:^|/)(s3a?|gs|gcs|az|abfss?|wasbs?|hdfs|hf|oss|r2|s?ftp|ssh|https?):/+(.*)", re.IGNORECASE)
-
 _TO_COCO = "Export the annotations as COCO JSON, or write a source for them"
 _TO_IMAGES = "Save the pictures as PNG or JPEG files"
 _TO_MASKS = "Save each mask as a PNG file in masks/, under the name of its image"
@@ -81,13 +78,8 @@ CONTAINERS = (
 
 
 def refuse_unsupported_root(root: StrPath) -> None:
-    """Raises if a dataset's path is an address, or a file of a format that is not read."""
-    path = os.path.expanduser(root)
-    address = _ADDRESS.search(path)
-    if address and not (storage.is_file(path) or storage.is_folder(path)):
-        cause = "is an address, and datasets are read only from the file system"
-        remedy = "Copy or mount the data, and give its folder"
-        raise DatasetError(f"{address[1]}://{address[2]}", cause, remedy, "layout")
+    """Raises if a dataset's path is a file of a format that is not read."""
+    path = str(storage.absolute(root))
     if storage.is_file(path):
         for error in _errors(ANNOTATIONS + ARCHIVES + TABLES + VOLUMES + CONTAINERS, [[path]], set()):
             raise error

@@ -8,6 +8,7 @@ from typing import Any, Generic, cast
 
 import xxhash
 
+from visionfeed import storage
 from visionfeed.core.listing.source import R
 
 
@@ -36,6 +37,7 @@ class Index(Generic[R]):
             self._bytes += pickle.dumps(record[:], pickle.HIGHEST_PROTOCOL)
             self._ends.append(len(self._bytes))
         self.fingerprint = fingerprint(records)
+        self._mounts = storage.Mounts(path for record in records for path in record.files)  # for spawned workers
 
     def __len__(self) -> int:
         return len(self._ends) - 1

@@ -22,6 +22,7 @@ from visionfeed.formats.files.names import (
     stem,
 )
 from visionfeed.formats.text import MAX_TEXT_BYTES, decode, peek, read_bytes
+from visionfeed.storage import absolute as absolute
 
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets
@@ -258,10 +259,6 @@ class Files:
 
 
 _EMPTY = Folder({}, {}, frozenset())
-
-
-def absolute(path: StrPath) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))
 
 
 def _scanned(folder: str) -> Folder:
