@@ -1,7 +1,8 @@
 """Run the tests that need a GPU, then measure how long a real training step waits for its batch.
 
 A ResNet-18 segmentation model trains on generated photographs with the DeepLab recipe, fed by each loader in turn.
-The wait runs from the end of one step until the next batch is on the device, normalised.
+The tests include two ranks under NCCL if there are two GPUs. The wait runs from the end of one step until the
+next batch is on the device, normalised.
 """
 
 import argparse
@@ -62,9 +63,9 @@ def loaders(root, cache, args):
 
 
 def clock(device):
-    """The time once the device has done all that it was given."""
+    """The time once the training stream has done all that it was given. The next batch is staged on another."""
     if device.type == "cuda":
-        torch.cuda.synchronize(device)
+        torch.cuda.current_stream(device).synchronize()
     return time.perf_counter()
 
 

@@ -231,6 +231,6 @@ def test_a_bare_loader_finishes_on_the_device_of_the_trainer_that_fetches_from_i
         return delivery.deliver(arrays, recipe, compact, torch.device("cpu"), memory)
 
     devices, loader, trainers_device = [], new().test_dataloader(), torch.device("cpu", 0)
-    monkeypatch.setattr("visionfeed.core.loading.loader.deliver", deliver)
+    monkeypatch.setattr("visionfeed.core.loading.pool.deliver", deliver)
     trainer(strategy=SingleDeviceStrategy(trainers_device), limit_test_batches=1).test(Peeking(), loader, verbose=False)
     assert devices == [torch.device("cpu"), trainers_device]

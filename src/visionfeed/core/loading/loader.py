@@ -2,14 +2,15 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from contextlib import closing
+from typing import Any, Protocol
 
 import torch
 from torch.utils.data import DataLoader
 
 from visionfeed.core.loading.batch_maker import BatchMaker, MadeBatch
 from visionfeed.core.loading.collate import Batch, Collate
-from visionfeed.core.loading.delivery import Recycler, deliver, mark_exact
+from visionfeed.core.loading.pool import WorkerPool
 from visionfeed.core.loading.samplers import EvalBatches, ShardedBatches
 from visionfeed.core.loading.shared_memory import SharedMemory
 from visionfeed.core.samples.dataset import AnySet
@@ -30,13 +31,6 @@ class Place(Protocol):
         """Prepare whoever takes the batches of the pass that is starting, and return their device."""
 
 
-class WorkerPool(NamedTuple):
-    """Workers with their job. One pass at a time can use them."""
-
-    maker: BatchMaker
-    workers: Workers[BatchIndices, MadeBatch]
-
-
 class Loader(DataLoader[Any]):
     """It is a DataLoader so that Lightning shards it, but it runs workers of its own on whole batches.
 
@@ -51,7 +45,6 @@ class Loader(DataLoader[Any]):
     def __init__(self, dataset: AnySet, compact: bool, place: Place, **options: Any) -> None:
         self.compact = compact
         self.place = place
-        self._recycler = Recycler()
         self.skipped: dict[str, DatasetError] = {}  # by path
         has_workers = options.get("num_workers", 0) > 0
         options["persistent_workers"] = has_workers
@@ -73,14 +66,11 @@ class Loader(DataLoader[Any]):
         """One pass. If it fails, its workers are not used again."""
         device = self.place.start_pass()
         pool = self._take_pool()
-        results = pool.workers.map(batches)
         try:
-            for made in results:
-                self._report_problems(made)
-                arrays = pool.maker.open(made)
-                batch = deliver(arrays, self.dataset.recipe, self.compact, device, self._recycler)
-                mark_exact(batch, self.dataset._fields)
-                yield batch
+            with closing(pool.load(batches, self.compact, device)) as loaded:
+                for made, staged in loaded:
+                    self._report_problems(made)
+                    yield staged.take()
         except GeneratorExit:  # the caller has left the pass early
             pass
         # After an error in a `*_dataloader` hook, Lightning leaves a `__setattr__` that would keep the workers alive.
