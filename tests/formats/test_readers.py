@@ -108,7 +108,8 @@ def test_items_carry_keypoints(tmp_path, reader, files, keypoints):
     (item,) = reader(
         Files(write(tmp_path, files | {"a.jpg": ...})), reader.options_type(), Labels.KEYPOINTS, {}
     ).every_item()
-    assert list(item.objects[0].keypoints) == [*keypoints, 0, 0, 0]
+    points = item.objects[0].keypoints
+    assert list(getattr(points, "values", points)) == [*keypoints, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

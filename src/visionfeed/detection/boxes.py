@@ -63,6 +63,12 @@ def boxes_in_pixels(record: DetectionRecord, size: Size) -> Array:
     return boxes * corner_scale(size) / corner_scale(record.size)
 
 
+def to_pixels(record: DetectionRecord, size: Size) -> Array:
+    """What a record's x and y are multiplied by on an image of this size."""
+    labelled_at = (1, 1) if record.relative else record.size if was_resized(record, size) else None
+    return np.asarray(np.divide(size, labelled_at or size)[::-1])
+
+
 def was_resized(record: DetectionRecord, size: Size) -> bool:
     """A declared size says nothing if its sides are only swapped, or if the boxes lie far outside it."""
     if not record.size or not len(record.boxes) or sorted(record.size) == sorted(size):
@@ -85,6 +91,9 @@ def subset(record: DetectionRecord, keep: Sequence[bool]) -> DetectionRecord:
         labels=list(compress(record.labels or (), keep)),
         difficult=list(compress(record.difficult, keep)),
         areas=list(compress(record.areas, keep)),
+        masks=tuple(compress(record.masks, keep)),
+        keypoints=tuple(compress(record.keypoints, keep)),
+        oriented_boxes=tuple(compress(record.oriented_boxes, keep)),
     )
 
 

@@ -3,29 +3,59 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.class_catalog import ClassCatalog, ClassOptions, shared
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.splits.earlier import stratified
+from visionfeed.core.listing.splits.stored import StoredSplit
+from visionfeed.core.listing.survey import Survey
 from visionfeed.detection.boxes import has_plain_boxes, subset, vet_boxes
 from visionfeed.detection.record import DetectionRecord, DetectionSource
+from visionfeed.detection.shape_rules import SourcesWithShapes, lacking, missing_shapes, with_vetted_shapes
+from visionfeed.detection.shapes import Shapes
 from visionfeed.detection.sources import SOURCES
-from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, examples, require
+from visionfeed.formats.annotated import Labels
 from visionfeed.formats.classes import ClassNumbers, fold
 from visionfeed.formats.files.pictures import images_under
+from visionfeed.formats.keypoints import Pairs, flip_order, pairs_by_name
 
 
 class DetectionOptions(ClassOptions, Protocol):
     keep_empty: bool
+    masks: bool
+    mask_stride: int
+    keypoints: bool
+    flip_pairs: list[tuple[str, str]] | None
+    oriented: bool
 
 
 class DetectionCatalog(ClassCatalog[DetectionRecord]):
     known_sources = SOURCES
     source_type = DetectionSource
     options: DetectionOptions
+
+    def __init__(self, options: DetectionOptions, stored: StoredSplit) -> None:
+        super().__init__(options, stored)
+        flags = {Labels.SHAPES: options.masks, Labels.KEYPOINTS: options.keypoints, Labels.CORNERS: options.oriented}
+        self._wanted = Labels(sum(kind.value for kind, is_set in flags.items() if is_set))
+        self._has_shapes = bool(self._wanted)  # quicker to ask for each record
+        if self._has_shapes:
+            self.sources = SourcesWithShapes(self.known_sources, self._wanted)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        options = self.options
+        names, order = self._keypoints() if options.keypoints else ((), None)
+        return Shapes(options.masks, options.mask_stride, options.oriented, names, order)
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        return {"keypoint_names": self.shapes.keypoint_names, "flip_order": self.shapes.flip_order}
 
     @cached_property
     def label_names(self) -> list[str]:
@@ -55,11 +85,20 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
     def without_labels(self, record: DetectionRecord) -> DetectionRecord:
         return DetectionRecord(record.id, record.image, size=record.size)
 
+    def survey(self, source: Source[DetectionRecord], split: str, labels: bool = True) -> Survey[DetectionRecord]:
+        _ = self.shapes  # whose errors are not those of one record
+        found = super().survey(source, split, labels)
+        if self._has_shapes:
+            found.problems.extend(list(missing_shapes(found, self._wanted)))
+        return found
+
     def vet(self, record: DetectionRecord, source: Source[DetectionRecord]) -> Iterable[DetectionRecord | Problem]:
         record = _with_lists(record)
         labels = record.labels or ()
         if len(labels) != len(record.boxes) or len(record.difficult) not in (0, len(labels)):
             raise DatasetError(record.image, "has unequally many boxes, labels and flags", "Correct its source")
+        if self._has_shapes and record.labelled:
+            record = with_vetted_shapes(record, self._wanted, self._point_names(source), self.shapes.keypoint_names)
         if not self._unchanged_names.issuperset(labels):
             record = self._renamed(record)
         if has_plain_boxes(record):
@@ -76,6 +115,31 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
 
     def for_training(self, records: list[DetectionRecord]) -> list[DetectionRecord]:
         return [record for record in map(_without_difficult, records) if record.labels or self.options.keep_empty]
+
+    def _keypoints(self) -> tuple[tuple[str, ...], tuple[int, ...] | None]:
+        """The names of all training sources' points, and their order in a mirror."""
+        sources = self.training_sources()
+        if isinstance(stored := sources[0], CheckpointClasses):
+            require(bool(stored.facts.get("keypoint_names")), "keypoints", True, "left out, as it was in training")
+            return stored.facts["keypoint_names"], stored.facts["flip_order"]
+        for source in sources:
+            if not self._point_names(source):
+                raise lacking(source, "keypoints", "no keypoints")
+        names = tuple(dict.fromkeys(name for source in sources for name in self._point_names(source)))
+        if (given := self.options.flip_pairs) is not None:
+            order = flip_order(names, given)
+            require(order is not None, "flip_pairs", given, f"pairs of {examples(names)}, with none in two")
+            return names, order
+        of_each = [self._flip_pairs(source) for source in sources]
+        is_known = None not in of_each
+        return names, flip_order(names, [pair for pairs in of_each for pair in pairs or ()]) if is_known else None
+
+    def _flip_pairs(self, source: Source[DetectionRecord]) -> Pairs | None:
+        own = source.flip_pairs() if isinstance(source, DetectionSource) else None
+        return pairs_by_name(self._point_names(source)) if own is None else own
+
+    def _point_names(self, source: Source[DetectionRecord]) -> tuple[str, ...]:
+        return tuple(source.keypoint_names()) if self.options.keypoints and isinstance(source, DetectionSource) else ()
 
     def _renamed(self, record: DetectionRecord) -> DetectionRecord:
         labels = record.labels or ()

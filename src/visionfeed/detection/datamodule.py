@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import KW_ONLY, asdict
+from numbers import Integral
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,12 +11,14 @@ from torch import Tensor
 
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.priors import resolve_priors
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.record import DetectionSource
 from visionfeed.detection.task import Detection
+from visionfeed.errors import require
 
 Datasets = DetectionSource | list[DetectionSource | str] | str | Path
 
@@ -27,6 +30,11 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     Args:
         recipe: SSD (the default), YOLO, DETR, or your own.
         keep_empty: Also train on images that have no object, or only difficult ones.
+        masks: Give each object's mask, as `masks`.
+        mask_stride: How many pixels of the image a pixel of those masks spans on each side.
+        keypoints: Give each object's points, as `keypoints`.
+        flip_pairs: The keypoints that change places in a flip, by name. Default: as the data or the names tell.
+        oriented: Give each object's four corners, as `oriented_boxes`.
     """
 
     dataset: Datasets
@@ -36,8 +44,24 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
     keep_empty: bool = False
+    masks: bool = False
+    mask_stride: int = 1
+    keypoints: bool = False
+    flip_pairs: list[tuple[str, str]] | None = None
+    oriented: bool = False
 
     task_description = Detection()
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        """In the order of the batch's `keypoints`."""
+        return list(cast(DetectionCatalog, self._catalog).shapes.keypoint_names)
+
+    @property
+    def flip_order(self) -> list[int] | None:
+        """For each keypoint, the one that takes its place in a flip. If that is unknown, no sample is flipped."""
+        order = cast(DetectionCatalog, self._catalog).shapes.flip_order
+        return None if order is None else list(order)
 
     @property
     def priors(self) -> Tensor:
@@ -50,3 +74,19 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
         recipe = cast(DetectionRecipe, self.recipe)
         settings = asdict(resolve_priors(recipe.priors)) | {"variances": recipe.variances}
         return dict(json.loads(json.dumps(settings)))
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if name in ("masks", "keypoints", "oriented"):
+            require(isinstance(value, bool), name, value, "True or False")
+        if name == "mask_stride":
+            require(isinstance(value, Integral) and int(value) >= 1, name, value, "an integer from 1")
+            return int(value)
+        if name == "flip_pairs" and value is not None:
+            are_pairs = isinstance(value, list | tuple) and all(map(_is_pair, value))
+            require(are_pairs, name, value, "a list such as [('left_eye', 'right_eye')]")
+            return [(str(one), str(other)) for one, other in value]
+        return super()._checked(name, value)
+
+
+def _is_pair(value: object) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2

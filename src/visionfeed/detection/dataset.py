@@ -16,6 +16,7 @@ from visionfeed.core.samples.moving import with_objects
 from visionfeed.detection.boxes import boxes_in_pixels, dropped
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord
+from visionfeed.detection.shapes import Shapes
 from visionfeed.errors import require, warn
 from visionfeed.formats.classes import ClassNumbers
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
@@ -38,6 +39,7 @@ class DetectionBatch(TypedDict):
 
 class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     category_ids: Mapping[int, int | str]  # from each label to the dataset's own id
+    shapes = Shapes()
 
     _labels_have_sizes = True
     _record_labels_have_places = True

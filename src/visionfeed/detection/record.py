@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from visionfeed.core.listing.source import ClassIds, Source
+from visionfeed.formats.shapes import Points, Shape
 from visionfeed.imaging.arrays import Size
 
 
@@ -17,6 +18,10 @@ class DetectionRecord(NamedTuple):
     relative: bool = False  # whether the boxes are shares of the image's sides
     areas: Sequence[float] = ()  # each object's annotated area in pixels, as COCO gives it; or empty if unknown
     group: str | None = None  # what the image must stay with in a split, such as its video
+    # Each of these is empty, or has an entry for each box, which is None where the object lacks that shape.
+    masks: Sequence[Shape | None] = ()  # as COCO's `segmentation`: a list of flat polygons in pixels, or an RLE
+    keypoints: Sequence[Points | None] = ()  # x, y and COCO's visibility for each of the source's `keypoint_names`
+    oriented_boxes: Sequence[Points | None] = ()  # x and y of four corners, in order
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -33,6 +38,14 @@ class DetectionSource(Source[DetectionRecord]):
     def category_ids(self) -> Mapping[str, int | str]:
         """The id with which each class's predictions are written. Default: the dataset's own."""
         return self._listed_ids(split=None)
+
+    def keypoint_names(self) -> Sequence[str]:
+        """In the order of each object's `keypoints`."""
+        return ()
+
+    def flip_pairs(self) -> Sequence[tuple[str, str]] | None:
+        """The keypoints that change places in a mirror. Default: None, which leaves it to their names."""
+        return None
 
     def _listed_ids(self, split: str | None) -> Mapping[str, int | str]:
         """As the files of this split number the classes."""

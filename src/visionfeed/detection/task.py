@@ -53,7 +53,9 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         training: bool,
     ) -> DetectionSet:
         dataset = super().new_set(listing, catalog, classes, options, training)
-        if not training and isinstance(catalog, DetectionCatalog):
+        assert isinstance(catalog, DetectionCatalog)
+        dataset.shapes = catalog.shapes
+        if not training:
             dataset.unrepaired = catalog.unrepaired(listing.records)
         return dataset
 

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from visionfeed.errors import Problem
+from visionfeed.formats.keypoints import Keypoints
 from visionfeed.formats.shapes import Box, Points, Shape
 from visionfeed.formats.views import Views
 from visionfeed.imaging.arrays import Color, Size
@@ -35,7 +36,7 @@ class Instance(Struct, gc=False):  # a Struct is made in a fifth of a NamedTuple
     shape: Shape | None = None
     difficult: bool = False  # or a crowd, or to be ignored: it is not trained on, and counts neither way in a score
     area: float | None = None  # in pixels, if the file gives it
-    keypoints: Points | None = None  # x, y and COCO's visibility in turn
+    keypoints: Keypoints | Points | None = None  # without names, in the order of the reader's `keypoint_names`
     corners: Points | None = None  # the four of an oriented box, in order
     part_of: str | None = None  # parts of one class that share this are one object
 

@@ -15,6 +15,7 @@ from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.classes import distinct, fold
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import posix, stem
+from visionfeed.formats.keypoints import Keypoints, Pairs
 from visionfeed.formats.unsupported import explained
 
 
@@ -79,6 +80,7 @@ class Reader(ABC, Generic[OptionsT]):
     holds: ClassVar[Labels]  # which decides the tasks that it serves
     options_type: ClassVar[type[Options]] = Options
     layered: ClassVar[bool] = False  # whether a shape covers the earlier ones, so that one called background erases
+    fills_boxes: ClassVar[bool] = True  # whether the shape of an object with `corners` is only that box, and no mask
     takes_any_file: ClassVar[bool] = False  # whether any file of its format can be named as a split, with `images`
 
     def __init__(self, files: Files, options: OptionsT, wanted: Labels, chosen: Mapping[str, list[str]]) -> None:
@@ -112,6 +114,16 @@ class Reader(ABC, Generic[OptionsT]):
         """Those that the wanted labels have, sorted."""
         names = {name for item in self.every_item() for name in item.names(self.wanted)}
         return sorted(distinct(sorted(names)), key=fold)
+
+    def keypoint_names(self) -> Sequence[str]:
+        """Those of all objects, in the order in which they first appear."""
+        objects = (instance for item in self.every_item() for instance in item.objects or ())
+        named = (it.keypoints for it in objects if isinstance(it.keypoints, Keypoints))
+        return list(dict.fromkeys(name for points in named for name in points.names))
+
+    def flip_pairs(self) -> Pairs | None:
+        """The keypoints that change places in a mirror, if the dataset says."""
+        return None
 
     def every_item(self) -> Iterable[Annotated]:
         """Without the problems, which are reported when their split is listed."""

@@ -14,7 +14,7 @@ class COCORuns(TypedDict):
     """COCO's RLE: runs of outside and inside take turns down the columns of the whole image."""
 
     size: Sequence[int]
-    counts: str | list[int]
+    counts: str | bytes | list[int]
 
 
 class Polygons(NamedTuple):
@@ -50,8 +50,14 @@ class Bitmap(NamedTuple):
     png: bytes
 
 
+class Parts(NamedTuple):
+    """One object of several shapes, which are not all polygons."""
+
+    shapes: Sequence["Shape"]
+
+
 COCOShape = str | list[list[float]] | COCORuns  # polygons, still as JSON or parsed, or an RLE
-Shape = COCOShape | Polygons | Figure | RowRuns | Bitmap
+Shape = COCOShape | Polygons | Figure | RowRuns | Bitmap | Parts
 
 
 def finite_numbers(values: Iterable[str | float]) -> list[float]:

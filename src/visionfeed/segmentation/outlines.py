@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats.regions import Region, column_runs, from_column_runs, region_of
 from visionfeed.formats.text import MAX_OBJECTS, over_limit
 from visionfeed.imaging.arrays import IGNORE, Array, Size
 from visionfeed.segmentation.record import Outlines
-from visionfeed.segmentation.regions import Region, column_runs, from_column_runs, region_of
 
 
 def draw(outlines: Outlines, size: Size, path: str) -> Array:

@@ -54,5 +54,5 @@ def test_cocos_keypoint_files(samples, tmp_path):
     train, val = sets_of(DetectionDataModule, tmp_path)
     assert [sum(map(len, boxes(dataset).values())) for dataset in (train, val)] == [28 - 2, 44]  # two are crowds
     items = COCO(Files(tmp_path), COCO.options_type(), Labels.KEYPOINTS, {}).every_item()
-    flags = Counter(flag for item in items for person in item.objects for flag in (person.keypoints or ())[2::3])
+    flags = Counter(flag for item in items for it in item.objects if it.keypoints for flag in it.keypoints.values[2::3])
     assert (flags[2], flags[1]) == (90 + 148, 16 + 12)

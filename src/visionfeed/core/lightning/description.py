@@ -13,7 +13,10 @@ from visionfeed.imaging.deep import FULL_DEPTH
 
 Description = Mapping[str, Any]
 
-_SHAPE_THE_SAMPLES = "pixel_range", "class_map", "keep_classes"  # the arguments that evaluation needs as they were
+_SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
+    *("pixel_range", "class_map", "keep_classes"),
+    *("masks", "mask_stride", "keypoints", "oriented"),
+)
 
 
 def describe(dm: Sets[Any]) -> Description:
@@ -30,6 +33,7 @@ def describe(dm: Sets[Any]) -> Description:
         "arguments": {name: getattr(dm, name) for name in _SHAPE_THE_SAMPLES if hasattr(dm, name)},
         "listed_classes": catalog.listed_classes,
         "class_ids": catalog.class_ids,
+        "facts": catalog.facts,
         "bit_depth": dm._bit_depth,
     }
     return dict(plain(description))
@@ -41,7 +45,11 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
     recipe = recipe_types[description["recipe"]](**description["recipe_arguments"])
     bit_depth = description.get("bit_depth", FULL_DEPTH)  # up to 0.2.0, the high byte was used
     without_data = CheckpointClasses(
-        checkpoint, classes=description["listed_classes"], class_ids=description["class_ids"], bit_depth=bit_depth
+        checkpoint,
+        classes=description["listed_classes"],
+        class_ids=description["class_ids"],
+        bit_depth=bit_depth,
+        facts=description.get("facts", {}),
     )
     stored = {name: value for name, value in description["arguments"].items() if name in _SHAPE_THE_SAMPLES}
     return {"dataset": without_data, "recipe": recipe, **stored}

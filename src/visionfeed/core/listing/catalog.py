@@ -3,10 +3,10 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from visionfeed import storage
 from visionfeed.core.listing.datasets import DatasetArgument, each_given
@@ -60,6 +60,11 @@ class Catalog(RecordRules[R]):
     def class_ids(self) -> ClassIds:
         """Those of the first source, which also serve for images from anywhere else."""
         return self.training_sources()[0]._class_ids(split=None)
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        """What else a checkpoint has to remember of the training data's labels, in plain values."""
+        return {}
 
     @collector_paused()
     def train(self) -> Listing[R]:

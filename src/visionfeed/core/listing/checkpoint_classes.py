@@ -1,7 +1,7 @@
 """What takes the place of a checkpoint's training data, where that data is no longer at hand."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ class CheckpointClasses(Source[Any]):
     classes: Sequence[str]
     class_ids: ClassIds
     bit_depth: int | None = None  # of its 16-bit images
+    facts: Mapping[str, Any] = field(default_factory=dict)  # its catalog's
 
     @property
     def folder(self) -> Path:

@@ -21,6 +21,7 @@ from visionfeed.formats.files import pairing
 from visionfeed.formats.files.names import folder_of, posix, stem
 from visionfeed.formats.garbage_collection import collector_paused
 from visionfeed.formats.instances import class_name
+from visionfeed.formats.loose_points import with_keypoints
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.shapes import Bitmap, Box, Figure, Shape, bounds, finite_numbers
 from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
@@ -37,7 +38,7 @@ Images = dict[str, str | DatasetError]  # by label file
 class LabelMe(FilePerImage):
     """LabelMe's JSON files, one for each image. `labels.txt` may list the classes, and flags label whole images."""
 
-    holds = Labels.BOXES | Labels.SHAPES | Labels.LINES | Labels.CORNERS | Labels.CLASSES
+    holds = Labels.BOXES | Labels.SHAPES | Labels.LINES | Labels.CORNERS | Labels.KEYPOINTS | Labels.CLASSES
     suffixes = (".json",)
     signature = r'(?s)\A(?=.*"shapes"\s*:\s*\[).*"(imagePath|imageHeight|points)"\s*:'
     rank = LayoutMatch.WORKING_FILES
@@ -64,7 +65,17 @@ class LabelMe(FilePerImage):
             self._with_image_data.add(path)
         flags = document.get("flags")
         classes = [name for name, is_set in flags.items() if is_set] if isinstance(flags, dict) else None
-        return Annotated(image=image_path, size=size, objects=list(_instances(listed, path)), classes=classes)
+        objects = list(_instances(listed, path))
+        objects = with_keypoints(objects, path) if Labels.KEYPOINTS in self.wanted else objects
+        for instance in objects:  # LabelMe's converters join the polygons of a group, and keep each rectangle
+            if isinstance(instance.shape, Figure) and instance.shape.kind == "rectangle":
+                instance.part_of = None
+        return Annotated(image=image_path, size=size, objects=objects, classes=classes)
+
+    def keypoint_names(self) -> Sequence[str]:
+        """As labels.txt lists them, or else sorted, with 2 before 10."""
+        listed = {name: place for place, name in enumerate(self.listed_classes())}
+        return sorted(super().keypoint_names(), key=lambda name: (listed.get(name, len(listed)), _padded(name)))
 
     def listed_classes(self) -> Sequence[str]:
         def highest_id() -> int:
@@ -158,6 +169,10 @@ class LabelMe(FilePerImage):
         return set()
 
 
+def _padded(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+
 def _double_claims(images: Images) -> Iterator[tuple[str, DatasetError]]:
     claims = defaultdict(list)
     for path, image in images.items():
@@ -187,8 +202,7 @@ def _instance(item: dict[str, Any]) -> Instance:
     instance = Instance(class_name(item["label"]), box, shape, difficult=item.get("difficult") is True)
     if kind in _ORIENTED and len(points) == 8:
         instance.corners = points
-    # LabelMe's converters join the polygons of a group into one object, and keep each rectangle.
-    if kind != "rectangle" and item.get("group_id") not in (None, ""):
+    if item.get("group_id") not in (None, ""):
         instance.part_of = str(item["group_id"])
     return instance
 

@@ -151,7 +151,9 @@ def _instance(name: str, shape: dict[str, Any]) -> Instance:
     match shape["name"]:
         case "rect":
             x, y, width, height = numbers("x", "y", "width", "height")
-            return outlined(name, corners((x, y, x + width, y + height)))
+            instance = outlined(name, points := corners((x, y, x + width, y + height)))
+            instance.corners = points
+            return instance
         case "circle":
             return outlined(name, ellipse(*numbers("cx", "cy", "r", "r")))
         case "ellipse":

@@ -2,6 +2,8 @@
 
 import json
 import re
+from array import array
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any, cast
@@ -10,6 +12,7 @@ from msgspec import Raw, Struct
 
 from visionfeed.formats.annotated import Instance
 from visionfeed.formats.instances import rotate
+from visionfeed.formats.keypoints import Keypoints, numbered
 from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds
 
 _NO_BBOX: Box = 0.0, 0.0, 0.0, 0.0  # which an RLE can do without
@@ -33,18 +36,22 @@ class Entry(Struct, gc=False):
     attributes: Any = None
 
 
-def read_instance(entry: Entry, name: str, with_shape: bool, with_keypoints: bool, relative: bool) -> Instance:
+def read_instance(entry: Entry, name: str, with_shape: bool, relative: bool) -> Instance:
     """Raises ValueError, TypeError or OverflowError for a bad value."""
     shape = _read_shape(entry.segmentation) if with_shape else None
     x, y, width, height = entry.bbox or (_NO_BBOX if isinstance(shape, dict) else ())
     instance = Instance(name, (x, y, x + width, y + height), None, False, entry.area or width * height)
     if with_shape:
         instance.shape = _in_its_units(shape, width, height, relative) if isinstance(shape, list) else shape
-    if with_keypoints and entry.keypoints:
-        instance.keypoints = [float(value) for value in json.loads(bytes(entry.keypoints)) or ()] or None
     if entry.iscrowd or entry.ignore or entry.attributes:
         _add_flags(instance, entry)
     return instance
+
+
+def read_keypoints(entry: Entry, names: Sequence[str]) -> Keypoints | None:
+    """`names` are those of its category, if that has any."""
+    values = array("d", _coordinates(json.loads(bytes(entry.keypoints) or "null") or [], per_point=3))
+    return Keypoints(names or numbered(len(values) // 3), values) if values else None
 
 
 def _add_flags(instance: Instance, entry: Entry) -> None:
@@ -96,11 +103,11 @@ def _read_shape(raw: Raw) -> COCOShape | None:
     return [polygon for polygon in polygons if len(polygon) >= 6]
 
 
-def _coordinates(polygon: list[Any]) -> list[float]:
+def _coordinates(polygon: list[Any], per_point: int = 2) -> list[float]:
     """The format has x and y in turn. Some scripts write a list of points."""
-    values = chain.from_iterable(polygon) if all(map(_is_point, polygon)) else polygon
+    values = chain.from_iterable(polygon) if all(_is_point(it, per_point) for it in polygon) else polygon
     return [float(value) for value in values]
 
 
-def _is_point(value: object) -> bool:
-    return isinstance(value, list) and len(value) == 2
+def _is_point(value: object, length: int = 2) -> bool:
+    return isinstance(value, list) and len(value) == length

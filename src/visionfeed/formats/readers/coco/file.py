@@ -1,7 +1,8 @@
 """COCO JSON as the dataset and labelling tools write it. Ids are opaque."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from visionfeed.formats.annotated import Annotated, Labels, declared_size, is_ba
 from visionfeed.formats.entries import MALFORMED
 from visionfeed.formats.files import Files
 from visionfeed.formats.garbage_collection import collector_paused
-from visionfeed.formats.readers.coco.annotations import Entry, add_missing_bbox, read_instance
+from visionfeed.formats.keypoints import numbered
+from visionfeed.formats.readers.coco.annotations import Entry, add_missing_bbox, read_instance, read_keypoints
 from visionfeed.formats.text import MAX_JSON_BYTES, decode, parse_json
 
 Id = int | str
@@ -27,6 +29,7 @@ class COCOFile(NamedTuple):
     categories: dict[Id, str]
     images: list[Annotated]  # whose `image` is still the listed path
     errors: list[DatasetError]  # one for each annotation that cannot be used
+    keypoint_names: list[str]  # of all categories
 
 
 class _Image(Struct, gc=False):
@@ -89,6 +92,7 @@ def _joined(document: _Document, path: Path, wanted: Labels, errors: list[Datase
     names = _by_id([(_id(category["id"]), _category_name(category)) for category in document.categories], path)
     objects = _by_id([(image.id, image.objects) for image in images], path)
     with_shapes, with_keypoints = Labels.SHAPES in wanted, Labels.KEYPOINTS in wanted
+    point_names = {_category_name(it): _keypoint_names(it) for it in document.categories} if with_keypoints else {}
     for entry in entries:
         siblings, name = objects.get(entry.image_id), names.get(entry.category_id)
         if siblings is None:
@@ -102,13 +106,17 @@ def _joined(document: _Document, path: Path, wanted: Labels, errors: list[Datase
             errors.append(DatasetError(path, cause, "Write all boxes in pixels"))
         else:
             try:
-                siblings.append(read_instance(entry, name, with_shapes, with_keypoints, relative))
+                instance = read_instance(entry, name, with_shapes, relative)
+                if with_keypoints and (points := read_keypoints(entry, point_names[name])):
+                    instance.keypoints = points
+                    point_names[name] = points.names  # where a category names none, its first object sets their number
+                siblings.append(instance)
             except _BAD_VALUE:
                 errors.append(_bad_annotation(path, entry.id))
     if not relative and _has_corners(images):
         cause = "has boxes that fit their images as corners, and not as COCO's left, top, width and height"
         raise DatasetError(path, cause, "Subtract each bbox's first two numbers from its last two")
-    return COCOFile(_classes(document.categories, entries), images, errors)
+    return COCOFile(_classes(document.categories, entries), images, errors, list(chain(*point_names.values())))
 
 
 def _images(document: _Document, path: str, relative: bool) -> Iterator[Annotated]:
@@ -188,6 +196,12 @@ def _category_name(category: JSONObject) -> str:
     if not name:
         raise ValueError(f"category {category['id']} has no name")
     return name
+
+
+def _keypoint_names(category: JSONObject) -> Sequence[str]:
+    """Numbers if the names do not tell the points apart."""
+    names = tuple(str(name).strip() for name in category.get("keypoints") or ())
+    return names if len(set(names)) == len(names) else numbered(len(names))
 
 
 def _classes(categories: list[JSONObject], entries: list[Entry]) -> dict[Id, str]:

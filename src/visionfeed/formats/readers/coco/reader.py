@@ -30,6 +30,7 @@ class COCO(Reader[ImageOptions]):
 
     holds = Labels.BOXES | Labels.SHAPES | Labels.KEYPOINTS | Labels.CORNERS
     options_type = ImageOptions
+    fills_boxes = False
     takes_any_file = True
 
     def match(self) -> LayoutMatch:
@@ -59,6 +60,9 @@ class COCO(Reader[ImageOptions]):
 
     def listed_classes(self) -> Sequence[str]:
         return union(self._file(path).categories.values() for path in self._in_use())
+
+    def keypoint_names(self) -> Sequence[str]:
+        return list(dict.fromkeys(name for path in self._in_use() for name in self._file(path).keypoint_names))
 
     def class_ids(self, split: str | None) -> Mapping[str, int | str]:
         paths = [*self._in_use(), *(self._paths_of(split) if split else ())]  # the later file wins

@@ -13,6 +13,7 @@ from visionfeed.formats.annotated import Annotated, Instance, Item, Labels, decl
 from visionfeed.formats.arrangements import FileOfImages
 from visionfeed.formats.classes import union
 from visionfeed.formats.entries import reason_of
+from visionfeed.formats.loose_points import with_keypoints
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.readers.cvat.shapes import read_shape
 from visionfeed.formats.text import MAX_NESTING, over_limit, refuse_xml_entities, xml_errors, xml_text
@@ -45,12 +46,18 @@ class CVAT(FileOfImages):
         unused = {name for name in names if self._label_types[name] in _WITHOUT_AREA and name not in self.found_classes}
         return union([[name for name in names if name not in unused]])
 
+    def keypoint_names(self) -> Sequence[str]:
+        """In the order of their skeletons' definitions."""
+        used = super().keypoint_names()
+        return list(dict.fromkeys([*self._point_names, *used])) if used else ()
+
     def read(self, path: Path) -> Iterator[tuple[str | None, Item]]:
         task_subset = None
         has_images = False
         for element in _top_elements(self.files.read(path, MAX_BYTES), path):
             if element.tag == "meta":
                 self._label_types.update(_label_types(element))
+                self._point_names.extend(_point_names(element))
                 named = element.findtext("task/subset") or element.findtext("job/subset") or ""
                 task_subset = named if stages.stage_of(named) and self.split_in_path(path) == stages.WHOLE else None
             elif element.tag == "track":
@@ -58,13 +65,17 @@ class CVAT(FileOfImages):
             elif element.tag == "image":
                 has_images = True
                 subset = element.get("subset") or "default"
-                yield task_subset if subset == "default" else subset, _image(element, path)
+                yield task_subset if subset == "default" else subset, _image(element, path, self.wanted)
         if not has_images:
             raise DatasetError(path, "has no <image> elements", "Export it as CVAT for images", "layout")
 
     @cached_property
     def _label_types(self) -> dict[str, str | None]:
         return {}
+
+    @cached_property
+    def _point_names(self) -> list[str]:
+        return []
 
 
 def _top_elements(data: bytes, path: Path) -> Iterator[Element]:
@@ -90,7 +101,11 @@ def _label_types(meta: Element) -> Iterator[tuple[str, str | None]]:
             yield name, label.findtext("type")
 
 
-def _image(image: Element, path: Path) -> Item:
+def _point_names(meta: Element) -> list[str]:
+    return [label.findtext("name", "").strip() for label in meta.findall("*/labels/label") if label.findtext("parent")]
+
+
+def _image(image: Element, path: Path, wanted: Labels) -> Item:
     name = image.get("name", "")
     layers: list[tuple[int, Instance]] = []
     tags = []
@@ -109,4 +124,9 @@ def _image(image: Element, path: Path) -> Item:
         cause = f"{part} of the image {name!r} cannot be read ({reason_of(error)})"
         return DatasetError(path, cause, "Write it as CVAT does, with decimal points")
     layers.sort(key=lambda layer: layer[0])  # within a layer, the later shape is on top
-    return Annotated(image=name, size=size, objects=[shape for _, shape in layers], classes=tags)
+    objects = [shape for _, shape in layers]
+    try:
+        objects = with_keypoints(objects, path) if Labels.KEYPOINTS in wanted else objects
+    except DatasetError as error:
+        return DatasetError(path, f"the image {name!r} {error.cause}", error.remedy, error.kind)
+    return Annotated(image=name, size=size, objects=objects, classes=tags)

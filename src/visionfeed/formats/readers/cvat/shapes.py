@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from visionfeed.formats.annotated import Instance
 from visionfeed.formats.instances import class_name, outlined
+from visionfeed.formats.keypoints import Keypoints
 from visionfeed.formats.shapes import Figure, RowRuns, ellipse, finite_numbers, rotated_corners
 
 _CUBOID_CORNERS = [f"{axis}{corner}{face}" for face in "12" for corner in ("tl", "bl", "tr", "br") for axis in "xy"]
@@ -43,7 +44,9 @@ def _instance(name: str, element: Element) -> Instance:
         case "points":
             return Instance(name, None, _dots(element))
         case "skeleton":
-            keypoints = [value for part in element.iter("points") for value in _keypoint(part)]
+            parts = element.findall("points")
+            names = [part.get("label", str(number)).strip() for number, part in enumerate(parts)]
+            keypoints = Keypoints(names, [value for part in parts for value in _keypoint(part)])
             return Instance(name, None, _dots(element), keypoints=keypoints)
     raise ValueError("its type is unknown")
 

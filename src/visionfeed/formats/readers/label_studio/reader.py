@@ -56,6 +56,9 @@ class LabelStudio(FileOfImages):
                 cause = f"has several annotations of {item.image}, of which the latest is read"
                 yield split, DatasetWarning(path, cause, "Delete the others", "several annotations")
 
+    def keypoint_names(self) -> list[str]:
+        return self._keypoint_names
+
     def _image(self, task: Task) -> Annotated:
         image = self._before_upload(_image_path(task["data"]))
         if not _annotations(task):

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from visionfeed.formats.annotated import Annotated, Instance, declared_size
 from visionfeed.formats.instances import class_name, only_class, outlined
 from visionfeed.formats.readers.label_studio.brush import read_brush
-from visionfeed.formats.shapes import Figure, corners, ellipse, finite_numbers, rotated
+from visionfeed.formats.shapes import Figure, Points, corners, ellipse, finite_numbers, rotated
 from visionfeed.imaging.arrays import Size
 
 _GEOMETRY = "x", "y", "width", "height", "radiusX", "radiusY", "points", "rle"
@@ -45,7 +45,7 @@ def read_regions(results: list[Result], keypoint_names: Sequence[str]) -> Annota
     for result, instance in read:
         parent = parents.get(result.get("parentID"))
         if parent and instance and isinstance(instance.shape, Figure) and instance.name in keypoint_names:
-            keypoints = list(parent.keypoints or [0.0] * 3 * len(keypoint_names))
+            keypoints = list(cast(Points, parent.keypoints) or [0.0] * 3 * len(keypoint_names))
             start = 3 * keypoint_names.index(instance.name)
             keypoints[start : start + 3] = *instance.shape.points[:2], 2
             parent.keypoints = keypoints

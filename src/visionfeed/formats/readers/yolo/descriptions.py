@@ -23,12 +23,20 @@ _NOTHING: tuple[object, ...] = "", "null", "~", []
 Names = dict[int, str]  # by the number in the label files
 
 
+class Pose(NamedTuple):
+    """What a description says of keypoints. Whatever it leaves out, or gives in another form, is empty."""
+
+    shape: list[int]  # their number, and 2 or 3 values for each
+    names: list[str]
+    flip_order: list[int]
+
+
 class Config(NamedTuple):
     path: Path  # the description, or the root if there is none
     folder: Path
     names: Names
     split_paths: SplitPaths
-    keypoints: bool = False
+    pose: Pose | None = None
     names_file: Path | None = None
 
 
@@ -114,7 +122,22 @@ def _read_data_yaml(files: Files, path: Path) -> Config:
     # A test set is often not unpacked, and Roboflow names all three folders, whichever it exported.
     optional = ("val", "test") if is_roboflows else ("test",)
     split_paths = SplitPaths(files, path, [path.parent, files.root], splits, base).without_absent(optional)
-    return Config(path, path.parent, dict(enumerate(names)), split_paths, "kpt_shape" in data)
+    return Config(path, path.parent, dict(enumerate(names)), split_paths, _pose(data))
+
+
+def _pose(data: dict[str, object]) -> Pose | None:
+    if "kpt_shape" not in data:
+        return None
+    names = data.get("kpt_names", [])
+    if isinstance(names, dict):  # by class
+        names = next(iter(names.values())) if len({repr(it) for it in names.values()}) == 1 else []
+    names = [str(name) for name in names] if isinstance(names, list) else []
+    return Pose(_whole_numbers(data["kpt_shape"]), names, _whole_numbers(data.get("flip_idx")))
+
+
+def _whole_numbers(value: object) -> list[int]:
+    are_numbers = isinstance(value, list) and all(re.fullmatch("[0-9]{1,4}", str(it)) for it in value)
+    return list(map(int, value)) if are_numbers and isinstance(value, list) else []
 
 
 def _yaml_names(data: dict[str, object], path: Path) -> list[str]:

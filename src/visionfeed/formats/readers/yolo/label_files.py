@@ -41,12 +41,14 @@ class LabelReader:
         files: The dataset.
         names: The classes, by their numbers.
         keypoints: Whether a long row is a box and its keypoints, or else a polygon. If None, the row itself must show.
+        per_point: 3 if each keypoint has a visibility, 2 if none has, or 0 if the row must show.
     """
 
-    def __init__(self, files: Files, names: Mapping[int, str], keypoints: bool | None) -> None:
+    def __init__(self, files: Files, names: Mapping[int, str], keypoints: bool | None, per_point: int = 0) -> None:
         self._files = files
         self._names: dict[float, str] = {**names}  # type: ignore[dict-item]
         self._keypoints = keypoints
+        self._per_point = per_point
 
     def read(self, path: str) -> list[Instance]:
         return [self._instance(row, path, line) for line, row in enumerate(_numbers(self._files, path), 1) if row]
@@ -72,7 +74,7 @@ class LabelReader:
         if is_polygon:
             corners = values if len(values) == 8 else None
             return Instance(name, box, Polygons([array("d", values)], True), corners=corners)
-        return Instance(name, box, keypoints=_with_visibility(points) if points else None)
+        return Instance(name, box, keypoints=_with_visibility(points, self._per_point) if points else None)
 
 
 def name_their_classes(files: Files) -> bool:
@@ -116,12 +118,13 @@ def _error(path: str, line: int, row: list[float], expected: str) -> DatasetErro
     return Line(path, line, " ".join(f"{value:g}" for value in row[:40])).error(expected)
 
 
-def _with_visibility(points: list[float]) -> list[float]:
-    """Without flags, a keypoint at (0, 0) is one that was not labelled."""
-    if len(points) % 3 == 0 and set(points[2::3]) <= {0, 1, 2}:
+def _with_visibility(points: list[float], per_point: int) -> list[float]:
+    """Without flags, a keypoint at (0, 0) or (-1, -1) is one that was not labelled."""
+    has_flags = per_point == 3 if per_point else len(points) % 3 == 0 and set(points[2::3]) <= {0, 1, 2}
+    if has_flags or len(points) % 2:  # a wrong count is reported if keypoints are wanted
         return points
-    pairs = zip(points[::2], points[1::2], strict=False)
-    return [value for x, y in pairs for value in (x, y, 2 if x or y else 0)]
+    pairs = zip(points[::2], points[1::2], strict=True)
+    return [value for x, y in pairs for value in (x, y, 2 if max(x, y) > 0 else 0)]
 
 
 def has_visibility_flags(values: Sequence[float]) -> bool:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from statistics import multimode
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.classes import fold, union
 from visionfeed.formats.files.names import relative_id
+from visionfeed.formats.keypoints import Pairs, numbered
 from visionfeed.formats.reader import LayoutMatch, Options, Reader
 from visionfeed.formats.readers.yolo import descriptions, label_files
 from visionfeed.formats.readers.yolo.descriptions import Names
@@ -42,6 +44,7 @@ class YOLO(Reader[YOLOOptions]):
 
     holds = Labels.BOXES | Labels.SHAPES | Labels.KEYPOINTS | Labels.CORNERS
     options_type = YOLOOptions
+    fills_boxes = False  # four points may be either
 
     def match(self) -> LayoutMatch:
         is_described = bool(descriptions.config_files(self.files))
@@ -69,6 +72,24 @@ class YOLO(Reader[YOLOOptions]):
     def class_ids(self, split: str | None) -> Mapping[str, int | str]:
         return {name: number for number, name in self._names.items()}
 
+    def keypoint_names(self) -> Sequence[str]:
+        """Unless the description gives their number, most objects show it."""
+        shape, names, _ = self._config.pose or ([], [], [])
+        if not shape:
+            objects = (it for item in islice(self.every_item(), _SAMPLE_IMAGES) for it in item.objects or ())
+            shape = multimode(len(it.keypoints) // 3 for it in objects if it.keypoints) or [0]
+        return names if len(set(names)) == len(names) == shape[0] else numbered(shape[0])
+
+    def flip_pairs(self) -> Pairs | None:
+        if not self._config.pose or not (order := self._config.pose.flip_order):
+            return None
+        names = self.keypoint_names()
+        places = list(range(len(names)))
+        if sorted(order) != places or [order[other] for other in order] != places:
+            cause = f"has a flip_idx that does not swap its {len(names)} keypoints in pairs"
+            raise DatasetError(self._config.path, cause, "Give each point the number of its mirror image, or its own")
+        return [(names[one], names[other]) for one, other in enumerate(order) if one < other]
+
     def own_name(self, split: str) -> str:
         """A folder of images that the description omits may be named too."""
         is_folder = split.lower() not in stages.USUAL_NAMES and self.files.in_folder(self.files.top / split)
@@ -84,7 +105,8 @@ class YOLO(Reader[YOLOOptions]):
         images = [image for image in listed if isinstance(image, str)]
         yield from (error for error in listed if isinstance(error, DatasetError))
         found = self._finder.find(images)
-        labels = label_files.LabelReader(self.files, self._names, self._has_keypoints(found.values()))
+        per_point = self._config.pose.shape[1:2] if self._config.pose else []
+        labels = label_files.LabelReader(self.files, self._names, self._has_keypoints(found.values()), *per_point)
         unlabelled = not_yet_labelled(images, found) if found else set(images)
         top = str(self._config.folder)
         for image in images:
@@ -123,13 +145,15 @@ class YOLO(Reader[YOLOOptions]):
         """None if there is no sign of any."""
         if self.options.keypoints is not None:
             return self.options.keypoints
-        if self._config.keypoints:
+        if self._config.pose:
             return True
         rows = list(rows_in(self.files, islice(paths, _SAMPLE_FILES)))
         if any(label_files.has_visibility_flags(row.values) for row in rows):
             lengths = {len(row.values) for row in rows if len(row.values) > 4}
             return True if len(lengths) == 1 else None  # among polygons, each row speaks for itself
         if label_files.resemble_keypoints(rows):
+            if Labels.KEYPOINTS in self.wanted:
+                return True
             row = next(row for row in rows if len(row.values) > 4)
             cause = f"line {row.line}, like the other long rows, may be a box with its keypoints or a polygon"
             raise DatasetError(row.path, cause, "Write keypoints=True for boxes, or keypoints=False for polygons")

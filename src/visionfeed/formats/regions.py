@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw
 
-from visionfeed.formats.shapes import Bitmap, COCORuns, Figure, Points, Polygons, RowRuns, Shape
+from visionfeed.formats.shapes import Bitmap, COCORuns, Figure, Parts, Points, Polygons, RowRuns, Shape
 from visionfeed.imaging.arrays import Array, Size
 
 _LONGEST_OUTLINE = 2_000_000  # pixels; memory is allocated for each
@@ -32,6 +32,16 @@ class Region(NamedTuple):
         height, width = self.inside.shape
         return slice(self.top, self.top + height), slice(self.left, self.left + width)
 
+    def column_runs(self, size: Size) -> Array:
+        """The lengths of the runs outside and inside, in turn, down the columns of an image of this size."""
+        height, width = self.inside.shape
+        framed = np.zeros((width, height + 2), bool)
+        framed[:, 1:-1] = self.inside.T
+        columns, rows = np.nonzero(framed[:, 1:] != framed[:, :-1])
+        places, counts = np.unique((columns + self.left) * size[0] + rows + self.top, return_counts=True)
+        changes = places[(counts == 1) & (places < size[0] * size[1])]  # a run may go on in the next column
+        return _lengths(np.append(changes, size[0] * size[1]))
+
 
 def region_of(shape: Shape, size: Size) -> Region:
     if isinstance(shape, Figure):
@@ -40,23 +50,36 @@ def region_of(shape: Shape, size: Size) -> Region:
         return _from_row_runs(shape, size)
     if isinstance(shape, Bitmap):
         return _from_bitmap(shape, size)
+    if isinstance(shape, Parts):
+        return _united([region_of(part, size) for part in shape.shapes])
     return from_column_runs(column_runs(shape, size), size)
 
 
 def column_runs(shape: Shape, size: Size) -> Array:
     """The lengths of the runs outside and inside a shape, in turn, down the image's columns."""
-    if isinstance(shape, Figure | RowRuns | Bitmap):
-        return _region_runs(region_of(shape, size), size)
+    if isinstance(shape, Figure | RowRuns | Bitmap | Parts):
+        return region_of(shape, size).column_runs(size)
     if isinstance(shape, dict):
         return _checked_runs(shape, size)
-    if isinstance(shape, Polygons):
-        height, width = size
-        scale = (width, height) if shape.relative else (1, 1)
-        return _polygon_runs([(_pairs(part) * scale).ravel().tolist() for part in shape.parts], size)
-    if isinstance(shape, str):
-        return _polygon_runs(json.loads(shape), size)
-    assert isinstance(shape, list)
-    return _polygon_runs(shape, size)
+    return _polygon_runs(polygon_points(json.loads(shape) if isinstance(shape, str) else shape, size), size)
+
+
+def polygon_points(shape: Polygons | list[list[float]], size: Size) -> list[Array]:
+    """[N, 2] in pixels, for each polygon that has three points or more."""
+    parts, relative = shape if isinstance(shape, Polygons) else (shape, False)
+    polygons = [_pairs(part) * size[::-1] if relative else _pairs(part) for part in parts if len(part) >= 6]
+    for points in polygons:
+        _check_reach(points, size)
+    return polygons
+
+
+def trimmed(region: Region) -> Region:
+    """Without the empty rows and columns around it."""
+    rows, columns = np.flatnonzero(region.inside.any(axis=1)), np.flatnonzero(region.inside.any(axis=0))
+    if not len(rows):
+        return Region(0, 0, np.zeros((0, 0), bool))
+    inside = region.inside[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    return Region(region.top + int(rows[0]), region.left + int(columns[0]), inside.copy())
 
 
 def from_column_runs(counts: Array, size: Size) -> Region:
@@ -71,28 +94,28 @@ def from_column_runs(counts: Array, size: Size) -> Region:
     return Region(0, left, columns.T)
 
 
-def _region_runs(region: Region, size: Size) -> Array:
-    inside = np.zeros(size, bool, order="F")
-    inside[region.window] = region.inside
-    changes = np.flatnonzero(np.diff(inside.ravel("F"), prepend=False))
-    return _lengths(np.append(changes, inside.size))
+def _united(regions: list[Region]) -> Region:
+    top, left = min(region.top for region in regions), min(region.left for region in regions)
+    moved = [Region(region.top - top, region.left - left, region.inside) for region in regions]
+    inside = np.zeros([max(region.window[axis].stop for region in moved) for axis in (0, 1)], bool)
+    for region in moved:
+        inside[region.window] |= region.inside
+    return Region(top, left, inside)
 
 
-def _polygon_runs(parts: Sequence[Points], size: Size) -> Array:
+def _polygon_runs(polygons: Sequence[Array], size: Size) -> Array:
     from pycocotools import mask as rle  # slow to import, and only polygons need it
 
-    polygons = [list(map(float, part)) for part in parts if len(part) >= 6]
-    for polygon in polygons:
-        _check_reach(_pairs(polygon), size)
     if not polygons:
         return np.array([size[0] * size[1]])
-    encoded = rle.frPyObjects(polygons, *size)
+    encoded = rle.frPyObjects([points.ravel().tolist() for points in polygons], *size)
     whole = encoded[0] if len(encoded) == 1 else rle.merge(encoded)
     return _unpack(whole["counts"])
 
 
 def _checked_runs(shape: COCORuns, size: Size) -> Array:
     given = shape["counts"]
+    given = given.decode() if isinstance(given, bytes) else given
     if isinstance(given, str) and not _PACKED_COUNTS.fullmatch(given):
         raise ValueError("its run lengths are damaged")
     counts = _unpack(given.encode()) if isinstance(given, str) else np.array([int(it) for it in given], np.int64)

@@ -1,0 +1,141 @@
+"""Objects' masks, keypoints and oriented boxes: which of them are wanted, and a record's in the pixels of its file."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from visionfeed.detection.boxes import boxes_in_pixels, to_pixels, was_resized
+from visionfeed.detection.record import DetectionRecord
+from visionfeed.errors import DatasetError
+from visionfeed.formats.regions import Region, column_runs, from_column_runs, polygon_points, region_of, trimmed
+from visionfeed.formats.shapes import Polygons, Shape
+from visionfeed.imaging.arrays import Array, Size
+
+Outline = list[Array] | Region  # polygons [N, 2], whose union is the object; or its pixels
+
+
+class Shapes(NamedTuple):
+    """What a DataModule's objects have besides their boxes."""
+
+    masks: bool = False
+    mask_stride: int = 1
+    oriented: bool = False
+    keypoint_names: tuple[str, ...] = ()
+    flip_order: tuple[int, ...] | None = None  # the point that takes each one's place in a mirror; None if unknown
+
+    @property
+    def keys(self) -> list[str]:
+        """As a batch has them."""
+        wanted = {"masks": self.masks, "keypoints": self.keypoint_names, "oriented_boxes": self.oriented}
+        return [key for key, is_wanted in wanted.items() if is_wanted]
+
+
+def outlines_in_pixels(record: DetectionRecord, size: Size) -> list[Outline | None]:
+    """None for an object without a mask."""
+    scale = _scale(record, size)
+    with _blaming(record):
+        return [_outline(shape, record, size, scale) if shape else None for shape in _masks_of(record)]
+
+
+def mask_runs(record: DetectionRecord, size: Size) -> list[Array | None]:
+    """Each mask as COCO's run lengths, drawn as pycocotools draws it."""
+    scale = _scale(record, size)
+    with _blaming(record):
+        return [_runs(shape, record, size, scale) if shape else None for shape in _masks_of(record)]
+
+
+def masks_in_pixels(record: DetectionRecord, size: Size) -> Array:
+    """bool [G, H, W], empty for an object without a mask."""
+    masks = np.zeros((len(record.boxes), *size), bool)
+    for mask, runs in zip(masks, mask_runs(record, size), strict=True):
+        if runs is not None:
+            region = from_column_runs(runs, size)
+            mask[region.window] = region.inside
+    return masks
+
+
+def keypoints_in_pixels(record: DetectionRecord, size: Size, count: int) -> Array:
+    """float64 [G, K, 3]. A point that is not labelled is all 0."""
+    keypoints = np.zeros((len(record.boxes), count, 3))
+    for row, given in zip(keypoints, record.keypoints, strict=False):
+        if given is not None:
+            row.ravel()[:] = given
+    keypoints[..., :2] *= to_pixels(record, size)
+    keypoints[keypoints[..., 2] == 0] = 0
+    return keypoints
+
+
+def corners_in_pixels(record: DetectionRecord, size: Size) -> Array:
+    """float64 [G, 4, 2]: the annotated corners, or else the smallest rectangle around the mask, or else the box."""
+    corners = boxes_in_pixels(record, size)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
+    annotated = record.oriented_boxes or [None] * len(corners)
+    unit, scale = to_pixels(record, size), _scale(record, size)
+    with _blaming(record):
+        for row, given, shape in zip(corners, annotated, _masks_of(record), strict=True):
+            if given is not None:
+                row[:] = np.reshape(given, (4, 2)) * unit
+            elif shape and (outline := _outline(shape, record, size, scale)):
+                row[:] = _smallest_rectangle(outline)
+    return corners
+
+
+def _masks_of(record: DetectionRecord) -> list[Shape | None]:
+    return list(record.masks) or [None] * len(record.boxes)
+
+
+def _scale(record: DetectionRecord, size: Size) -> Array | None:
+    """From the labels' pixels to the file's, if the image was resized after it was labelled."""
+    return np.divide(size, record.size)[::-1] if record.size and was_resized(record, size) else None
+
+
+def _outline(shape: Shape, record: DetectionRecord, size: Size, scale: Array | None) -> Outline | None:
+    labelled_at = size if scale is None or not record.size else record.size
+    shape = json.loads(shape) if isinstance(shape, str) else shape
+    if isinstance(shape, list | Polygons):
+        polygons = polygon_points(shape, labelled_at)
+        return (polygons if scale is None else [points * scale for points in polygons]) or None
+    region = trimmed(region_of(shape, labelled_at))
+    if scale is not None and region.inside.size:
+        region = _resized(region, scale)
+    return region if region.inside.size else None
+
+
+def _runs(shape: Shape, record: DetectionRecord, size: Size, scale: Array | None) -> Array | None:
+    if scale is None:
+        return column_runs(shape, size)
+    outline = _outline(shape, record, size, scale)
+    if isinstance(outline, list):
+        return column_runs([points.ravel().tolist() for points in outline], size)
+    return outline.column_runs(size) if outline else None
+
+
+def _resized(region: Region, scale: Array) -> Region:
+    start = np.array([region.left, region.top])
+    (left, top), (right, bottom) = np.rint([start * scale, (start + region.inside.shape[::-1]) * scale]).astype(int)
+    if left == right or top == bottom:
+        return Region(0, 0, np.zeros((0, 0), bool))
+    shades = cv2.resize(region.inside * np.uint8(255), (right - left, bottom - top), interpolation=cv2.INTER_AREA)
+    return Region(int(top), int(left), shades > 127)
+
+
+def _smallest_rectangle(outline: Outline) -> Array:
+    """Clockwise on the screen. That of a region goes around the whole of each pixel."""
+    if isinstance(outline, Region):
+        hull = cv2.convexHull(cv2.findNonZero(outline.inside.astype(np.uint8)))
+        points = (hull + np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) + (outline.left, outline.top)).reshape(-1, 2)
+    else:
+        points = np.concatenate(outline)
+    return np.asarray(cv2.boxPoints(cv2.minAreaRect(points.astype(np.float32))))
+
+
+@contextmanager
+def _blaming(record: DetectionRecord) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        cause = f"has a mask that cannot be drawn ({error})"
+        raise DatasetError(record.image, cause, "Correct its annotation", "bad mask") from None
