@@ -11,8 +11,7 @@ from torchmetrics import Metric
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import R, Source
-from visionfeed.core.loading.balance import RepeatFactors
-from visionfeed.core.loading.stream import Balance
+from visionfeed.core.loading.balance import Order, RepeatFactors
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.class_cues import Cue, cues_in
 from visionfeed.core.samples.dataset import AnySet
@@ -95,7 +94,7 @@ class Task(ABC, Generic[R, SetT]):
         """What the classes differ in, which a recipe's defaults must then leave alone."""
         return cues_in(classes)
 
-    def balance(self, dataset: SetT, catalog: Catalog[R]) -> Balance:
+    def balance(self, dataset: SetT, catalog: Catalog[R]) -> Order:
         """How `balanced` draws the samples of rare classes more often."""
         return RepeatFactors.of(catalog.classes_in(list(dataset.records)))
 

@@ -12,4 +12,5 @@ data:
     recipe:
       class_path: visionfeed.detection.DETR
     global_batch_size: 64
+    group_by_aspect: true
     val_fraction: 0

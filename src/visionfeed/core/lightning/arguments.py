@@ -1,7 +1,8 @@
 """The arguments that the four DataModules share, declared once."""
 
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from pathlib import Path
@@ -13,6 +14,7 @@ from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.signatures import argument_types, with_arguments
+from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.splits.groups import require_group_by
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import require
@@ -69,6 +71,8 @@ class Arguments(LightningDataModule):
         folds: Cross-validate: divide the training split into this many parts, of which one validates.
         fold: The part that validates, counted from 0.
         train_fraction: Train on this fraction of each class's images.
+        dataset_weights: The share of each dataset of a list in an epoch, as in (3, 1). Default: by their sizes.
+        group_by_aspect: Fill each training batch with only wide or only tall images, which saves padding.
         pad_to_multiple: Pad the height and width of each batch to a multiple of this, such as a network's stride.
         pixel_range: The values of a 10- to 32-bit image that become 0 and 255. Default: 16-bit files' measured depth.
         transform: Your own step after the training recipe: a dict of uint8 tv_tensors in and out.
@@ -101,6 +105,8 @@ class Arguments(LightningDataModule):
     folds: int | None = None
     fold: int = 0
     train_fraction: float = 1.0
+    dataset_weights: tuple[float, ...] | None = None
+    group_by_aspect: bool = False
     pad_to_multiple: int | None = None
     pixel_range: tuple[float, float] | None = None
     transform: Transform | None = None
@@ -166,6 +172,10 @@ class Arguments(LightningDataModule):
             is_number = isinstance(value, Real) and not isinstance(value, bool)
             require(is_number and float(value) > 0, name, value, "a number of GB above 0")
             return float(value)
+        if name == "dataset_weights" and value is not None:
+            are_numbers = isinstance(value, Iterable) and all(isinstance(weight, Real) for weight in value)
+            require(are_numbers and all(0 < weight < math.inf for weight in value), name, value, "numbers above 0")
+            return tuple(map(float, value))
         if name == "on_error":
             require(value in ("raise", "skip"), name, value, "'raise' or 'skip'")
         if name == "pixel_range" and value is not None:
@@ -176,6 +186,9 @@ class Arguments(LightningDataModule):
 
     def _check_combinations(self) -> None:
         """Run at construction, and again before listing, since arguments may be set one after the other."""
+        if self.dataset_weights is not None:
+            count, weights = len(each_given(self.dataset)), self.dataset_weights
+            require(len(weights) == count, "dataset_weights", weights, f"one for each of the {count} datasets")
         if self.folds is None:
             require(self.fold == 0, "fold", self.fold, "given together with folds")
         else:

@@ -14,7 +14,7 @@ from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.samplers import Shard
 from visionfeed.core.loading.selection import Selection
 from visionfeed.core.loading.shared_seed import global_seed, seed_of_rank_zero
-from visionfeed.core.loading.stream import Balance, State, Stream
+from visionfeed.core.loading.stream import Sampling, State, Stream
 from visionfeed.core.loading.train_loader import Position
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.errors import require
@@ -24,7 +24,7 @@ class TrainingData(NamedTuple):
     """A loader keeps this, whatever is done to its DataModule's arguments later."""
 
     dataset: AnySet
-    balance: Balance | None
+    sampling: Sampling
     sources: Sequence[Source[Any]]
     selection: Selection
     split: StoredSplit
@@ -49,7 +49,7 @@ class TrainingRun:
             global_batch_size=self._global_batch_size(ranks),
             steps_per_epoch=options.steps_per_epoch,
             drop_last=options.drop_last,
-            balance=self.data.balance,
+            sampling=self.data.sampling,
             selection=self.data.selection,
             split=self.data.split,
         )

@@ -9,6 +9,7 @@ from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
 from visionfeed.core.lightning.plain_values import built
 from visionfeed.core.lightning.run import TrainingData, TrainingRun
+from visionfeed.core.lightning.sampling import sampling_of
 from visionfeed.core.lightning.signatures import argument_types
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
@@ -199,10 +200,9 @@ class Sets(Arguments, Generic[SetT]):
     @cached_property
     def _training_data(self) -> TrainingData:
         catalog = self._catalog
-        is_balanced = getattr(self, "balanced", False)  # only the tasks with classes have this argument
         return TrainingData(
             dataset=self.train_set,
-            balance=self.task_description.balance(self.train_set, catalog) if is_balanced else None,
+            sampling=sampling_of(self, self.task_description, self.train_set, catalog),
             sources=catalog.all_sources(),
             selection=selection_of(self),
             split=catalog.split,

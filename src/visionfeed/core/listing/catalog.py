@@ -49,7 +49,8 @@ class Catalog(RecordRules[R]):
         self.sides = Sides(self, self._listed, stored)
         self.split = stored  # for the next checkpoint, once the training data has been listed
         self._held_out: list[Part[R]] | None = None
-        self._train: list[R] | None = None  # until it is asked for
+        self._train: list[list[R]] | None = None  # of each source, until it is asked for
+        self.training_counts: list[int] = []  # of each source if they are weighted, once `train` has listed them
 
     @cached_property
     def listed_classes(self) -> Sequence[str]:
@@ -70,11 +71,13 @@ class Catalog(RecordRules[R]):
     def train(self) -> Listing[R]:
         if self._train is None:
             self._divide()
-        records, self._train = self._to_train_on(self._train or []), None
-        if not records:
-            remedy = "Check that the training part was unpacked, or give its name as the source's `train`"
-            raise DatasetError(self.training_sources()[0].folder, "has no training samples", remedy, "layout")
-        return Listing("train", records)
+        parts, self._train = self._to_train_on(self._train or []), None
+        for source, records in zip(self.training_sources(), parts, strict=False):
+            if not records:
+                remedy = "Check that the training part was unpacked, or give its name as the source's `train`"
+                raise DatasetError(source.folder, "has no training samples", remedy, "layout")
+        self.training_counts = list(map(len, parts))
+        return Listing("train", _joined(parts))
 
     @collector_paused()
     def val(self) -> list[Listing[R]]:
@@ -147,8 +150,13 @@ class Catalog(RecordRules[R]):
         for source, split in self.splits("train"):
             self._surveys.pop((id(source), split), None)
 
-    def _to_train_on(self, records: list[R]) -> list[R]:
-        return self.for_training(self.part_to_train_on(records))
+    def _to_train_on(self, by_source: list[list[R]]) -> list[list[R]]:
+        """All in one list, unless the sources have weights."""
+        records = self.part_to_train_on(_joined(by_source))
+        if self.options.dataset_weights is None:
+            return [self.for_training(records)]
+        chosen = set(map(id, records))
+        return [self.for_training([record for record in part if id(record) in chosen]) for part in by_source]
 
     def _accept_training_splits(self, source: Source[R]) -> None:
         surveys = [self._listed(source, split) for split in source.splits("train")]
@@ -159,11 +167,11 @@ class Catalog(RecordRules[R]):
         for found in surveys:
             found.requiring_labels(self.unlabelled).accept(skip_errors=self.options.on_error == "skip")
 
-    def _require_earlier_samples(self, train: list[R], held_out: list[Part[R]]) -> None:
+    def _require_earlier_samples(self, by_source: list[list[R]], held_out: list[Part[R]]) -> None:
         stored = self.split.earlier_samples
         if stored is None or not held_out or not earlier.is_drawn_at_random(held_out, self):
             return
-        train = self._to_train_on(train)
+        train = _joined(self._to_train_on(by_source))
         if stored != samples_text(len(train), fingerprint(train)):
             cause = (
                 f"gives {len(train)} training samples, not the checkpoint's {stored}. That was saved before 0.3.0,"
@@ -186,6 +194,10 @@ class Catalog(RecordRules[R]):
         if len(self.all_sources()) > 1:
             name = f"{source.folder.stem}_{name}"
         return re.sub(r"\W+", "_", name).strip("_")
+
+
+def _joined(parts: list[list[R]]) -> list[R]:
+    return [record for part in parts for record in part]
 
 
 def _with_unique_names(listings: list[Listing[R]]) -> list[Listing[R]]:

@@ -31,6 +31,7 @@ class Options(Protocol):
     folds: int | None
     fold: int
     train_fraction: float
+    dataset_weights: tuple[float, ...] | None
     num_workers: int | None
     on_error: Literal["raise", "skip"]
 

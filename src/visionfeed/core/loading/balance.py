@@ -1,13 +1,28 @@
-"""Ways to draw the samples of rare classes more often."""
+"""The endless orders in which training draws samples: each in turn, or those of rare classes more often."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Protocol
 
 import numpy as np
 
 from visionfeed.imaging.arrays import Array
+
+
+class Draws(Protocol):
+    @property
+    def pass_length(self) -> int:
+        """The number of samples in one pass over the data."""
+
+    def samples_at(self, positions: Array, seed: int) -> Array:
+        """The samples at these positions of the endless stream."""
+
+
+class Order(Draws, Protocol):
+    def within(self, part: slice) -> "Order":
+        """The same way of drawing, from a run of the samples alone."""
 
 
 def shuffled_range(count: int, rng: np.random.Generator) -> Array:
@@ -18,14 +33,37 @@ def shuffled_range(count: int, rng: np.random.Generator) -> Array:
 
 
 @dataclass(frozen=True)
+class SampleTurns:
+    """One seeded order of the samples, again and again."""
+
+    pass_length: int
+
+    def samples_at(self, positions: Array, seed: int) -> Array:
+        return np.asarray(_kept_order(self.pass_length, seed)[positions % self.pass_length])
+
+    def within(self, part: slice) -> "SampleTurns":
+        return SampleTurns(part.stop - part.start)
+
+
+@lru_cache(maxsize=8)  # for the streams of a CombinedLoader, and for weighted datasets
+def _kept_order(size: int, seed: int) -> Array:
+    """Only a run's first epoch pays for shuffling all the data."""
+    return shuffled_range(size, np.random.default_rng(seed))
+
+
+@dataclass(frozen=True)
 class ClassTurns:
     """The classes take turns, and so do the samples of each class."""
 
     labels: Array  # of each sample
     _orders: dict[int, Array] = field(default_factory=dict, init=False, repr=False)  # by seed, for later epochs
 
-    def pass_length(self, count: int) -> int:
-        return count
+    @property
+    def pass_length(self) -> int:
+        return len(self.labels)
+
+    def within(self, part: slice) -> "ClassTurns":
+        return ClassTurns(self.labels[part])
 
     def samples_at(self, positions: Array, seed: int) -> Array:
         counts = self._class_sizes
@@ -68,20 +106,20 @@ class RepeatFactors:
         rarest = np.array([min((counts[name] for name in names), default=threshold) for names in classes])
         return cls(np.sqrt(np.maximum(threshold / rarest, 1)) if counts else np.ones(len(classes)))
 
-    def pass_length(self, count: int) -> int:
-        return self._length
+    @cached_property
+    def pass_length(self) -> int:
+        return round(float(self.factors.sum()))
+
+    def within(self, part: slice) -> "RepeatFactors":
+        return RepeatFactors(self.factors[part])
 
     def samples_at(self, positions: Array, seed: int) -> Array:
-        numbers, places = np.divmod(positions, self._length)
+        numbers, places = np.divmod(positions, self.pass_length)
         samples = np.empty_like(positions)
         for number in np.unique(numbers).tolist():
             in_cycle = numbers == number
             samples[in_cycle] = self._cycle(seed, number)[places[in_cycle]]
         return samples
-
-    @cached_property
-    def _length(self) -> int:
-        return round(float(self.factors.sum()))
 
     def _cycle(self, seed: int, number: int) -> Array:
         """The latest is kept, since short epochs go on in it."""
@@ -95,7 +133,7 @@ class RepeatFactors:
         order = shuffled_range(len(self.factors), rng)
         repeats = np.floor(self.factors[order]).astype(np.int64)
         remainders = self.factors[order] - repeats
-        extra = self._length - repeats.sum()
+        extra = self.pass_length - repeats.sum()
         if extra:
             # Evenly spaced points along the remainders hit each with a chance in proportion to its size.
             points = (np.arange(extra) + rng.random()) * remainders.sum() / extra

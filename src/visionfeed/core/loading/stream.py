@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from visionfeed.core.listing.index import samples_text
 from visionfeed.core.listing.splits.stored import StoredSplit
-from visionfeed.core.loading.balance import shuffled_range
+from visionfeed.core.loading.aspects import grouped
+from visionfeed.core.loading.balance import Draws
 from visionfeed.core.loading.selection import Selection, require_same_selection
 from visionfeed.core.samples.step import Pass, Step
 from visionfeed.errors import DatasetError
@@ -22,14 +23,12 @@ _READABLE_VERSIONS = (1, 2, 3)  # earlier versions lack some keys, and mean the 
 State = Mapping[str, Any]
 
 
-class Balance(Protocol):
-    """A way to draw some samples more often than others."""
+class Sampling(NamedTuple):
+    """How a stream chooses its samples."""
 
-    def pass_length(self, count: int) -> int:
-        """The number of samples in one pass over a dataset of this many."""
-
-    def samples_at(self, positions: Array, seed: int) -> Array:
-        """The samples at these positions of the endless stream."""
+    draws: Draws
+    is_tall: Array | None  # of each sample, if batches are grouped by it
+    arguments: Mapping[str, object]  # of the DataModule, which a run cannot change inside an epoch
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Stream:
     global_batch_size: int
     steps_per_epoch: int | None
     drop_last: bool
-    balance: Balance | None
+    sampling: Sampling
     selection: Selection
     split: StoredSplit
 
@@ -56,8 +55,7 @@ class Stream:
         """The number of steps in an epoch."""
         if self.steps_per_epoch:
             return self.steps_per_epoch
-        length = self.balance.pass_length(self.size) if self.balance else self.size
-        whole, rest = divmod(length, self.global_batch_size)
+        whole, rest = divmod(self.sampling.draws.pass_length, self.global_batch_size)
         steps = whole + 1 if rest and not self.drop_last else whole
         if steps == 0:
             cause = f"has {self.size} training samples, fewer than one batch of {self.global_batch_size}"
@@ -66,11 +64,13 @@ class Stream:
 
     def steps_of(self, one_pass: Pass, first: int = 0) -> Iterator[Step]:
         """The steps of a pass, from number `first` on."""
-        sample_in_slot = self._samples_by_slot(one_pass)
-        slots_by_step = self._shuffled_slots(one_pass).reshape(self.steps, self.global_batch_size)
+        seeds = np.random.SeedSequence(self.seed, spawn_key=[one_pass.key])
+        slots = self._shuffled_slots(seeds).reshape(self.steps, self.global_batch_size)
+        samples = self._samples_by_slot(one_pass)[slots]
+        if self.sampling.is_tall is not None:
+            samples = grouped(samples, self.sampling.is_tall, np.random.default_rng(seeds))
         for number in range(first, self.steps):
-            slots = slots_by_step[number]
-            yield Step(sample_in_slot[slots].tolist(), slots.tolist(), self.seed, one_pass, number)
+            yield Step(samples[number].tolist(), slots[number].tolist(), self.seed, one_pass, number)
 
     def state(self, epoch: int, batches: int) -> dict[str, Any]:
         """The stored form of "next comes batch number `batches` of `epoch`"."""
@@ -79,24 +79,20 @@ class Stream:
 
     def check_resumable(self, state: State) -> None:
         require_same_selection(state, self.selection)
-        changes = [f"{key} was {state[key]} and is {now}" for key, now in self._identity().items() if state[key] != now]
+        changed = {key: now for key, now in self._identity().items() if state.get(key) != now}
+        changes = [f"{key} was {state.get(key)} and is {now}" for key, now in changed.items()]
         if state["batches"] and changes:
             cause = f"cannot be resumed inside epoch {state['epoch']}, because {', '.join(changes)}"
-            remedy = "Restore the dataset and the global batch size, or resume from the end of an epoch"
+            remedy = "Restore what has changed, or resume from the end of an epoch"
             raise DatasetError(self.name, cause, remedy, "checkpoint")
 
     def _samples_by_slot(self, one_pass: Pass) -> Array:
         slots = self.steps * self.global_batch_size
         first = one_pass.key * slots
-        positions = np.arange(first, first + slots, dtype=np.int64)
-        if self.balance:
-            return self.balance.samples_at(positions, self.seed)
-        positions %= self.size
-        return np.asarray(_kept_order(self.size, self.seed)[positions])
+        return self.sampling.draws.samples_at(np.arange(first, first + slots, dtype=np.int64), self.seed)
 
-    def _shuffled_slots(self, one_pass: Pass) -> Array:
-        seed = np.random.SeedSequence(self.seed, spawn_key=[one_pass.key]).generate_state(1)[0]
-        generator = torch.Generator().manual_seed(int(seed))
+    def _shuffled_slots(self, seeds: np.random.SeedSequence) -> Array:
+        generator = torch.Generator().manual_seed(int(seeds.generate_state(1)[0]))
         slots = self.steps * self.global_batch_size
         return torch.randperm(slots, generator=generator, dtype=torch.int32, device="cpu").numpy()
 
@@ -106,14 +102,8 @@ class Stream:
             "dataset": samples_text(self.size, self.fingerprint),
             "global_batch_size": self.global_batch_size,
             "steps_per_epoch": self.steps,
-            "balanced": self.balance is not None,
+            **self.sampling.arguments,
         }
-
-
-@lru_cache(maxsize=4)  # a CombinedLoader has several streams
-def _kept_order(size: int, seed: int) -> Array:
-    """Only a run's first epoch pays for shuffling all the data."""
-    return shuffled_range(size, np.random.default_rng(seed))
 
 
 def check_version(state: State) -> None:

@@ -129,7 +129,7 @@ def test_repeat_factors_are_the_root_of_how_rare_an_images_rarest_class_is():
     shown = [{"car"}] * 278 + [{"car", "bus"}] * 10 + [{"bike"}] * 2 + [set()] * 10
     expected = np.array([1] * 278 + [math.sqrt(100 / 10)] * 10 + [math.sqrt(100 / 2)] * 2 + [1] * 10)
     balance = RepeatFactors.of(shown)
-    length = balance.pass_length(len(shown))
+    length = balance.pass_length
     assert length == round(expected.sum())
     passes = balance.samples_at(np.arange(300 * length), seed=0).reshape(300, length)
     repeats = np.array([np.bincount(one, minlength=len(shown)) for one in passes])

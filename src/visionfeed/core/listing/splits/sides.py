@@ -32,7 +32,7 @@ class Separation(NamedTuple):
 
 
 class Divided(NamedTuple, Generic[R]):
-    train: list[R]
+    train: list[list[R]]  # of each source
     held_out: list[Part[R]]
     to_store: StoredSplit
 
@@ -122,7 +122,7 @@ class Sides(Generic[R]):
         trained = [pool.without(unused) for pool in pools]
         held_names = [name for part in held for name in part.names()]
         return Divided(
-            train=[record for part in trained for record in part.records],
+            train=[part.records for part in trained],
             held_out=[part for part in held if part.records],
             to_store=self._stored.with_images(self._signatures_of(trained), held_names),
         )
