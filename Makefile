@@ -3,7 +3,7 @@ INSTALLED := .venv/installed
 OLDEST := .venv-oldest
 
 INSTALL := pip install --quiet --no-compile
-PYTEST := pytest -q -n 2 --dist worksteal
+PYTEST := pytest -q -rfEs -n 2 --dist worksteal
 API := visionfeed $(addprefix visionfeed.,segmentation detection stereo classification models imaging tools)
 # pdoc shows an inherited member only if the base's module has a page.
 API_BASES := $(addprefix visionfeed.,core.lightning.datamodule core.lightning.sets core.lightning.class_arguments \
@@ -12,10 +12,12 @@ API_BASES := $(addprefix visionfeed.,core.lightning.datamodule core.lightning.se
 # Python compiles the modules that are used, a small part of those installed, and must be allowed to keep the result.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest lint check-wheel api bench gpu verify
+.PHONY: demo seaweedfs test test-oldest lint check-wheel api bench gpu verify
 
 demo: $(INSTALLED)
 	$(BIN)/visionfeed demo
+
+seaweedfs: .seaweedfs/bin/weed
 
 test: $(INSTALLED)
 	OMP_NUM_THREADS=1 $(BIN)/$(PYTEST) $(ARGS)
@@ -48,6 +50,9 @@ $(INSTALLED): pyproject.toml
 	python3 -m venv .venv
 	$(BIN)/$(INSTALL) --editable ".[dev]"
 	touch $@
+
+.seaweedfs/bin/weed:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.seaweedfs" --override-channels --channel conda-forge seaweedfs=4.18
 
 $(OLDEST)/installed: pyproject.toml .ci/oldest.txt
 	python3 -m venv $(OLDEST)

@@ -1,10 +1,14 @@
 import multiprocessing
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
+from tests.helpers.s3 import NO_SERVER, WEED, Proxy, Server
 from tests.helpers.stereo_layouts import sceneflow
 from visionfeed.tools import synthetic
 
@@ -20,6 +24,36 @@ if sys.platform != "linux":  # these fork, send signals, set resource limits or 
         "core/test_signals.py",
         "formats/test_limits.py",
     ]
+
+
+def pytest_configure(config):
+    """All processes of pytest-xdist use one S3 server. The first that needs it starts it, in this folder."""
+    if not hasattr(config, "workerinput"):
+        folder = os.environ["VISIONFEED_TEST_S3"] = tempfile.mkdtemp(prefix="visionfeed-s3-")
+        config.add_cleanup(lambda: _remove_server(Path(folder)))
+
+
+def _remove_server(folder):
+    if server := Server.running_in(folder):
+        server.stop()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def s3():
+    """`s3.upload(folder)` gives a URL, which is read with `storage_options=s3.options`."""
+    if not WEED:
+        pytest.skip(NO_SERVER)
+    folder = Path(os.environ["VISIONFEED_TEST_S3"])
+    with FileLock(folder / "lock"):
+        return Server.running_in(folder) or Server.started_in(folder)
+
+
+@pytest.fixture
+def proxy(s3):
+    """The same server, through `proxy.options`."""
+    with Proxy(s3.ports["s3.port"]) as running:
+        yield running
 
 
 def _shared(name):

@@ -25,6 +25,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - uses: mamba-org/setup-micromamba@v2 # with which .ci/run installs an S3 server
       - run: ${{ matrix.command }}
 
   other-systems:

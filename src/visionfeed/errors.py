@@ -53,6 +53,10 @@ class DatasetWarning(Problem, UserWarning):
     """Data that was usable only in part, such as an image with one impossible box."""
 
 
+class StorageError(Problem):
+    """The place where the data lies has failed or refused us. The file may be good, so nothing skips it."""
+
+
 class BadArgument(ValueError):
     """An argument that we refuse. The command line shows it without a traceback."""
 

@@ -11,7 +11,7 @@ from jsonargparse import ArgumentError
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 
 from visionfeed.cli.remedies import with_flags
-from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, printable, printable_lines
+from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, StorageError, printable, printable_lines
 
 # For a value that fits no member of a union, jsonargparse reports every type that it has tried, nested:
 #
@@ -37,7 +37,7 @@ def short_errors() -> Iterator[None]:
         yield
     except DatasetError as error:
         sys.exit(f"error: {with_flags(error)}")
-    except BadArgument as error:
+    except (BadArgument, StorageError) as error:
         sys.exit(f"error: {error}")
     except (ArgumentError, ValueError) as error:
         is_from_parser = isinstance(error, ArgumentError) or "Union subtypes" in str(error)

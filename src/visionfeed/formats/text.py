@@ -17,7 +17,7 @@ import yaml
 from charset_normalizer import from_bytes
 
 from visionfeed import storage
-from visionfeed.errors import DatasetError, StrPath
+from visionfeed.errors import DatasetError, StorageError, StrPath
 
 MAX_JSON_BYTES = 4 << 30
 MAX_TEXT_BYTES = 256 << 20
@@ -211,6 +211,8 @@ def read_mat(path: StrPath, variable: str) -> Any:
 
     try:
         return loadmat(io.BytesIO(storage.read(path)), simplify_cells=True, variable_names=[variable])[variable]
+    except StorageError:
+        raise
     except Exception as error:  # SciPy has no one exception for a damaged file
         cause = f"is not a MATLAB file with the variable {variable!r} ({error})"
         raise DatasetError(path, cause, "Restore it from the download") from None

@@ -14,7 +14,7 @@ import cv2
 from PIL import Image, UnidentifiedImageError
 
 from visionfeed import storage
-from visionfeed.errors import DatasetError, StrPath
+from visionfeed.errors import DatasetError, Problem, StrPath
 from visionfeed.imaging.orientation import Orientation
 from visionfeed.imaging.tiff import SIGNATURES, TiffLayout, read_layout
 
@@ -91,7 +91,7 @@ def blaming(path: StrPath) -> Iterator[None]:
     """Turn a decoder's failure into a DatasetError, unless the machine is at fault and the file may be good."""
     try:
         yield
-    except DatasetError:
+    except Problem:
         raise
     except Image.DecompressionBombError:
         raise DatasetError(path, f"has over {MAX_PIXELS:,} pixels", "Cut it into tiles", "over a limit") from None
