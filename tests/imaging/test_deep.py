@@ -7,6 +7,7 @@ import struct
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from tests.helpers.files import write
@@ -19,8 +20,6 @@ pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
 LEVELS = np.random.default_rng(0).integers(256, size=(6, 8, 3))
 LEVELS[0, :2] = [[0] * 3, [255] * 3]
 GREY, RGB = 1, 2
-DECODES_UINT32 = hasattr(cv2, "CV_32U")  # from OpenCV 5
-NO_UINT32 = "the decoder lacks support for a TIFF with .* of uint32"
 
 
 def tiff(pixels, photometric=GREY, planar=False, tags=None):
@@ -79,10 +78,6 @@ CHANNELS = pytest.mark.parametrize("levels", [LEVELS, LEVELS[..., 0]], ids=["col
 )
 def test_pixel_range_names_the_values_that_become_0_and_255(tmp_path, levels, kind, dtype, low, step):
     path = saved(tmp_path, encoded(kind, (low + step * levels).astype(dtype)))
-    if dtype == "u4" and not DECODES_UINT32:
-        with pytest.raises(DatasetError, match=NO_UINT32):
-            read_image(path, pixel_range=(low, low + 255 * step))
-        return
     image, size = read_image(path, pixel_range=(low, low + 255 * step))
     np.testing.assert_array_equal(image, as_rgb(levels))
     assert (image.dtype, size, read_size(path)) == (np.uint8, (6, 8), (6, 8))
@@ -136,7 +131,7 @@ def test_a_16_bit_file_is_read_with_the_depth_that_it_uses(tmp_path, levels, kin
 @pytest.mark.parametrize("dtype", ["int16", "int32", "uint32", "float32", "float64"])
 def test_other_number_types_ask_for_their_range(tmp_path, levels, dtype):
     asks = rf"\b{dtype}\b.*pixel_range=\(3, 258\)"
-    with pytest.raises(DatasetError, match=NO_UINT32 if dtype == "uint32" and not DECODES_UINT32 else asks):
+    with pytest.raises(DatasetError, match=asks):
         read_image(saved(tmp_path, encoded("tif", (levels + 3).astype(dtype))))
 
 
@@ -145,13 +140,19 @@ def test_other_number_types_ask_for_their_range(tmp_path, levels, dtype):
 def test_a_stack_of_bands_is_named(tmp_path, bands, dtype, planar):
     path = saved(tmp_path, tiff(np.ones((6, 8, bands), dtype), planar=planar))
     for read in (read_image, read_values):
-        with refused("unreadable image", "a.tif", f"{bands} bands", dtype, "gdal_translate"):
+        with refused("other bands", "a.tif", f"{bands} bands", dtype, "bands="):
             read(path)
 
 
 def test_deep_colours_stored_band_after_band_are_not_garbled(tmp_path):
-    with refused("unreadable image", "a.tif", "3 bands", "uint16", "layout", "INTERLEAVE=PIXEL"):
-        read_image(saved(tmp_path, tiff((LEVELS * 257).astype("u2"), RGB, planar=True)))
+    path = saved(tmp_path, tiff((LEVELS * 257).astype("u2"), RGB, planar=True))
+    np.testing.assert_array_equal(read_image(path).image, LEVELS)
+
+
+def test_deep_cmyk_becomes_rgb(tmp_path):
+    inks = np.dstack([255 - LEVELS, 0 * LEVELS[..., 0]])
+    tifffile.imwrite(tmp_path / "a.tif", (inks * 257).astype("u2"), photometric="separated")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").image, LEVELS)
 
 
 def test_bands_that_are_marked_as_colours_are_read(tmp_path):
@@ -164,10 +165,10 @@ def test_bands_that_are_marked_as_colours_are_read(tmp_path):
 
 
 @pytest.mark.parametrize("big", [False, True])
-def test_pages_are_refused_unless_they_are_thumbnails(tmp_path, big):
+def test_pages_are_no_photo_unless_they_are_thumbnails(tmp_path, big):
     page = Image.fromarray(LEVELS.astype(np.uint8))
     page.save(tmp_path / "stack.tif", save_all=True, append_images=[page, page], big_tiff=big)
-    with refused("unreadable image", "stack.tif", "3 pages"):
+    with refused("other bands", "stack.tif", "9 bands"):
         read_image(tmp_path / "stack.tif")
     page.save(tmp_path / "pyramid.tif", save_all=True, append_images=[page.reduce(2)], big_tiff=big)
     np.testing.assert_array_equal(read_image(tmp_path / "pyramid.tif").image, LEVELS)
@@ -181,14 +182,12 @@ def test_a_truncated_tiff_is_refused(tmp_path, length):
 
 
 def test_geotiff_tags_are_passed_over_quietly(tmp_path, capfd):
-    logging = getattr(cv2.utils, "logging", cv2)
-    level = logging.getLogLevel()
     read_image(saved(tmp_path, tiff(LEVELS.astype("u2"), RGB, tags={34735: [1, 1, 0, 0]})), pixel_range=(0, 255))
-    assert (capfd.readouterr().err, logging.getLogLevel()) == ("", level)
+    assert capfd.readouterr().err == ""
 
 
 def test_real_bands(samples):
-    with refused("unreadable image", "Spain_7370579.tif", "13 bands", "int16"):
+    with refused("other bands", "Spain_7370579.tif", "13 bands", "int16"):
         read_image(samples / "bands/sentinel2/images/Spain_7370579.tif", pixel_range=(0, 4000))
     panchromatic = samples / "bands/panchromatic/images/sample.tif"
     assert read_bit_depth(panchromatic) == 14

@@ -12,14 +12,20 @@ Size = tuple[int, int]  # height, width
 Color = tuple[int, int, int]
 
 IGNORE = 255  # the label of pixels that belong to no class
+_MOST_INTERLEAVED = 128  # channels that OpenCV takes
 
 
 def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]
 
 
+def is_rgb(image: Array) -> bool:
+    """Whether it has the type and the channels of a photo."""
+    return image.dtype == np.uint8 and image.shape[2:] == (3,)
+
+
 def is_planar(image: Array) -> bool:
-    return image.ndim == 3 and abs(image.strides[1]) == 1
+    return image.ndim == 3 and abs(image.strides[1]) == image.itemsize
 
 
 def is_flipped(image: Array) -> bool:
@@ -35,30 +41,33 @@ def contiguous(image: Array) -> Array:
 
 
 def planar(image: Array) -> Array:
-    """The same [H, W, 3] image with each channel contiguous in memory, so that it enters a batch as a plain copy."""
-    planes = np.empty((3, *size_of(image)), np.uint8)
-    copy_planes(image, planes)
+    """The same [H, W, C] image with each channel contiguous in memory, so that it enters a batch as a plain copy."""
+    planes = image.transpose(2, 0, 1)
+    if not (planes.flags.c_contiguous and planes.flags.aligned):
+        planes = np.empty(planes.shape, image.dtype)
+        copy_planes(image, planes)
     return planes.transpose(1, 2, 0)
 
 
 def copy_planes(image: Array, planes: Array) -> None:
-    """Copy any view of an [H, W, 3] image into [3, H, W]. NumPy is ten times slower at mirroring and transposing."""
+    """Copy any view of an [H, W, C] image into [C, H, W]. NumPy is ten times slower at mirroring and transposing."""
     mirrored = is_flipped(image)
     if mirrored:
         image = image[:, ::-1]
-    if not is_planar(image):
-        cv2.split(image, list(planes))
-        for plane in planes if mirrored else ():
-            cv2.flip(plane, 1, plane)
-    elif mirrored:
-        for channel in range(3):
-            cv2.flip(image[..., channel], 1, planes[channel])
-    else:
+    if is_planar(image) and mirrored:
+        for channel, plane in enumerate(planes):
+            cv2.flip(image[..., channel], 1, plane)
+        return
+    if is_planar(image) or len(planes) > _MOST_INTERLEAVED:
         planes[...] = image.transpose(2, 0, 1)
+    else:
+        cv2.split(image, list(planes))
+    for plane in planes if mirrored else ():
+        cv2.flip(plane, 1, plane)
 
 
 def channels_first(image: Array) -> Array:
-    """A view [..., 3, H, W] of an image or a stack of images [..., H, W, 3]."""
+    """A view [..., C, H, W] of an image or a stack of images [..., H, W, C]."""
     if image.ndim < 3:
         return image
     if image.ndim == 3:

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import cv2
 import kornia_rs
@@ -11,13 +11,15 @@ from PIL import Image, UnidentifiedImageError
 
 from visionfeed import storage
 from visionfeed.errors import StrPath
-from visionfeed.imaging import alpha, deep, tiff
+from visionfeed.imaging import alpha, deep, raster, tiff
 from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.bands import Bands, Layout, for_the_eye
 from visionfeed.imaging.deep import FULL_DEPTH, PixelRange
 from visionfeed.imaging.geometry import resample
 from visionfeed.imaging.image_file import ImageFile, blaming, image_bytes, opened, parsed
 from visionfeed.imaging.jpeg import plain_jpeg_size
 from visionfeed.imaging.orientation import IgnoresExif, Orientation
+from visionfeed.imaging.raster import Raster
 
 _REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 
@@ -36,19 +38,19 @@ def read_image(
     keeps_places: bool = True,
     pixel_range: PixelRange | None = None,
 ) -> Decoded:
-    """RGB uint8 [H, W, 3], upright as viewers show it, unless its labels were drawn on the stored pixels.
+    """RGB uint8 [H, W, 3] or bands, upright as viewers show it, unless its labels were drawn on the stored pixels.
 
     Args:
-        path: Any image that Pillow opens, or a TIFF of deep colours.
+        path: Any image that Pillow opens, a TIFF, or an array in NumPy's format.
         labelled_at: The size that the image's labels were drawn at.
         ignores_exif: Is asked where that size fits the stored pixels and the upright ones alike.
         at_least: Lets a JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as this size is left.
         keeps_places: Whether such a JPEG must span exactly the whole picture, which takes a little longer.
-        pixel_range: For an image of more than 8 bits. Default: the bit depth that the image itself uses.
+        pixel_range: The bands to read, or what becomes of more than 8 bits. Default: the depth that the image uses.
     """
     with blaming(path):
         data = image_bytes(path)
-        if size := plain_jpeg_size(data):
+        if not isinstance(pixel_range, Bands) and (size := plain_jpeg_size(data)):
             return Decoded(_decode_jpeg(data, size, _reduction(size, at_least), keeps_places), size)
         file = parsed(path, data)
         orientation = file.orientation
@@ -56,6 +58,10 @@ def read_image(
         if ignores_exif and orientation.changes_pixels and labelled_at == orientation.upright == orientation.stored:
             stays = ignores_exif(os.fspath(path))
         size = orientation.stored if stays else orientation.upright
+        if isinstance(pixel_range, Bands):
+            stored = _decode_bands(file)
+            turned = _as_stored(stored, file) if stays else _upright(stored, file)
+            return Decoded(pixel_range.taken_from(turned, file.raster.no_data if file.raster else None, path), size)
         if file.header is None or file.bits > 8:
             image = _decode_deep(file, pixel_range)
         else:
@@ -64,6 +70,38 @@ def read_image(
         if drawing is not None:
             image = alpha.on_background(image, drawing)
         return Decoded(_as_stored(image, file) if stays else _upright(image, file), size)
+
+
+def read_picture(path: StrPath, at_least: Size | None = None) -> Array:
+    """RGB uint8 [H, W, 3] of any image, to look at."""
+    layout = read_raster(path)
+    if layout is None or layout.is_photo:
+        return read_image(path, at_least=at_least).image
+    shown = Bands(Layout.of(layout.bands, layout.dtype), chosen=tuple(range(min(layout.bands, 3))))
+    return for_the_eye(read_image(path, pixel_range=shown).image)
+
+
+def read_layout(path: StrPath) -> Layout:
+    """The bands that a file has. Only a TIFF or an array tells them without being decoded."""
+    layout = read_raster(path)
+    if layout and (layout.dtype.itemsize > 1 or not layout.has_colors):
+        return Layout.of(layout.bands, layout.dtype)
+    with opened(path) as file:
+        stored = _decode_bands(file)
+    return Layout.of(stored.shape[2], stored.dtype)
+
+
+def read_raster(path: StrPath) -> Raster | None:
+    """The header of a TIFF or an array, which cannot be decoded. None for any other format."""
+    with blaming(path), storage.stream(path) as stream:
+        return _raster_in(stream, path)
+
+
+def _raster_in(stream: BinaryIO, path: StrPath) -> Raster | None:
+    start = stream.read(len(raster.NPY_SIGNATURE))
+    if start == raster.NPY_SIGNATURE:
+        return raster.npy_header(stream, path)
+    return tiff.read_header(stream, path) if start.startswith(tiff.SIGNATURES) else None
 
 
 def read_size(path: StrPath, *, labelled_at: Size | None = None) -> Size:
@@ -75,8 +113,8 @@ def read_size(path: StrPath, *, labelled_at: Size | None = None) -> Size:
 def read_orientation(path: StrPath) -> Orientation:
     """From the header alone."""
     with blaming(path), storage.stream(path) as stream:
-        if stream.read(4) in tiff.SIGNATURES:
-            return tiff.read_layout(stream, path).orientation
+        if layout := _raster_in(stream, path):
+            return layout.orientation
         with suppress(UnidentifiedImageError):
             return Orientation.of(Image.open(stream))
     with opened(path) as file:  # a LabelMe file holds its image, and any other is refused with a reason
@@ -103,7 +141,8 @@ def decode_values(file: ImageFile) -> Array:
 def _stored_values(file: ImageFile) -> Array:
     header = file.header
     if header is None or file.bits > 8:
-        return deep.stored_values(file)
+        values = deep.stored_values(file)
+        return values.astype(np.uint8) if values.dtype == bool else values
     if header.mode == "L" and file.is_png and file.bits == 8:
         return _decode_png(file, header, "mono")[..., 0]
     if header.mode == "1":
@@ -119,11 +158,21 @@ def decode_colors(file: ImageFile) -> Array:
     """A label image as RGB uint8 [H, W, 3], upright. Unlike a photo, it is never put on a background."""
     header = file.header
     if header is None or header.mode.startswith(("I", "F")):
-        colors = _as_rgb(deep.top_bits(deep.stored_values(file), FULL_DEPTH, file))
+        colors = _decode_deep(file, FULL_DEPTH)
     else:
         colors = _decode_rgb(file, header)
         alpha.refuse_lone_drawing(file, colors)
     return _upright(colors, file)
+
+
+def _decode_bands(file: ImageFile) -> Array:
+    """[H, W, C]. Grey stays one band and alpha is one more, while a palette or CMYK becomes RGB."""
+    header = file.header
+    if header is None or file.bits > 8 or (file.raster and header.mode in ("L", "LA", "RGB", "RGBA", "RGBX")):
+        return deep.stored_bands(file)
+    if header.mode in ("1", "L", "LA", "RGBA"):
+        return np.atleast_3d(np.asarray(header))
+    return _decode_rgb(file, header)
 
 
 def _decode_rgb(file: ImageFile, header: Image.Image, reduction: int = 1, keeps_places: bool = True) -> Array:
@@ -161,7 +210,9 @@ def _without_overhang(reduced: Array, size: Size, reduction: int) -> Array:
     return reduced if step == (1, 1) else resample(reduced, (rows, columns), (0, 0), step)
 
 
-def _decode_deep(file: ImageFile, pixel_range: PixelRange | None) -> Array:
+def _decode_deep(file: ImageFile, pixel_range: tuple[float, float] | int | None) -> Array:
+    if file.raster and file.raster.dtype == np.uint8:
+        return _as_rgb(deep.stored_values(file))
     if isinstance(pixel_range, tuple):
         return _as_rgb(deep.scaled(deep.stored_values(file), pixel_range))
     depth = pixel_range or deep.depth_of(_high_bytes(file))
@@ -195,8 +246,8 @@ def _labels_fit_stored_pixels(orientation: Orientation, labelled_at: Size | None
 
 def _upright(decoded: Array, file: ImageFile) -> Array:
     """The decoders have already turned a TIFF, and no other format."""
-    return decoded if file.tiff else file.orientation.applied(decoded)
+    return decoded if file.raster else file.orientation.applied(decoded)
 
 
 def _as_stored(decoded: Array, file: ImageFile) -> Array:
-    return file.orientation.undone(decoded) if file.tiff else decoded
+    return file.orientation.undone(decoded) if file.raster else decoded

@@ -1,42 +1,49 @@
-"""Images of more than 8 bits a value: 10- to 16-bit cameras, signed and 32-bit integers, and floats."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+"""The full values of an image of more than 8 bits, and how they become 8-bit RGB where `bands` is not given."""
 
 import cv2
 import numpy as np
 
 from visionfeed.errors import DatasetError
-from visionfeed.imaging import tiff
 from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.bands import Bands
 from visionfeed.imaging.image_file import ImageFile
+from visionfeed.imaging.raster import described
 
-PixelRange = tuple[float, float] | int  # the values that become 0 and 255, or the bit depth of 16-bit files
+# How a dataset is read: the values that become 0 and 255, the bit depth of 16-bit files, or as bands.
+PixelRange = tuple[float, float] | int | Bands
 
 FULL_DEPTH = 16
 _DEPTHS = 8, 10, 12, 14, FULL_DEPTH  # those that cameras have
 _MOST_CLIPPED = 0.01  # of an image's values, which allows for hot pixels
-_LOG_ERRORS_ONLY = 2  # OpenCV's LOG_LEVEL_ERROR
+_GREY_AND_ALPHA = 4  # a PNG's colour type
+
+
+def stored_bands(file: ImageFile) -> Array:
+    """[H, W, C] in the file's own number type, with any alpha. Only a TIFF is already upright."""
+    if file.raster:
+        values = file.raster.decode()
+        return file.orientation.applied(values.astype(file.raster.dtype, copy=False))
+    is_pgm = file.data.startswith(b"P5")  # whose values Pillow rescales
+    if file.header is not None and len(file.header.getbands()) == 1 and not is_pgm:
+        return np.array(file.header)[..., None]
+    decoded = cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if decoded is None:
+        raise OSError("it is damaged, or the decoder lacks support for its kind of pixels")
+    if decoded.ndim == 2:
+        return decoded[..., None]
+    if file.is_png and file.data[25] == _GREY_AND_ALPHA:
+        return decoded[..., ::3]
+    return cv2.cvtColor(decoded, cv2.COLOR_BGR2RGB if decoded.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 
 def stored_values(file: ImageFile) -> Array:
     """[H, W] or RGB [H, W, 3], in the file's own number type, without alpha."""
-    header = file.header
-    is_pgm = file.data.startswith(b"P5")  # whose values Pillow rescales
-    if header is not None and len(header.getbands()) == 1 and not is_pgm:
-        return np.array(header)
-    if file.tiff and not file.tiff.suits_opencv:
-        cause = f"is {file.tiff} in a layout whose full values cannot be read"
-        raise DatasetError(file.path, cause, tiff.CONVERT_TO_RGB, "unreadable image")
-    with _opencv_quiet():
-        decoded = cv2.imdecode(np.frombuffer(file.data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if decoded is None:
-        raise OSError(f"it is damaged, or the decoder lacks support for {file.tiff or 'its kind of pixels'}")
-    values: Array = np.asarray(decoded)
-    if 8 < file.bits < 16:  # OpenCV has moved these to the top of 16 bits
-        values >>= 16 - file.bits
-    return values if values.ndim == 2 else values[..., 2::-1]
+    if file.raster and not file.raster.has_colors:
+        cause = f"has {described(file.raster.bands, file.raster.dtype)}, and only grey or colours are read here"
+        remedy = "Save it with one band or as RGB. If all images have such bands, give the DataModule bands='all'"
+        raise DatasetError(file.path, cause, remedy, "other bands")
+    values = stored_bands(file)
+    return np.require(values[..., :3] if values.shape[2] >= 3 else values[..., 0], requirements=["C", "W", "A"])
 
 
 def scaled(values: Array, pixel_range: tuple[float, float]) -> Array:
@@ -80,22 +87,9 @@ def _too_bright(values: Array, depth: int, file: ImageFile) -> DatasetError:
 
 
 def _without_agreed_range(values: Array, file: ImageFile) -> DatasetError:
-    number_type = f"{file.tiff.number_kind}{file.tiff.bits}" if file.tiff else values.dtype.name
     finite = values[np.isfinite(values)]
     low, high = (finite.min(), finite.max()) if finite.size else (0, 0)
-    cause = f"has {number_type} pixels, from {low:g} to {high:g}, and that type has no agreed range"
+    cause = f"has {values.dtype} pixels, from {low:g} to {high:g}, and that type has no agreed range"
     example = f"pixel_range=({low:g}, {high if high > low else low + 1:g})"
     remedy = f"Give the DataModule the values that are black and white in the whole dataset, as in {example}"
     return DatasetError(file.path, cause, remedy, "pixel range")
-
-
-@contextmanager
-def _opencv_quiet() -> Iterator[None]:
-    """OpenCV prints a warning for each tag of each GeoTIFF."""
-    logging: Any = getattr(cv2.utils, "logging", cv2)  # OpenCV 4.11 has these functions at its top level
-    level = logging.getLogLevel()
-    logging.setLogLevel(min(level, _LOG_ERRORS_ONLY))
-    try:
-        yield
-    finally:
-        logging.setLogLevel(level)

@@ -15,8 +15,10 @@ from PIL import Image, UnidentifiedImageError
 
 from visionfeed import storage
 from visionfeed.errors import DatasetError, Problem, StrPath
+from visionfeed.imaging import raster, tiff
+from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.orientation import Orientation
-from visionfeed.imaging.tiff import SIGNATURES, TiffLayout, read_layout
+from visionfeed.imaging.raster import Raster
 
 MAX_PIXELS = 150_000_000
 UNREAD_PHOTOS = {
@@ -31,8 +33,8 @@ class ImageFile(NamedTuple):
 
     path: str
     data: bytes
-    header: Image.Image | None  # None for a TIFF that Pillow cannot decode
-    tiff: TiffLayout | None = None
+    header: Image.Image | None  # None for an array, and for a TIFF that is not an 8-bit picture
+    raster: Raster | None = None  # of an array or a TIFF
 
     @property
     def is_png(self) -> bool:
@@ -40,8 +42,8 @@ class ImageFile(NamedTuple):
 
     @property
     def orientation(self) -> Orientation:
-        if self.tiff:
-            return self.tiff.orientation
+        if self.raster:
+            return self.raster.orientation
         assert self.header is not None
         return Orientation.of(self.header)
 
@@ -50,8 +52,8 @@ class ImageFile(NamedTuple):
         """Of one stored value. Pillow's mode does not tell, because it opens 16-bit colour as 8-bit."""
         if self.is_png:
             return self.data[24]
-        if self.tiff:
-            return self.tiff.bits
+        if self.raster:
+            return self.raster.bits
         assert self.header is not None
         if self.header.mode.startswith(("I", "F")):
             return 16 if self.header.mode.startswith("I;16") else 32
@@ -79,11 +81,19 @@ def image_bytes(path: StrPath) -> bytes:
 
 
 def parsed(path: StrPath, data: bytes) -> ImageFile:
-    if data.startswith(SIGNATURES):
+    if data.startswith(tiff.SIGNATURES):
         return _open_tiff(os.fspath(path), data)
+    if data.startswith(raster.NPY_SIGNATURE):
+        return array_file(path, raster.npy_array(data))
     header = Image.open(io.BytesIO(data))
     _check_size(*header.size)
     return ImageFile(os.fspath(path), data, header)
+
+
+def array_file(path: StrPath, array: Array) -> ImageFile:
+    layout = raster.of_array(array, path)
+    _check_size(*layout.orientation.stored)
+    return ImageFile(os.fspath(path), b"", None, layout)
 
 
 @contextmanager
@@ -95,7 +105,7 @@ def blaming(path: StrPath) -> Iterator[None]:
         raise
     except Image.DecompressionBombError:
         raise DatasetError(path, f"has over {MAX_PIXELS:,} pixels", "Cut it into tiles", "over a limit") from None
-    except BaseException as error:  # the three decoders raise anything from struct.error to a Rust panic
+    except BaseException as error:  # the decoders raise anything from struct.error to a Rust panic
         if _is_out_of_memory(error):
             raise MemoryError(f"out of memory while decoding {os.fspath(path)}; use fewer workers") from error
         is_out_of_files = isinstance(error, OSError) and error.errno in (errno.EMFILE, errno.ENFILE)
@@ -110,10 +120,12 @@ def blaming(path: StrPath) -> Iterator[None]:
 
 
 def _open_tiff(path: str, data: bytes) -> ImageFile:
-    layout = read_layout(io.BytesIO(data), path)
+    layout = tiff.read_header(io.BytesIO(data), path)
     _check_size(*layout.orientation.stored)
+    is_8_bit = layout.dtype.name in ("bool", "uint8")
+    is_picture = layout.has_colors and (is_8_bit or layout.is_cmyk)  # Pillow converts palettes and other colours
     try:
-        header = Image.open(io.BytesIO(data)) if layout.suits_pillow else None
+        header = Image.open(io.BytesIO(data)) if is_picture else None
     except UnidentifiedImageError:
         header = None
     return ImageFile(path, data, header, layout)

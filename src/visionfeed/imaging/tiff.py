@@ -1,104 +1,106 @@
-"""What a TIFF file holds, from its tags. Pillow and OpenCV return one band or page of a stack without a word."""
+"""TIFF and GeoTIFF, through tifffile. Pages of the first one's size are more bands, and smaller ones are overviews."""
 
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+import io
+import logging
+import math
+from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any, BinaryIO
 
-from PIL import ExifTags
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
+import numpy as np
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.orientation import Orientation
+from visionfeed.imaging.raster import MAX_BANDS, Raster, channels_last, require_within_limits
 
 SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"  # the last two are BigTIFF's
-CONVERT_TO_RGB = (
-    "Save one band, or three as interleaved RGB, as with "
-    "`gdal_translate -b 1 -b 2 -b 3 -co PHOTOMETRIC=RGB -co INTERLEAVE=PIXEL`"
-)
 
-_Tag = ExifTags.Base
-_NUMBER_KINDS = {1: "uint", 2: "int", 3: "float"}
-_GREY, _RGB = (0, 1), 2  # photometric interpretations
+_ORIENTATION, _GDAL_NO_DATA = 274, 42113  # tags
+_GREY, _CMYK = (0, 1), 5  # photometric interpretations
 _ALPHA = (1,), (2,)  # extra samples
 _OVERVIEW_OR_MASK = 0b101  # bits of the subfile type
+_MOST_PAGES = 1 << 15  # a page may be one row: see `_is_one_array`
+
+# tifffile would log this at each read of a file whose no-data value is too large for its type, as is common.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
-class TiffLayout(NamedTuple):
-    orientation: Orientation  # which both decoders apply
-    bands: int
-    bits: int  # of one value
-    number_kind: str
-    is_rgb: bool
-    is_planar: bool  # stored band after band
-    is_compressed: bool
+def read_header(stream: BinaryIO, path: StrPath) -> Raster:
+    """Its `decode` needs the stream to be still open."""
+    import tifffile
 
-    def __str__(self) -> str:
-        bands = "1 band" if self.bands == 1 else f"{self.bands} bands"
-        return f"a TIFF with {bands} of {self.number_kind}{self.bits}"
+    stream.seek(0)
+    file: Any = tifffile.TiffFile(stream, name="image")
+    pages = _full_size_pages(file, path)
+    first = pages[0]
+    planes, depth, height, width, interleaved = first.shaped
+    bands = len(pages) * planes * depth * interleaved
+    if is_array := _is_one_array(file, pages):
+        height, width, bands = channels_last(np.broadcast_to(0, (bands, height, width))).shape
+    require_within_limits(path, max(height * width, first.tilelength * first.tilewidth), bands, first.dtype)
 
-    @property
-    def suits_pillow(self) -> bool:
-        """Pillow garbles the other layouts, if it opens them."""
-        if self.number_kind == "uint" and self.bits == 32:
-            return False
-        return self.bits <= 8 or self.is_compressed or not self.is_planar
-
-    @property
-    def suits_opencv(self) -> bool:
-        """OpenCV garbles the other layouts, or mixes their bands into one."""
-        return self.bands == 1 or (self.is_rgb and self.bands <= 4 and not self.is_planar)
-
-
-def read_layout(file: BinaryIO, path: StrPath) -> TiffLayout:
-    """The layout of a TIFF that holds one picture. A stack of bands or pages is refused."""
-    pages = list(_pages(file))
-    if not pages:
-        raise OSError("the TIFF data is truncated or damaged")
-    first, *others = pages
-    layout = TiffLayout(
-        orientation=Orientation(first.get(_Tag.Orientation, 1), _stored_size(first)),
-        bands=first.get(_Tag.SamplesPerPixel, 1),
-        bits=first.get(_Tag.BitsPerSample, (1,))[0],
-        number_kind=_NUMBER_KINDS.get(first.get(_Tag.SampleFormat, (1,))[0], "complex"),
-        is_rgb=first.get(_Tag.PhotometricInterpretation) == _RGB,
-        is_planar=first.get(_Tag.PlanarConfiguration) == 2,
-        is_compressed=first.get(_Tag.Compression, 1) != 1,
+    is_grey = first.photometric in _GREY
+    has_colors = bands == first.samplesperpixel and (not is_grey or bands == 1 or first.extrasamples in _ALPHA)
+    return Raster(
+        orientation=Orientation(int(first.tags.valueof(_ORIENTATION, 1)), (height, width)),
+        bands=bands,
+        dtype=first.dtype,
+        bits=np.max(first.bitspersample).item(),
+        has_colors=has_colors,
+        is_photo=has_colors and bands <= 4 and first.dtype.name in ("bool", "uint8", "uint16"),
+        decode=partial(_decode, stream, pages, is_array),
+        no_data=_no_data(first),
+        is_cmyk=first.photometric == _CMYK,
     )
-    is_grey = first.get(_Tag.PhotometricInterpretation, 0) in _GREY
-    if is_grey and layout.bands > 1 and first.get(_Tag.ExtraSamples) not in _ALPHA:
-        cause = f"is {layout} that are not marked as colours, and only greyscale and colour images are read"
-        raise DatasetError(path, cause, CONVERT_TO_RGB, "unreadable image")
-    pictures = 1 + sum(not _is_auxiliary(page, first) for page in others)
-    if pictures > 1:
-        cause = f"is a TIFF with {pictures} pages, such as a stack of slices or bands, and only one picture is read"
+
+
+def _full_size_pages(file: Any, path: StrPath) -> list[Any]:
+    pages = list(islice(file.pages, _MOST_PAGES + 1))
+    if not pages or pages[0].dtype is None or not pages[0].size:
+        raise OSError("the TIFF data is truncated or damaged")
+    if len(pages) > _MOST_PAGES:
+        raise DatasetError(path, f"has over {MAX_BANDS:,} bands", "Save fewer in each file", "over a limit")
+    first, *others = pages
+    others = [page for page in others if not _is_auxiliary(page, first)]
+    if any((page.shaped, page.dtype) != (first.shaped, first.dtype) for page in others):
+        cause = "is a TIFF whose pages differ in size or type, so they are not the bands of one image"
         raise DatasetError(path, cause, "Save each page as a file of its own", "unreadable image")
-    return layout
+    return [first, *others]
 
 
-def _pages(file: BinaryIO) -> Iterator[ImageFileDirectory_v2]:
-    file.seek(0)
-    start = file.read(16)
-    file_header = start if b"+" in start[:4] else start[:8]
-    offset = ImageFileDirectory_v2(file_header).next
-    seen = set()  # a damaged file may loop
-    while offset and offset not in seen:
-        seen.add(offset)
-        page = ImageFileDirectory_v2(file_header)
-        file.seek(offset)
-        page.load(file)
-        if _Tag.ImageWidth not in page or _Tag.ImageLength not in page:
-            break
-        yield page
-        offset = page.next
-
-
-def _stored_size(page: ImageFileDirectory_v2) -> Size:
-    return page[_Tag.ImageLength], page[_Tag.ImageWidth]
-
-
-def _is_auxiliary(page: ImageFileDirectory_v2, first: ImageFileDirectory_v2) -> bool:
+def _is_auxiliary(page: Any, first: Any) -> bool:
     """Whether a page is a thumbnail, a level of a pyramid or a transparency mask."""
-    height, width = _stored_size(page)
-    full_height, full_width = _stored_size(first)
-    is_smaller = height < full_height and width < full_width
-    return is_smaller or bool(page.get(_Tag.NewSubfileType, 0) & _OVERVIEW_OR_MASK)
+    is_smaller = page.imagelength < first.imagelength and page.imagewidth < first.imagewidth
+    return bool(is_smaller or page.subfiletype & _OVERVIEW_OR_MASK)
+
+
+def _is_one_array(file: Any, pages: list[Any]) -> bool:
+    """`tifffile.imwrite` makes pages of an array's first axis, which for [H, W, C] are its rows."""
+    return len(pages) > 1 and pages[0].samplesperpixel == 1 and bool(file.is_shaped)
+
+
+def _no_data(page: Any) -> float | None:
+    with suppress(ValueError):
+        return float(str(page.tags.valueof(_GDAL_NO_DATA)).replace(",", "."))
+    return None
+
+
+def _decode(stream: BinaryIO, pages: list[Any], is_array: bool) -> Array:
+    stacks = [_planes(stream, page) for page in pages]
+    planes = stacks[0] if len(stacks) == 1 else np.concatenate(stacks)
+    return channels_last(planes) if is_array else planes.transpose(1, 2, 0)
+
+
+def _planes(stream: BinaryIO, page: Any) -> Array:
+    """A view [C, H, W]."""
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
+    if max(ends, default=math.inf) > page.parent.filehandle.size or len(page.dataoffsets) < math.prod(page.chunked):
+        raise OSError("the TIFF data is truncated or damaged")  # tifffile would fill the rest with zeros
+    if page.is_final and isinstance(stream, io.BytesIO):  # the bytes are the pixels, and need no copy
+        dtype = page.dtype.newbyteorder(page.parent.byteorder)
+        values = np.frombuffer(stream.getvalue(), dtype, page.size, page.dataoffsets[0])
+    else:
+        values = page.asarray(maxworkers=1)
+    return np.moveaxis(values.reshape(page.shaped), -1, 0).reshape(-1, page.imagelength, page.imagewidth)

@@ -274,8 +274,8 @@ def test_a_panchromatic_set_trains_with_a_pixel_range_and_sentinel_says_what_it_
     dm = new("panchromatic", pixel_range=(0, 2047))
     assert len(fit(new("panchromatic", pixel_range=(0, 2047)), max_epochs=1).steps) == 2
     assert dm.train_set.read(0)["image"].max() > 127
-    with refused("unreadable image", "Spain_7370579.tif", 13, "gdal_translate"):
-        new("sentinel2").train_set.read(0)
+    with refused("other bands", "Spain_7370579.tif", 13):
+        new("sentinel2", pixel_range=(0, 4000)).train_set.read(0)
 
 
 @pytest.mark.parametrize(

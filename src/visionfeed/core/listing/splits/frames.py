@@ -16,7 +16,7 @@ from visionfeed.core.listing.splits.groups import without_roboflow_ending
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files.frame_numbers import numbered_series
 from visionfeed.imaging.arrays import Array
-from visionfeed.imaging.decode import read_image
+from visionfeed.imaging.decode import read_picture
 
 _RUNS = 20
 _RUN_LENGTH = 250
@@ -109,7 +109,7 @@ def _readable_pairs(pairs: list[tuple[str, str]]) -> Iterator[tuple[Array, Array
 
 
 def _thumbnail(path: str) -> Array:
-    image = read_image(path, at_least=_THUMBNAIL).image
+    image = read_picture(path, at_least=_THUMBNAIL)
     return cv2.resize(image, _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
