@@ -26,7 +26,8 @@ def scene(plan, tiles):
     canvas, boxes, labels = mosaic(tiles, side, plan.junction) if plan.junction else letterbox(*tiles[0], side)
 
     # OpenCV measures from the first pixel's centre, and boxes from its corner.
-    matrix = plan.matrix[:2].copy()
+    onto_output = np.reshape(plan.matrix, (2, 3)).astype(float)
+    matrix = onto_output.copy()
     matrix[:, 2] += matrix[:, :2] @ (0.5, 0.5) - 0.5
     image = cv2.warpAffine(canvas, matrix, (side, side), borderValue=(114, 114, 114))
 
@@ -34,9 +35,9 @@ def scene(plan, tiles):
     for box, label in zip(boxes, labels, strict=True):
         x1, y1, x2, y2 = np.clip(box, 0, len(canvas))
         area_before = (x2 - x1) * (y2 - y1) * plan.scale**2
-        xs, ys, _ = np.clip(plan.matrix @ [[x1, x2, x1, x2], [y1, y1, y2, y2], [1, 1, 1, 1]], 0, side)
+        xs, ys = np.clip(onto_output @ [[x1, x2, x1, x2], [y1, y1, y2, y2], [1, 1, 1, 1]], 0, side)
         width, height = np.ptp(xs), np.ptp(ys)
-        if area_before == 0 or width <= 2 or height <= 2:
+        if min(x2 - x1, y2 - y1) < 0.02 or width <= 2 or height <= 2:
             continue
         was_thin = max(box[2:] - box[:2]) >= 100 * min(box[2:] - box[:2])
         if width * height / area_before > 0.1 and (was_thin or max(width / height, height / width) < 100):

@@ -47,14 +47,14 @@ def test_geometry_is_timms(name):
         operation = Operation(name, strength)
         stage = whole_stage(operation, size)
         # Where the image ends, OpenCV blends one pixel with the fill, and Pillow does not.
-        shown = stage.on_map(np.ones(size, bool), False)
+        shown = stage.placement.map(np.ones(size, bool), False)
         away_from_the_end = binary_erosion(shown, iterations=2) | binary_erosion(~shown, iterations=2)
         errors = difference(stage.on_image(image, FILL), twin.on_image(image, operation, FILL))
         assert errors[away_from_the_end].max() <= 1 + WARP_LEVELS
 
         mask = label_map(default_rng(seed), size)
         expected = twin.on_image(mask, operation, 255, Image.Resampling.NEAREST)
-        assert np.mean(stage.on_map(mask, 255) == expected) > 0.99
+        assert np.mean(stage.placement.map(mask, 255) == expected) > 0.99
 
 
 def test_a_window_of_a_chain_is_that_window_of_the_whole():

@@ -12,7 +12,7 @@ from visionfeed.core.listing.source import ClassIds
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
-from visionfeed.core.samples.moving import with_objects
+from visionfeed.core.samples.objects import with_objects
 from visionfeed.detection.boxes import boxes_in_pixels, dropped
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord

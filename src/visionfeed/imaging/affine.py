@@ -1,116 +1,116 @@
-"""Affine maps of boxes and pixels.
-
-A matrix is 3 x 3 and acts on (x, y, 1), where the image's top left corner is (0, 0), as it is for boxes.
-"""
+"""Affine maps of points and boxes. The image's top left corner is (0, 0), so its first pixel's centre is (0.5, 0.5)."""
 
 import math
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from visionfeed.imaging.arrays import Array, Color, Size, size_of
-from visionfeed.imaging.geometry import Window, nearest_warp
+from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.geometry import Window
+
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2
 
 
-def translation(x: float, y: float) -> Array:
-    return np.array([[1.0, 0, x], [0, 1, y], [0, 0, 1]])
+class Affine(NamedTuple):
+    """Takes (x, y) to (xx x + xy y + x0, yx x + yy y + y0). Plain numbers are many times quicker than a small array."""
+
+    xx: float
+    xy: float
+    x0: float
+    yx: float
+    yy: float
+    y0: float
+
+    def __matmul__(self, first: "Affine") -> "Affine":
+        xx, xy, x0, yx, yy, y0 = self
+        a, b, c, d, e, f = first
+        to_x = xx * a + xy * d, xx * b + xy * e, xx * c + xy * f + x0
+        to_y = yx * a + yy * d, yx * b + yy * e, yx * c + yy * f + y0
+        return Affine(*to_x, *to_y)
+
+    @property
+    def determinant(self) -> float:
+        """The factor on areas, which is negative for a flip."""
+        return self.xx * self.yy - self.xy * self.yx
+
+    @property
+    def is_upright(self) -> bool:
+        return self.xy == self.yx == 0
+
+    def inverse(self) -> "Affine":
+        factor = 1 / self.determinant
+        xx, xy, yx, yy = self.yy * factor, -self.xy * factor, -self.yx * factor, self.xx * factor
+        return Affine(xx, xy, -xx * self.x0 - xy * self.y0, yx, yy, -yx * self.x0 - yy * self.y0)
+
+    def points(self, points: Array) -> Array:
+        """For x and y in the last dimension."""
+        xx, xy, x0, yx, yy, y0 = self
+        return np.asarray(points @ np.array([[xx, yx], [xy, yy]]) + (x0, y0))
+
+    def boxes(self, boxes: Array) -> Array:
+        """The upright box around the four mapped corners of each of the boxes [G, 4]."""
+        xx, xy, x0, yx, yy, y0 = self
+        (a, e), (b, f), (c, g), (d, h) = [(gain, 0.0) if gain > 0 else (0.0, gain) for gain in (xx, yx, xy, yy)]
+        # A positive gain takes a low edge to a low one, and a negative gain to a high one.
+        terms = np.array([a, b, e, f, c, d, g, h, e, f, a, b, g, h, c, d, x0, y0, x0, y0]).reshape(5, 4)
+        return np.asarray(boxes @ terms[:4] + terms[4])
+
+    def box(self, box: Box) -> Box:
+        """As `boxes`, for one."""
+        xx, xy, x0, yx, yy, y0 = self
+        left, top, right, bottom = box
+        a, e = (left, right) if xx > 0 else (right, left)
+        b, f = (top, bottom) if xy > 0 else (bottom, top)
+        c, g = (left, right) if yx > 0 else (right, left)
+        d, h = (top, bottom) if yy > 0 else (bottom, top)
+        return xx * a + xy * b + x0, yx * c + yy * d + y0, xx * e + xy * f + x0, yx * g + yy * h + y0
+
+    def between_pixels(self, origin: Window) -> Array:
+        """The 2 x 3 matrix between columns and rows that OpenCV takes, for the pixels of a window."""
+        xx, xy, x0, yx, yy, y0 = self
+        x, y = origin.left + 0.5, origin.top + 0.5
+        return np.array([[xx, xy, xx * x + xy * y + x0 - 0.5], [yx, yy, yx * x + yy * y + y0 - 0.5]])
 
 
-def scaling(x: float, y: float) -> Array:
-    return np.array([[x, 0, 0], [0, y, 0], [0, 0, 1.0]])
+IDENTITY = Affine(1, 0, 0, 0, 1, 0)
 
 
-def turning(degrees: float) -> Array:
+def of_pixels(matrix: Array) -> Affine:
+    """From one of OpenCV's 2 x 3 matrices."""
+    return translation(0.5, 0.5) @ Affine(*matrix.ravel().tolist()) @ translation(-0.5, -0.5)
+
+
+def translation(x: float, y: float) -> Affine:
+    return Affine(1, 0, x, 0, 1, y)
+
+
+def scaling(x: float, y: float) -> Affine:
+    return Affine(x, 0, 0, 0, y, 0)
+
+
+def turning(degrees: float) -> Affine:
     """Anticlockwise, as seen in a picture."""
     cos = math.cos(math.radians(degrees))
     sin = math.sin(math.radians(degrees))
-    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    return Affine(cos, sin, 0, -sin, cos, 0)
 
 
-def shearing(x_degrees: float, y_degrees: float) -> Array:
-    return np.array([[1, math.tan(math.radians(x_degrees)), 0], [math.tan(math.radians(y_degrees)), 1, 0], [0, 0, 1]])
+def shearing(x_degrees: float, y_degrees: float) -> Affine:
+    return Affine(1, math.tan(math.radians(x_degrees)), 0, math.tan(math.radians(y_degrees)), 1, 0)
 
 
-def stretching(size: Size, place: Window) -> Array:
-    """The matrix that lays an image of this size over a window."""
+def stretching(size: Size, place: Window) -> Affine:
+    """Lays an image of this size over a window."""
     height, width = size
-    return np.array([[place.width / width, 0, place.left], [0, place.height / height, place.top], [0, 0, 1]])
+    return Affine(place.width / width, 0, place.left, 0, place.height / height, place.top)
 
 
-def mapped_boxes(boxes: Array, matrix: Array) -> Array:
-    """The upright box around the four mapped corners of each box."""
-    corners = boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]]
-    mapped = corners @ matrix[:2, :2].T + matrix[:2, 2]
-    return np.concatenate([mapped.min(axis=1), mapped.max(axis=1)], axis=1)
+def box_of(window: Window) -> Box:
+    top, left, height, width = window
+    return left, top, left + width, top + height
 
 
-def mapped_window(window: Window, matrix: Array) -> Window:
-    """The pixels whose centres lie in the upright box around a mapped window."""
-    to_x, to_y, _ = matrix.tolist()  # plain numbers, which are many times quicker than such small arrays
-    left, right = _mapped_span(window, *to_x)
-    top, bottom = _mapped_span(window, *to_y)
+def pixels_in(box: Box) -> Window:
+    """Those whose centres lie in the box. Of two boxes that meet on a centre, one gets it, despite rounding errors."""
+    left, top, right, bottom = [math.ceil(edge - 0.500001) for edge in box]
     return Window(top, left, bottom - top, right - left)
-
-
-def _mapped_span(window: Window, per_x: float, per_y: float, offset: float) -> tuple[int, int]:
-    from_x = per_x * window.left, per_x * (window.left + window.width)
-    from_y = per_y * window.top, per_y * (window.top + window.height)
-    low = min(from_x) + min(from_y) + offset
-    high = max(from_x) + max(from_y) + offset
-    return math.ceil(low - 0.5), math.ceil(high - 0.5)
-
-
-class Paste:
-    """Pastes what lies at a place on a canvas straight into an output, so that the canvas itself is never made.
-
-    Args:
-        place: Where on the canvas the pasted array is stretched to.
-        canvas_size: Cuts the place off.
-        matrix: From the canvas to the output.
-        output_size: The height and width of the arrays that are pasted into.
-    """
-
-    def __init__(self, place: Window, canvas_size: Size, matrix: Array, output_size: Size) -> None:
-        self._place = place
-        self._on_canvas = place.clip(canvas_size)
-        self._matrix = matrix
-        self._target = mapped_window(self._on_canvas, matrix).clip(output_size)
-
-    def image(self, image: Array, output: Array) -> None:
-        """With bilinear sampling."""
-        if not all(self._target.size):
-            return
-        target = output[self._target.slices]
-        if self._is_upright:
-            self._warped(image, self._place, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE, into=target)
-        else:
-            pixels = self._warped(image, self._place, cv2.INTER_LINEAR, cv2.BORDER_REPLICATE)
-            cv2.copyTo(pixels, self._covered(), target)
-
-    def map(self, values: Array, output: Array, fill: Color | int) -> None:
-        """A map [H, W] of any type, by nearest pixel. A pixel exactly on the place's edge may get `fill`."""
-        if not all(self._target.size):
-            return
-        to_source = self._to_source(size_of(values), self._place)
-        pixels = nearest_warp(values, to_source, Window(0, 0, *self._target.size), fill)
-        np.copyto(output[self._target.slices], pixels, where=self._is_upright or self._covered() > 0)
-
-    @property
-    def _is_upright(self) -> bool:
-        """Whether the place fills its target, which it does unless it is turned or sheared."""
-        return bool(self._matrix[0, 1] == self._matrix[1, 0] == 0)
-
-    def _covered(self) -> Array:
-        """1 at the target's pixels that show the place, and 0 at the others."""
-        ones = np.ones(self._on_canvas.size, np.uint8)
-        return self._warped(ones, self._on_canvas, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
-
-    def _warped(self, source: Array, place: Window, sampling: int, border: int, into: Array | None = None) -> Array:
-        to_source = self._to_source(size_of(source), place)
-        return cv2.warpAffine(source, to_source, self._target.size[::-1], into, sampling | cv2.WARP_INVERSE_MAP, border)
-
-    def _to_source(self, size: Size, place: Window) -> Array:
-        """The 2 x 3 matrix from a column and row of the target to those of an array that is stretched over a place."""
-        to_centers = translation(self._target.left + 0.5, self._target.top + 0.5)
-        from_output = np.linalg.inv(self._matrix @ stretching(size, place))
-        return np.asarray(translation(-0.5, -0.5) @ from_output @ to_centers)[:2]

@@ -16,8 +16,12 @@ def corner_scale(size: Size) -> tuple[int, int, int, int]:
 def clip_boxes(boxes: Array, size: Size) -> tuple[Array, Array]:
     """The boxes clipped to an image, and which of them still have an area."""
     clipped = np.minimum(np.maximum(boxes, 0), corner_scale(size))
-    widths, heights = (clipped[:, 2:] - clipped[:, :2]).T
-    return clipped, (widths >= _LEAST_SIDE) & (heights >= _LEAST_SIDE)
+    return clipped, have_area(clipped)
+
+
+def have_area(boxes: Array) -> Array:
+    is_long = boxes[:, 2:] - boxes[:, :2] >= _LEAST_SIDE
+    return np.asarray(is_long[:, 0] & is_long[:, 1])
 
 
 def resize_boxes(boxes: Array, old_size: Size, new_size: Size) -> Array:

@@ -132,9 +132,15 @@ def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
         return content
     if content.dtype == np.uint8 and content.size and content.shape[2:] in ((), (3,)):
         return _with_border(content, place, size, fill)
-    canvas = np.empty((*size, *content.shape[2:]), content.dtype)
-    canvas[:] = np.full(canvas.shape[1:], fill, content.dtype)  # by rows, which is far faster than by pixels
+    canvas = filled(size, content, fill)
     canvas[place.slices] = content
+    return canvas
+
+
+def filled(size: Size, like: Array, fill: Color | int) -> Array:
+    """A canvas with the type and the channels of an image or a map."""
+    canvas = np.empty((*size, *like.shape[2:]), like.dtype)
+    canvas[:] = np.full(canvas.shape[1:], fill, like.dtype)  # by rows, which is far faster than by pixels
     return canvas
 
 
@@ -160,21 +166,11 @@ def rotation(size: Size, degrees: float) -> tuple[Array, Size]:
 
 def warp(image: Array, matrix: Array, window: Window, fill: Color) -> Array:
     """Bilinear samples at `matrix @ (x, y, 1)` for each pixel of the window."""
-    x, y = _sampled_points(matrix, window)
+    x, y = sampled_points(matrix, window)
     return cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR, borderValue=fill)
 
 
-def nearest_warp(labels: Array, matrix: Array, window: Window, fill: Color | int) -> Array:
-    """As `warp`, for a map [H, W] of any type, by nearest pixel."""
-    x, y = _sampled_points(matrix, window)
-    height, width = labels.shape
-    bordered = np.pad(labels, 1, constant_values=fill)
-    columns = np.floor(x + 0.5).clip(-1, width).astype(np.intp) + 1
-    rows = np.floor(y + 0.5).clip(-1, height).astype(np.intp) + 1
-    return np.asarray(bordered[rows, columns])
-
-
-def _sampled_points(matrix: Array, window: Window) -> tuple[Array, Array]:
+def sampled_points(matrix: Array, window: Window) -> tuple[Array, Array]:
     ys, xs = np.ogrid[window.slices]
     x, y = (row[0] * xs + row[1] * ys + row[2] for row in matrix)
     return x, y

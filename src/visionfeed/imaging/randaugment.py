@@ -10,7 +10,8 @@ import numpy as np
 
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Color, Size, contiguous, size_of
-from visionfeed.imaging.geometry import Window, nearest_warp
+from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.placement import Placement
 
 GEOMETRIC = ("rotate", "shear_x", "shear_y", "translate_x", "translate_y")
 PHOTOMETRIC = (
@@ -49,10 +50,11 @@ class Stage(NamedTuple):
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, self._target_to_source(), self.target.size[::-1], flags=flags, borderValue=fill)
 
-    def on_map(self, labels: Array, fill: Color | int) -> Array:
+    @property
+    def placement(self) -> Placement:
         if self.operation.name not in GEOMETRIC:
-            return labels
-        return nearest_warp(labels, self._target_to_source(), Window(0, 0, *self.target.size), fill)
+            return Placement.of(self.source.size)
+        return Placement.of_warp(self._target_to_source(), self.source.size, Window(0, 0, *self.target.size))
 
     def _target_to_source(self) -> Array:
         matrix = inverse_map(self.operation, self.size)

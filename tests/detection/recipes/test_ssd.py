@@ -19,6 +19,7 @@ from tests.helpers.refusals import bad_argument
 from visionfeed import DetectionDataModule
 from visionfeed.detection import SSD, VOCDetection, decode_boxes, to_targets
 from visionfeed.detection.recipes.priors import PRESETS
+from visionfeed.imaging.placement import Placement
 
 
 def random_boxes(rng, size, count):
@@ -127,7 +128,9 @@ def test_statistics_equal_the_published_ones(samples, golden):
         objects = dataset._objects(record, record.size)
         for _ in range(100):
             plan = recipe._plan(record.size, objects["boxes"], rng)
-            boxes, seen = (recipe._move(objects["boxes"], plan) / 300).astype(np.float32), plan.window.clip(record.size)
+            placement = Placement.of(record.size, plan.window, (1, 1), plan.mirror)
+            boxes = placement.matrix.boxes(objects["boxes"][plan.kept]).clip(0, 1).astype(np.float32)
+            seen = plan.window.clip(record.size)
             areas += np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).tolist()
             positives.append(np.count_nonzero(recipe._matcher(boxes, objects["labels"][plan.kept])[0]))
             fills.append(1 - seen.height * seen.width / plan.window.height / plan.window.width)

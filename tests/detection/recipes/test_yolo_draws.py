@@ -14,7 +14,7 @@ def plans(epoch=0, **options):
 
 
 def matrices(**options):
-    return np.array([plan.scene.matrix for plan in plans(mirror=0, **options)])
+    return np.array([(*plan.scene.matrix, 0, 0, 1) for plan in plans(mirror=0, **options)]).reshape(-1, 3, 3)
 
 
 def test_rates():
@@ -23,8 +23,8 @@ def test_rates():
         0.7: [plan.scene.junction is not None for plan in drawn],
         0.4: [plan.mixed_in is not None for plan in drawn],
         0.6: [plan.colors is not None for plan in drawn],
-        0.3: [plan.scene.matrix[0, 0] < 0 for plan in drawn],
-        0.8: [plan.scene.matrix[1, 1] < 0 for plan in drawn],
+        0.3: [plan.scene.matrix.xx < 0 for plan in drawn],
+        0.8: [plan.scene.matrix.yy < 0 for plan in drawn],
     }
     for chance, happened in choices.items():
         assert_rate(happened, chance)
@@ -35,8 +35,8 @@ def test_rates():
 def test_defaults_always_join_and_recolour_and_never_mix_or_turn():
     drawn = plans()
     assert all(plan.scene.junction and plan.colors and not plan.mixed_in for plan in drawn)
-    assert all(plan.scene.matrix[1, 1] > 0 == plan.scene.matrix[0, 1] for plan in drawn)
-    assert_rate([plan.scene.matrix[0, 0] < 0 for plan in drawn], 0.5)
+    assert all(plan.scene.matrix.yy > 0 == plan.scene.matrix.xy for plan in drawn)
+    assert_rate([plan.scene.matrix.xx < 0 for plan in drawn], 0.5)
 
 
 @pytest.mark.parametrize(("epoch", "is_open"), [(2, True), (3, False), (4, False)])

@@ -3,8 +3,8 @@
 import numpy as np
 
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import MAP_KINDS, Kind, Sample
-from visionfeed.core.samples.recipe import Recipe, is_users_own
+from visionfeed.core.samples.fields import Kind, Sample
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.core.samples.transform import check_image
 from visionfeed.imaging.arrays import Array, channels_first
 
@@ -28,8 +28,6 @@ class ClassificationRecipe(Recipe):
         return sample | {"image": image}
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
-        if not is_users_own(self, "augment"):
-            self._refuse_unmoved(sample, *MAP_KINDS)
         return sample | {"image": self.augment(sample["image"], context.rng)}
 
     def prepare(self, image: Array, training: bool) -> Array:

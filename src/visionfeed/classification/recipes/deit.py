@@ -11,13 +11,14 @@ from visionfeed.classification.recipes.base import SMOOTHING, ClassificationReci
 from visionfeed.classification.recipes.erasing import draw_erased_window, erase
 from visionfeed.core.samples.class_cues import Cue
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import MAP_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Kind, Sample
-from visionfeed.core.samples.moving import padding_of, with_resized_labels
+from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, Sample
+from visionfeed.core.samples.moving import moved, resized
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, is_users_own
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.errors import BadArgument, require, require_probability, require_range
 from visionfeed.imaging.arrays import Array, Size, contiguous, size_of
 from visionfeed.imaging.geometry import Interpolation, Window, interpolated, short_side_to
+from visionfeed.imaging.placement import Placement
 from visionfeed.imaging.randaugment import Operation, draw_operation, operation_names, whole_stage
 
 
@@ -100,7 +101,8 @@ class DeiT(ClassificationRecipe, SafeDefaults):
             return sample
         sample = self.cropped(sample, crops.middle_of_strip(size_of(sample["image"])))
         del sample[ORIGINAL_BOX]
-        return self._interpolated(sample, short_side_to(size_of(sample["image"]), self._eval_side))
+        size = short_side_to(size_of(sample["image"]), self._eval_side)
+        return resized(sample, fields_of(self), size, self._interpolated)
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
         if self._mixes and context.step_rng.random() < self.mix_chance:
@@ -185,22 +187,16 @@ class DeiT(ClassificationRecipe, SafeDefaults):
 
     def _render(self, sample: Sample, plan: Plan, rng: np.random.Generator) -> Sample:
         fields = fields_of(self)
-        sample = self._interpolated(self.cropped(sample, plan.window), self._square)
-        if plan.mirror:
-            sample = self.flipped(sample)
+        placement = Placement.of(size_of(sample["image"]), plan.window, self._square, plan.mirror)
+        sample = moved(sample, fields, placement, resample=self._interpolated)
         for key in fields.keys_of(sample, *PIXEL_KINDS):
             sample[key] = contiguous(sample[key])
         for operation in plan.operations:
             stage = whole_stage(operation, self._square)
-            sample["image"] = stage.on_image(sample["image"], self.fill)
-            for key in fields.keys_of(sample, *MAP_KINDS):
-                sample[key] = stage.on_map(sample[key], padding_of(fields[key], self.fill))
+            sample = self._moved(sample, stage.placement, image=stage.on_image(sample["image"], self.fill))
         if plan.erased:
             sample["image"] = erase(sample["image"], plan.erased, self.mean, self.std, rng)
         return sample
 
-    def _interpolated(self, sample: Sample, size: Size) -> Sample:
-        fields = fields_of(self)
-        keys = fields.keys_of(sample, Kind.IMAGE)
-        images = {key: interpolated(sample[key], size, self.interpolation) for key in keys}
-        return with_resized_labels(sample, fields, size) | images
+    def _interpolated(self, image: Array, size: Size, window: Window) -> Array:
+        return interpolated(image, size, self.interpolation)[window.slices]

@@ -9,11 +9,14 @@ import numpy as np
 from visionfeed.classification.recipes import crops
 from visionfeed.classification.recipes.base import ClassificationRecipe
 from visionfeed.core.samples.class_cues import Cue
-from visionfeed.core.samples.recipe import Channels
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.recipe import Channels, is_users_own
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Array, Size, planar, size_of
 from visionfeed.imaging.geometry import Window, resize, short_side_to
+from visionfeed.imaging.placement import Placement
 
 
 class Plan(NamedTuple):
@@ -57,21 +60,21 @@ class FineGrained(ClassificationRecipe, SafeDefaults):
         require_range("crop_area", self.crop_area)
         require_range("crop_aspect", self.crop_aspect)
 
+    def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
+        if is_users_own(self, "prepare"):
+            return super().fixed_step(sample, path, training)
+        return self._prepared(sample, training)
+
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        if is_users_own(self, "augment"):
+            return super().training_step(sample, context)
+        return self._augmented(sample, context.rng)
+
     def prepare(self, image: Array, training: bool) -> Array:
-        if not training:
-            if self.random_resized_crop:
-                image = image[crops.middle_of_strip(size_of(image)).slices]
-            size = self._evaluation_size(size_of(image))
-            center = crops.centered(self._crop_size, size)
-            return planar(resize(image, size)[center.slices])
-        if self.random_resized_crop:
-            return image
-        return planar(resize(image, (self._side, self._side)))
+        return np.asarray(self._prepared({"image": image}, training)["image"])
 
     def augment(self, image: Array, rng: np.random.Generator) -> Array:
-        plan = self._plan(size_of(image), rng)
-        image = resize(image[plan.window.slices], self._crop_size)
-        return image[:, ::-1] if plan.mirror else image
+        return np.asarray(self._augmented({"image": image}, rng)["image"])
 
     def least_size(self, training: bool) -> Size:
         smallest_area = self.crop_area[0] if training and self.random_resized_crop else 1
@@ -90,6 +93,26 @@ class FineGrained(ClassificationRecipe, SafeDefaults):
             return self.resize
         side_at_224 = 256 if self.random_resized_crop else 240
         return round(self.crop * side_at_224 / 224)
+
+    def _prepared(self, sample: Sample, training: bool) -> Sample:
+        if training and self.random_resized_crop:
+            return sample
+        source = size_of(sample["image"])
+        if training:
+            placement = Placement.of(source, size=(self._side, self._side))
+        else:
+            strip = crops.middle_of_strip(source) if self.random_resized_crop else Window(0, 0, *source)
+            size = self._evaluation_size(strip.size)
+            placement = Placement.of(source, strip, size).framed(crops.centered(self._crop_size, size))
+        sample = self._moved(sample, placement)
+        return sample | {"image": planar(sample["image"])}
+
+    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        source = size_of(sample["image"])
+        window, mirror = self._plan(source, rng)
+        image = resize(sample["image"][window.slices], self._crop_size)
+        placement = Placement.of(source, window, self._crop_size, mirror)
+        return self._moved(sample, placement, image=image[:, ::-1] if mirror else image)
 
     def _evaluation_size(self, size: Size) -> Size:
         """Before the centre is cropped."""

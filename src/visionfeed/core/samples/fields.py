@@ -14,6 +14,9 @@ SIZE = "size"  # its height and width, without the batch's padding
 ORIGINAL_SIZE = "original_size"  # the height and width of its file
 ORIGINAL_BOX = "original_box"  # see pixel_map.py
 
+# Beside `keypoints` in a recipe: their order after a flip, or None if it is unknown, so that nothing is flipped.
+FLIP_ORDER = "flip_order"
+
 
 class Kind(Enum):
     """The kinds of field, with the shapes that a recipe sees."""
@@ -22,13 +25,17 @@ class Kind(Enum):
     LABEL_MAP = "label map"  # uint8 [H, W], padded with 255. A batch has it as int64.
     DENSE_MAP = "dense map"  # [H, W] of any type, such as weights, padded with 0
     BOXES = "boxes"  # [G, 4]: x1, y1, x2, y2 in the image's pixels
+    MASKS = "masks"  # one for each box: bool [G, H, W], or the `Masks` of imaging/masks.py, which stand for that
+    KEYPOINTS = "keypoints"  # [G, K, 3]: x, y and COCO's visibility
+    ORIENTED_BOXES = "oriented boxes"  # [G, 4, 2]: the corners in order
     PER_OBJECT = "per-object"  # [G, ...]: one entry for each box, which goes when its box goes. [G, H, W] moves.
     PLAIN = "plain"  # anything else; it is only stacked
 
 
 MAP_KINDS = Kind.LABEL_MAP, Kind.DENSE_MAP
 PIXEL_KINDS = Kind.IMAGE, *MAP_KINDS
-OBJECT_KINDS = Kind.BOXES, Kind.PER_OBJECT
+SHAPE_KINDS = Kind.MASKS, Kind.KEYPOINTS, Kind.ORIENTED_BOXES
+OBJECT_KINDS = Kind.BOXES, Kind.PER_OBJECT, *SHAPE_KINDS
 
 
 class Fields(dict[str, Kind]):

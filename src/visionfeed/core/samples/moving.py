@@ -1,101 +1,112 @@
-"""Resizing, cropping and flipping a whole sample, each field as its kind demands. Images have the channels last."""
+"""The one geometry: a `Placement` says where an image lands, and every field follows as its kind demands.
 
-from collections.abc import Callable
-from functools import partial
+Images have the channels last here.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from visionfeed.core.samples.fields import MAP_KINDS, OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.fields import OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.objects import Source, may_flip, moved_objects, with_objects
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
 from visionfeed.imaging.arrays import IGNORE, Array, Color, Size, size_of
-from visionfeed.imaging.boxes import clip_boxes, corner_scale, flip_boxes, resize_boxes
-from visionfeed.imaging.geometry import Window, nearest_window, pad, resize
+from visionfeed.imaging.boxes import have_area
+from visionfeed.imaging.geometry import Window, filled, resize
+from visionfeed.imaging.placement import Placement, Resample
 
 
-def resized(sample: Sample, fields: Fields, size: Size) -> Sample:
-    images = {
-        key: _framewise(sample[key], lambda frame: resize(frame, size)) for key in fields.keys_of(sample, Kind.IMAGE)
-    }
-    return with_resized_labels(sample, fields, size) | images
+def _antialiased(image: Array, size: Size, window: Window) -> Array:
+    return resize(image, size)[window.slices]
 
 
-def with_resized_labels(sample: Sample, fields: Fields, size: Size) -> Sample:
-    """The sample with its maps and boxes as they are once its images have this size."""
-    old_size = size_of(fields.first_image(sample))
-    if size == old_size:
-        return sample
-    moved = dict(sample)
-    resize_map = partial(nearest_window, size=size, window=Window(0, 0, *size), rounding="center")
-    for key in fields.keys_of(sample, *MAP_KINDS):
-        moved[key] = resize_map(sample[key])
-    for key in fields.object_maps(sample, old_size):
-        moved[key] = _objectwise(sample[key], resize_map, size)
-    for key in fields.keys_of(sample, Kind.BOXES):
-        moved[key] = resize_boxes(sample[key], old_size, size)
-    return moved
+def moved(
+    sample: Sample,
+    fields: Fields,
+    placement: Placement,
+    fill: Color | int = 0,
+    made: Sample | None = None,
+    resample: Resample = _antialiased,
+) -> Sample:
+    """The sample in the placement's output, without the objects that are out of view.
+
+    Args:
+        sample: As it is before the move.
+        fields: The kind of each.
+        placement: Where its image lands.
+        fill: The colour of images where the source does not reach.
+        made: The images and maps that the recipe has moved itself, in order to recolour them or to round as published.
+        resample: How the other images are resized.
+    """
+    made = made or {}
+    result = sample | made
+    has_objects = False
+    for key, value in sample.items():
+        kind = fields.get(key)
+        if kind is None or key in made:
+            continue
+        if kind in OBJECT_KINDS:
+            has_objects = True
+        elif kind is Kind.IMAGE and value.ndim == 4:
+            result[key] = np.stack([placement.image(frame, fill, resample) for frame in value])
+        elif kind is Kind.IMAGE:
+            result[key] = placement.image(value, fill, resample)
+        elif kind in PIXEL_KINDS:
+            result[key] = placement.map(value, padding_of(kind, fill))
+    if not has_objects:
+        return result
+    result |= moved_objects([(sample, placement)], fields)
+    for key in fields.keys_of(sample, Kind.BOXES)[:1] if placement.window else ():  # the task's own boxes decide
+        is_seen = have_area(result[key])
+        if not all(is_seen.tolist()):
+            return with_objects(result, fields, is_seen)
+    return result
+
+
+def pasted(sources: Sequence[Source], fields: Fields, fill: Color) -> Sample:
+    """Several samples in one output, with the first one's plain fields. Objects out of view stay, with empty boxes."""
+    first, placement = sources[0]
+    result = first | moved_objects(sources, fields)
+    for key in fields.keys_of(first, *PIXEL_KINDS):
+        result[key] = filled(placement.size, first[key], padding_of(fields[key], fill))
+        paste = Placement.paste_image if fields[key] is Kind.IMAGE else Placement.paste_map
+        for sample, placement in sources:
+            paste(placement, sample[key], result[key])
+    return result
+
+
+def resized(sample: Sample, fields: Fields, size: Size, resample: Resample = _antialiased) -> Sample:
+    source = size_of(fields.first_image(sample))
+    if source == tuple(size):
+        return dict(sample)
+    return moved(sample, fields, Placement.of(source, size=size), resample=resample)
 
 
 def cropped(sample: Sample, fields: Fields, window: Window, fill: Color) -> Sample:
-    old_size = size_of(fields.first_image(sample))
-    seen = window.clip(old_size)
-    origin = window.left, window.top, window.left, window.top
-    moved = dict(sample)
-    for key in fields.keys_of(sample, *PIXEL_KINDS):
-        cut = partial(_cut_out, window=window, seen=seen, fill=padding_of(fields[key], fill))
-        moved[key] = _framewise(sample[key], cut)
-    for key in fields.object_maps(sample, old_size):
-        moved[key] = _objectwise(sample[key], partial(_cut_out, window=window, seen=seen, fill=0), window.size)
-    have_areas = []
-    for key in fields.keys_of(sample, Kind.BOXES):
-        moved[key], has_area = clip_boxes(sample[key] - origin, window.size)
-        have_areas.append(has_area)
-    if have_areas:
-        moved = with_objects(moved, fields, have_areas[0])  # the task's own boxes decide
-    edges = zip(_original_box(sample), corner_scale(old_size), origin, corner_scale(window.size), strict=True)
-    moved[ORIGINAL_BOX] = np.array([(edge * old_side - start) / side for edge, old_side, start, side in edges])
-    return moved
+    placement = Placement.of(size_of(fields.first_image(sample)), window)
+    return moved(sample, fields, placement, fill) | {ORIGINAL_BOX: _original_box(sample, placement)}
 
 
 def flipped(sample: Sample, fields: Fields) -> Sample:
-    height, width = size_of(fields.first_image(sample))
-    moved = dict(sample)
-    for key in fields.keys_of(sample, *PIXEL_KINDS):
-        moved[key] = _framewise(sample[key], lambda frame: frame[:, ::-1])
-    for key in fields.object_maps(sample, (height, width)):
-        moved[key] = sample[key][..., ::-1]
-    for key in fields.keys_of(sample, Kind.BOXES):
-        moved[key] = flip_boxes(sample[key], width)
-    left, top, right, bottom = _original_box(sample)
-    moved[ORIGINAL_BOX] = np.array([1 - left, top, 1 - right, bottom])  # left now exceeds right, which records the flip
-    return moved
+    if not may_flip(sample):
+        return dict(sample)
+    placement = Placement.of(size_of(fields.first_image(sample)), mirror=True)
+    views = {key: sample[key][..., ::-1, :] for key in fields.keys_of(sample, Kind.IMAGE)}
+    return moved(sample, fields, placement, made=views) | {ORIGINAL_BOX: _original_box(sample, placement)}
 
 
-def with_objects(sample: Sample, fields: Fields, kept: Array) -> Sample:
-    """The sample with only some of its objects, given by position or by a flag for each."""
-    return sample | {key: sample[key][kept] for key in fields.keys_of(sample, *OBJECT_KINDS)}
-
-
-def padding_of(kind: Kind, image_fill: Color) -> Color | int:
+def padding_of(kind: Kind, image_fill: Color | int) -> Color | int:
     """What a recipe puts where a field has no pixels."""
     if kind is Kind.IMAGE:
         return image_fill
     return IGNORE if kind is Kind.LABEL_MAP else 0
 
 
-def _framewise(pixels: Array, move: Callable[[Array], Array]) -> Array:
-    """A field may be a stack of images [F, H, W, 3]."""
-    return np.stack([move(frame) for frame in pixels]) if pixels.ndim == 4 else move(pixels)
-
-
-def _objectwise(maps: Array, move: Callable[[Array], Array], new_size: Size) -> Array:
-    """For [G, H, W], where G may be 0."""
-    return np.array([move(each) for each in maps], maps.dtype).reshape(-1, *new_size)
-
-
-def _cut_out(pixels: Array, window: Window, seen: Window, fill: Color | int) -> Array:
-    return pad(pixels[seen.slices], seen.within(window), window.size, fill)
-
-
-def _original_box(sample: Sample) -> list[float]:
-    """As plain numbers, since NumPy is slow on so few."""
-    return [float(edge) for edge in sample.get(ORIGINAL_BOX, WHOLE_SAMPLE)]
+def _original_box(sample: Sample, placement: Placement) -> Array:
+    """The map from the file to the result of an upright placement, in the form that pixel_map.py inverts."""
+    xx, _, x0, _, yy, y0 = placement.matrix
+    (old_height, old_width), (height, width) = placement.source, placement.size
+    x1, y1, x2, y2 = map(float, sample.get(ORIGINAL_BOX, WHOLE_SAMPLE))
+    left, right = [(x * old_width * xx + x0) / width for x in (x1, x2)]
+    top, bottom = [(y * old_height * yy + y0) / height for y in (y1, y2)]
+    return np.array([left, top, right, bottom])

@@ -12,9 +12,10 @@ from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Fields, Kind, Sample
 from visionfeed.core.samples.usual_fields import USUAL_FIELDS
-from visionfeed.errors import BadArgument, require
-from visionfeed.imaging.arrays import Color, Size, size_of
+from visionfeed.errors import require
+from visionfeed.imaging.arrays import Array, Color, Size
 from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.placement import Placement
 
 Channels = tuple[float, float, float]
 
@@ -85,17 +86,9 @@ class Recipe(ABC):
     def _lacks_augment(self) -> NotImplementedError:
         return NotImplementedError(f"to train with {type(self).__name__}, give it `augment` or `training_step`")
 
-    def _refuse_unmoved(self, sample: Sample, *kinds: Kind) -> None:
-        """For a built-in step that moves the image, but neither fields of these kinds nor a map for each object."""
-        fields = fields_of(self)
-        own = fields.keys_of(sample, *kinds)
-        if "boxes" in sample:
-            own += fields.object_maps(sample, size_of(fields.first_image(sample)))
-        if own:
-            raise BadArgument(
-                f"{type(self).__name__} cannot move {own[0]!r} with the image. Write a `training_step` that moves the"
-                " sample with `resized`, `cropped` and `flipped`"
-            )
+    def _moved(self, sample: Sample, placement: Placement, **made: Array) -> Sample:
+        """Every field follows the image. `made` has those that the recipe has moved itself."""
+        return moving.moved(sample, fields_of(self), placement, self.fill, made)
 
     def _fixed_settings(self, training: bool) -> object:
         """What a built-in fixed step depends on, so that the cache outlives changes to the other settings."""

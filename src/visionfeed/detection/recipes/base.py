@@ -1,21 +1,19 @@
 """The base of the detection recipes."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import MAP_KINDS, ORIGINAL_SIZE, Kind, Sample
-from visionfeed.core.samples.moving import with_objects, with_resized_labels
-from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
+from visionfeed.core.samples.moving import resized
+from visionfeed.core.samples.objects import with_objects
+from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.recipes.matching import VARIANCES, Matcher
 from visionfeed.detection.recipes.priors import Priors, resolve_priors
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size
-from visionfeed.imaging.geometry import Window, bilinear_window
-
-Resample = Callable[[Array, Size, Window], Array]
+from visionfeed.imaging.geometry import bilinear_window
 
 
 class DetectionRecipe(Recipe):
@@ -36,14 +34,12 @@ class DetectionRecipe(Recipe):
         )
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
-        if not is_users_own(self, "augment"):
-            self._refuse_unmoved(sample, *MAP_KINDS)
         image, boxes, kept = self.augment(sample["image"], sample["boxes"], context.rng)
         return with_objects(sample, fields_of(self), kept) | {"image": image, "boxes": boxes}
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
-        return self._resized_by(bilinear_window, sample, self.eval_size(sample[ORIGINAL_SIZE]))
+        return resized(sample, fields_of(self), self.eval_size(sample[ORIGINAL_SIZE]), bilinear_window)
 
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """A simpler `training_step`: the image, the boxes that are left, and their positions among those given."""
@@ -52,12 +48,6 @@ class DetectionRecipe(Recipe):
     def eval_size(self, size: Size) -> Size:
         """The size at which an image is evaluated."""
         return size
-
-    def _resized_by(self, resample: Resample, sample: Sample, size: Size) -> Sample:
-        """As `resized`, with another way of resampling the images."""
-        fields = fields_of(self)
-        images = {key: resample(sample[key], size, Window(0, 0, *size)) for key in fields.keys_of(sample, Kind.IMAGE)}
-        return with_resized_labels(sample, fields, size) | images
 
     def _evaluated_box(self, box: Array, size: Size) -> Array:
         """A box in fractions of an image of this size, as fractions of what evaluation makes of that image."""

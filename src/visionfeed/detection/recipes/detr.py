@@ -9,13 +9,16 @@ import numpy as np
 from visionfeed.core.samples.class_cues import Cue
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Sample
-from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, pick
+from visionfeed.core.samples.moving import moved
+from visionfeed.core.samples.objects import may_flip
+from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Size, size_of
 from visionfeed.imaging.geometry import Window, antialiased_window, short_side_to
+from visionfeed.imaging.placement import Placement
 
 _DEFAULT_SCALES = np.linspace(0.6, 1, 11)  # 480, 512, ... 800 at the published size
 
@@ -122,9 +125,8 @@ class DETR(DetectionRecipe, SafeDefaults):
         return pick(rng, smallest, min(largest, image_side))
 
     def _render(self, sample: Sample, plan: Plan) -> Sample:
-        sample = self.cropped(sample, plan.window)
-        sample = self._resized_by(antialiased_window, sample, plan.size)
-        return self.flipped(sample) if plan.mirror else sample
+        placement = Placement.of(size_of(sample["image"]), plan.window, plan.size, plan.mirror and may_flip(sample))
+        return moved(sample, fields_of(self), placement, resample=antialiased_window)
 
 
 def _one_of(choices: tuple[int, ...], rng: np.random.Generator) -> int:

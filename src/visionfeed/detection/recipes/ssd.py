@@ -10,7 +10,10 @@ import cv2
 import numpy as np
 
 from visionfeed.core.samples.class_cues import Cue
-from visionfeed.core.samples.recipe import Channels, pick
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.objects import may_flip, with_objects
+from visionfeed.core.samples.recipe import Channels, fields_of, is_users_own, pick
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.matching import VARIANCES
@@ -20,8 +23,8 @@ from visionfeed.detection.recipes.ssd_crop import CropSampler
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.boxes import corner_scale, flip_boxes
 from visionfeed.imaging.geometry import Window, pad, resample
+from visionfeed.imaging.placement import Placement
 
 _CHANNEL_ORDERS = list(permutations(range(3)))
 _REORDERING = {order: np.eye(3)[list(order)] for order in _CHANNEL_ORDERS}
@@ -101,10 +104,14 @@ class SSD(DetectionRecipe, SafeDefaults):
         require(self.crop_scale[1] <= 1, "crop_scale", self.crop_scale, "at most 1")
         require(self.max_zoom >= 1, "max_zoom", self.max_zoom, "at least 1")
 
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        if is_users_own(self, "augment"):
+            return super().training_step(sample, context)
+        return self._augmented(sample, context.rng)
+
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        plan = self._plan(size_of(image), boxes, rng)
-        moved = self._move(boxes, plan)  # before the pixels push NumPy's code out of the processor's cache
-        return self._render(image, plan), moved, plan.kept
+        sample = self._augmented({"image": image, "boxes": boxes, "labels": np.arange(len(boxes))}, rng)
+        return sample["image"], sample["boxes"], sample["labels"]
 
     def eval_size(self, size: Size) -> Size:
         return self._side, self._side
@@ -121,7 +128,17 @@ class SSD(DetectionRecipe, SafeDefaults):
     def _side(self) -> int:
         return self.size or resolve_priors(self.priors).size
 
-    def _plan(self, size: Size, boxes: Array, rng: np.random.Generator) -> Plan:
+    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        image = sample["image"]
+        plan = self._plan(size_of(image), sample["boxes"], rng, may_flip(sample))
+        if len(plan.kept) < len(sample["boxes"]):
+            sample = with_objects(sample, fields_of(self), plan.kept)
+        placement = Placement.of(size_of(image), plan.window, (self._side, self._side), plan.mirror)
+        sample = self._moved(sample, placement, image=image)  # before the pixels push NumPy out of the CPU's cache
+        sample["image"] = self._render(image, plan)
+        return sample
+
+    def _plan(self, size: Size, boxes: Array, rng: np.random.Generator, may_mirror: bool = True) -> Plan:
         canvas = Window(0, 0, *size)
         if rng.random() < self.zoom_out:
             zoom = rng.uniform(1, self.max_zoom)
@@ -131,7 +148,7 @@ class SSD(DetectionRecipe, SafeDefaults):
             canvas = Window(-rows_above, -columns_before, int(height * zoom), int(width * zoom))
         colors = self._plan_colors(rng)
         crop = CropSampler(self.crop_ious, self.crop_scale, self.crop_aspect).draw(canvas, boxes, rng)
-        mirror = rng.random() < self.mirror
+        mirror = rng.random() < self.mirror and may_mirror
         return Plan(colors, crop.window, crop.kept, mirror)
 
     def _plan_colors(self, rng: np.random.Generator) -> Colors:
@@ -170,14 +187,6 @@ class SSD(DetectionRecipe, SafeDefaults):
             pixels[inside] = recolor(pixels[inside], plan.colors)
         pixels = pad(pixels, touched, output_size, self.fill)
         return pixels[:, ::-1] if plan.mirror else pixels
-
-    def _move(self, boxes: Array, plan: Plan) -> Array:
-        top, left, height, width = plan.window
-        in_window = boxes[plan.kept] - (left, top, left, top)
-        fractions = np.minimum(np.maximum(in_window / corner_scale((height, width)), 0), 1)
-        if plan.mirror:
-            fractions = flip_boxes(fractions, width=1)
-        return np.asarray(fractions * self._side)
 
 
 def recolor(image: Array, colors: Colors) -> Array:

@@ -10,11 +10,13 @@ import numpy as np
 from visionfeed.core.samples.class_cues import Cue
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import MAP_KINDS, Kind, Sample
+from visionfeed.core.samples.moving import resized
+from visionfeed.core.samples.objects import joined_objects, may_flip
 from visionfeed.core.samples.recipe import Channels, fields_of
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.matching import VARIANCES
-from visionfeed.detection.recipes.mosaic import GREY, LEAST_SIDE, Scene, centered, joined_objects, long_side_to, render
+from visionfeed.detection.recipes.mosaic import GREY, LEAST_SIDE, Scene, centered, long_side_to, render
 from visionfeed.detection.recipes.priors import Priors, fitted_priors
 from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require, require_probability, require_range
@@ -107,8 +109,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
     def training_step(self, sample: Sample, context: Context) -> Sample:
         maps = fields_of(self).keys_of(sample, *MAP_KINDS)
         require(not (maps and self.mixup), "mixup", self.mixup, f"0, since the maps {maps} cannot be blended")
-        self._refuse_unmoved(sample)
-        plan = self._plan(context.epoch, context.rng)
+        plan = self._plan(context.epoch, context.rng, may_flip(sample))
         sample = self._render(plan.scene, sample, context)
         if plan.mixed_in:
             other = self._render(plan.mixed_in, context.other_sample(), context)
@@ -145,14 +146,14 @@ class YOLO(DetectionRecipe, SafeDefaults):
 
     def _evaluated_box(self, box: Array, size: Size) -> Array:
         onto_letterbox = affine.stretching((1, 1), centered(self.eval_size(size), self.size))
-        return np.asarray(affine.mapped_boxes(box[None], onto_letterbox)[0] / self.size, np.float32)
+        return np.asarray(onto_letterbox.boxes(box[None])[0] / self.size, np.float32)
 
     def _fitted(self, sample: Sample) -> Sample:
-        return self._resized_by(bilinear_window, sample, self.eval_size(size_of(sample["image"])))
+        return resized(sample, fields_of(self), self.eval_size(size_of(sample["image"])), bilinear_window)
 
-    def _plan(self, epoch: int, rng: np.random.Generator) -> Plan:
+    def _plan(self, epoch: int, rng: np.random.Generator, may_mirror: bool = True) -> Plan:
         is_open = self.mosaic_epochs is None or epoch < self.mosaic_epochs
-        flips = affine.scaling(_sign(self.mirror, rng), _sign(self.flip_vertical, rng))
+        flips = affine.scaling(_sign(self.mirror * may_mirror, rng), _sign(self.flip_vertical * may_mirror, rng))
         scene = self._plan_scene(is_open, flips, rng)
         colors = self._plan_colors(rng) if rng.random() < self.color else None
         if is_open and rng.random() < self.mixup:
@@ -160,14 +161,14 @@ class YOLO(DetectionRecipe, SafeDefaults):
             return Plan(scene, mixed_in, rng.beta(_MIXUP_ALPHA, _MIXUP_ALPHA), colors)
         return Plan(scene, None, 1.0, colors)
 
-    def _plan_scene(self, is_open: bool, flips: Array, rng: np.random.Generator) -> Scene:
+    def _plan_scene(self, is_open: bool, flips: affine.Affine, rng: np.random.Generator) -> Scene:
         half = self.size / 2
         junction = None
         if is_open and rng.random() < self.mosaic:
             junction = int(rng.uniform(half, 3 * half)), int(rng.uniform(half, 3 * half))
         canvas_center = self.size if junction else half
         scale = rng.uniform(*self.scale_range)
-        shift = rng.uniform(-self.translate, self.translate, 2) * self.size
+        shift = (rng.uniform(-self.translate, self.translate, 2) * self.size).tolist()
 
         matrix = affine.scaling(scale, scale) @ affine.translation(-canvas_center, -canvas_center)
         matrix = affine.turning(rng.uniform(-self.rotation, self.rotation)) @ matrix
@@ -180,7 +181,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
 
     def _render(self, scene: Scene, first: Sample, context: Context) -> Sample:
         others = {tile: context.other_sample() for tile in scene.other_tiles()}
-        return render(scene, {0: first} | others, fields_of(self))
+        return render(scene, {0: first} | others, fields_of(self), self.fill)
 
     def _mixed(self, sample: Sample, other: Sample, weight: float) -> Sample:
         fields = fields_of(self)

@@ -8,13 +8,13 @@ import numpy as np
 from visionfeed.core.samples import moving
 from visionfeed.core.samples.class_cues import Cue
 from visionfeed.core.samples.fields import Sample
-from visionfeed.core.samples.moving import padding_of
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color, randaugment
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to
+from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to, warp
+from visionfeed.imaging.placement import Placement
 from visionfeed.segmentation.recipes.base import as_size
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
@@ -112,7 +112,8 @@ class DeepLab(PlannedRecipe, SafeDefaults):
         if plan.degrees:
             whole = self._resized_window(sample, plan, Window(0, 0, *plan.size), rng)
             matrix, _ = rotation(plan.size, plan.degrees)
-            sample = self._warped(whole, matrix, plan.window)
+            image = warp(whole["image"], matrix, plan.window, self.fill)
+            sample = self._moved(whole, Placement.of_warp(matrix, plan.size, plan.window), image=image)
         else:
             seen = plan.window.clip(plan.size)
             content = self._resized_window(sample, plan, seen, rng)
@@ -129,12 +130,11 @@ class DeepLab(PlannedRecipe, SafeDefaults):
             image = antialiased_window(sample["image"], plan.size, needed)
         image = self._recolor(image, rng)
         maps = self._window_of_maps(sample, plan.size, needed, "center")
-        fields = fields_of(self)
+        placement = Placement.of(size_of(sample["image"]), size=plan.size).framed(needed)
+        sample = self._moved(sample, placement, image=image, **maps)
         for stage in stages:
-            image = stage.on_image(image, self.fill)
-            for key in maps:
-                maps[key] = stage.on_map(maps[key], padding_of(fields[key], self.fill))
-        return sample | {"image": image} | maps
+            sample = self._moved(sample, stage.placement, image=stage.on_image(sample["image"], self.fill))
+        return sample
 
     def _recolor(self, image: Array, rng: np.random.Generator) -> Array:
         for step in rng.permutation(4) if self.jitter else ():

@@ -12,6 +12,7 @@ from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.errors import require, require_probability
 from visionfeed.imaging.arrays import Size, size_of
 from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.imaging.placement import Placement
 from visionfeed.segmentation.recipes.base import as_size
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
@@ -68,7 +69,9 @@ class DFN(PlannedRecipe, SafeDefaults):
         seen = plan.window.clip(plan.size)
         image = bilinear_window(sample["image"], plan.size, seen, plan.mirror)
         maps = self._window_of_maps(sample, plan.size, seen, "floor", plan.mirror)
-        return self._padded(sample | {"image": image} | maps, seen.within(plan.window), plan.window.size)
+        placement = Placement.of(size_of(sample["image"]), size=plan.size, mirror=plan.mirror).framed(seen)
+        sample = self._moved(sample, placement, image=image, **maps)
+        return self._padded(sample, seen.within(plan.window), plan.window.size)
 
 
 def _crop_start(room: int, rng: np.random.Generator) -> int:

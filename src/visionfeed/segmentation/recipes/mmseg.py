@@ -13,6 +13,7 @@ from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.imaging.placement import Placement
 from visionfeed.segmentation.recipes.base import as_size
 from visionfeed.segmentation.recipes.class_share import ResizedMask
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
@@ -143,7 +144,9 @@ class MMSeg(PlannedRecipe, SafeDefaults):
 
     def _render(self, sample: Sample, plan: Plan) -> Sample:
         image = _recolored(bilinear_window(sample["image"], plan.size, plan.window), plan.colors)
-        sample = sample | {"image": image} | self._window_of_maps(sample, plan.size, plan.window, "floor")
+        maps = self._window_of_maps(sample, plan.size, plan.window, "floor")
+        placement = Placement.of(size_of(sample["image"]), size=plan.size).framed(plan.window)
+        sample = self._moved(sample, placement, image=image, **maps)
         if plan.mirror:
             sample = self.flipped(sample)
         return self._padded(sample, Window(0, 0, *plan.window.size), as_size(self.crop))

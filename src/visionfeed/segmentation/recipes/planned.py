@@ -5,22 +5,21 @@ from abc import abstractmethod
 import numpy as np
 
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import MAP_KINDS, PIXEL_KINDS, Kind, Sample
-from visionfeed.core.samples.moving import padding_of
+from visionfeed.core.samples.fields import MAP_KINDS, Sample
 from visionfeed.core.samples.recipe import fields_of, is_users_own
 from visionfeed.imaging.arrays import Array, Size
-from visionfeed.imaging.geometry import Rounding, Window, nearest_warp, nearest_window, pad, warp
+from visionfeed.imaging.geometry import Rounding, Window, nearest_window
+from visionfeed.imaging.placement import Placement
 from visionfeed.segmentation.edges import find_edges, margin
 from visionfeed.segmentation.recipes.base import SegmentationRecipe, Segmented
 
 
 class PlannedRecipe(SegmentationRecipe):
-    """It moves every label map and dense map with the image, so a subclass can add fields of its own."""
+    """It resizes maps with the published code's own rounding. Any other field of a subclass follows as usual."""
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
         if is_users_own(self, "augment"):
             return super().training_step(sample, context)
-        self._refuse_unmoved(sample, Kind.BOXES)
         return self._augmented(sample, context.rng)
 
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> Segmented:
@@ -43,17 +42,8 @@ class PlannedRecipe(SegmentationRecipe):
         inside = window.within(around).slices
         return {key: wider[inside] for key, wider in maps.items()}
 
-    def _warped(self, sample: Sample, matrix: Array, window: Window) -> Sample:
-        """The sample at `matrix @ (x, y, 1)` for each pixel of the window."""
-        fields = fields_of(self)
-        warped = sample | {"image": warp(sample["image"], matrix, window, self.fill)}
-        for key in fields.keys_of(sample, *MAP_KINDS):
-            warped[key] = nearest_warp(sample[key], matrix, window, padding_of(fields[key], self.fill))
-        return warped
-
     def _padded(self, sample: Sample, place: Window, size: Size) -> Sample:
-        fields = fields_of(self)
-        padded = dict(sample)
-        for key in fields.keys_of(sample, *PIXEL_KINDS):
-            padded[key] = pad(sample[key], place, size, padding_of(fields[key], self.fill))
-        return padded
+        """The sample at its place on a canvas of this size."""
+        if place.size == size:
+            return sample
+        return self._moved(sample, Placement.of(place.size, Window(0, 0, *size).within(place)))

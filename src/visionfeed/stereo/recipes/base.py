@@ -6,8 +6,8 @@ import numpy as np
 
 from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import MAP_KINDS, Kind, Sample
-from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
+from visionfeed.core.samples.fields import Kind, Sample
+from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size, planar, size_of
 from visionfeed.imaging.camera import Camera, cropped_camera
@@ -42,8 +42,6 @@ class StereoRecipe(Recipe):
         return sample | {key: planar(sample[key]) for key in fields_of(self).keys_of(sample, Kind.IMAGE)}
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
-        if not is_users_own(self, "augment"):
-            self._refuse_unmoved(sample, *MAP_KINDS)
         left, right, camera = self.augment(sample["left"], sample["right"], sample["camera"], context.rng)
         return sample | {"left": left, "right": right, "camera": camera}
 

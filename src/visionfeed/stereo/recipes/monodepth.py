@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from visionfeed.core.samples.recipe import Channels
+from visionfeed.core.samples.context import Context
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.recipe import Channels, is_users_own
 from visionfeed.errors import require_probability, require_range
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.camera import Camera
@@ -50,16 +52,23 @@ class Monodepth(StereoRecipe):
         for name in ("gamma", "brightness", "channel_gain"):
             require_range(name, getattr(self, name))
 
+    def training_step(self, sample: Sample, context: Context) -> Sample:
+        if is_users_own(self, "augment"):
+            return super().training_step(sample, context)
+        return self._augmented(sample, context.rng)
+
     def augment(
         self, left: Array, right: Array, camera: Camera | None, rng: np.random.Generator
     ) -> tuple[Array, Array, Camera | None]:
+        sample = self._augmented({"left": left, "right": right, "camera": camera}, rng)
+        return sample["left"], sample["right"], sample["camera"]
+
+    def _augmented(self, sample: Sample, rng: np.random.Generator) -> Sample:
         plan = self._plan(rng)
         if plan.gains is not None:
             tables = to_uint8(255 * (LEVELS / 255) ** plan.gamma * plan.gains[:, None])
-            left, right = look_up(left, tables), look_up(right, tables)
-        if plan.mirror:
-            return right[:, ::-1], left[:, ::-1], camera and camera.mirrored(left.shape[1])
-        return left, right, camera
+            sample = sample | {view: look_up(sample[view], tables) for view in ("left", "right")}
+        return self.flipped(sample) if plan.mirror else sample
 
     def _plan(self, rng: np.random.Generator) -> Plan:
         mirror = rng.random() < self.mirror

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import OBJECT_KINDS, PIXEL_KINDS, Sample
-from visionfeed.core.samples.recipe import Channels, fields_of, pick
+from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.recipe import Channels, pick
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Size, contiguous, size_of
 from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.placement import Placement
 from visionfeed.stereo.recipes.base import RIGHT_DISPARITY, StereoRecipe
 from visionfeed.stereo.recipes.jitter import Jitter, draw_jitter
 from visionfeed.stereo.recipes.raft_rendering import Plan, render
@@ -76,9 +77,11 @@ class RAFTStereo(StereoRecipe):
     def training_step(self, sample: Sample, context: Context) -> Sample:
         if context.rng.random() < self.mirror:
             sample = self._mirrored(sample)
+        size = size_of(sample["left"])
         sparse = not sample["disparity"].min() > 0 if self.sparse is None else self.sparse
-        plan = self._plan(context.rng, size_of(sample["left"]), sparse)
-        return sample | self._own_fields(sample, plan) | render(sample, plan, self.max_disparity)
+        plan = self._plan(context.rng, size, sparse)
+        placement = Placement.of(size, size=plan.size).framed(plan.window)
+        return self._moved(sample, placement, **render(sample, plan, self.max_disparity))
 
     @property
     def _needs_right_disparity(self) -> bool:
@@ -91,14 +94,6 @@ class RAFTStereo(StereoRecipe):
         flipped = self.flipped(sample)
         views = {view: contiguous(flipped[view]) for view in ("left", "right")}
         return flipped | views | {"disparity": sample[RIGHT_DISPARITY][:, ::-1]}
-
-    def _own_fields(self, sample: Sample, plan: Plan) -> Sample:
-        """What a subclass has added, moved as the left view is."""
-        keys = fields_of(self).keys_of(sample, *PIXEL_KINDS, *OBJECT_KINDS)
-        own = {key: sample[key] for key in keys if key not in ("left", "right")}
-        if not own:
-            return {}
-        return self.cropped(self.resized({"left": sample["left"]} | own, plan.size), plan.window)
 
     def _plan(self, rng: np.random.Generator, size: Size, sparse: bool) -> Plan:
         jitters = self._draw_jitters(rng, sparse)
