@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from filelock import FileLock
 
 from tests.helpers.s3 import NO_SERVER, WEED, Proxy, Server
 from tests.helpers.stereo_layouts import sceneflow
+from visionfeed.storage import archive_cache
 from visionfeed.tools import synthetic
 
 SHARED = Path(os.environ.get("VISIONFEED_SHARED", Path(__file__).parents[2] / "shared"))
@@ -90,6 +92,14 @@ def generated(tmp_path_factory):
 @pytest.fixture(params=["segmentation", "detection", "stereo", "classification"])
 def task(request):
     return request.param
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """Archives keep their listings in the default cache folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(archive_cache, "default_folder", partial(Path, tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture(autouse=True)

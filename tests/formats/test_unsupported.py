@@ -29,7 +29,7 @@ CLASSIFICATION = ClassificationDataModule, ClassFolders
     [
         (DETECTION, PHOTO | {"x.json": [{"annotation_id": 1}]}, r"x\.json is Label Studio's JSON-MIN.*as JSON"),
         ((DetectionDataModule, COCODetection), PHOTO | {"via.json": {"file": {"vid": "1"}}}, "VIA 3"),
-        (DETECTION, PHOTO | {"annotations.zip": b"", "demo.mp4": b""}, r"annotations\.zip is a zip archive.*Unpack"),
+        (DETECTION, PHOTO | {"annotations.zip": b"", "demo.mp4": b""}, r"annotations\.zip is an archive.*unpack"),
         (DETECTION, {"train.tfrecord-00000-of-00004": b""}, "TFRecord"),
         (SEGMENTATION, PHOTO | {"train.csv": "ImageId,EncodedPixels\na.jpg,1 3 10 5"}, r"\(RLE\) masks.*PNG"),
         (SEGMENTATION, PHOTO | {"groundTruth/a.mat": b""}, r"a\.mat is a mask .* MATLAB"),
@@ -47,11 +47,11 @@ def test_a_folder_of_an_unread_format(tmp_path, task, files, message):
             module(dataset).setup("fit")
 
 
-@pytest.mark.parametrize("name", ["birds.zip", "birds.tar", "birds.tar.gz", "birds.TGZ"])
+@pytest.mark.parametrize("name", ["birds.7z", "birds.RAR", "birds.tar.zst"])
 def test_an_archive_is_to_be_unpacked(tmp_path, name):
     archive = write(tmp_path, {name: b""}) / name
     for dataset in (archive, CUB(archive)):
-        with pytest.raises(DatasetError, match=rf"{name}: is a (zip|tar) archive, which is not read\. Unpack it"):
+        with pytest.raises(DatasetError, match=rf"{name}: is a .* archive, which is not read\. Unpack it"):
             ClassificationDataModule(dataset).setup("fit")
 
 

@@ -16,6 +16,7 @@ from visionfeed.core.listing.source import absolute
 from visionfeed.core.task import Task
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files import Files
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.text import read_yaml
 from visionfeed.tasks import DATAMODULES
 
@@ -77,7 +78,7 @@ def suspecting_the_task(task: Task[Any, Any], path: str) -> Iterator[None]:
     try:
         yield
     except DatasetError as error:
-        others = better_matches(Files(absolute(path)), task.sources[0])
+        others = better_matches(Files(dataset_root(path)), task.sources[0])
         if not others:
             raise
         cause = f"cannot be read for {task.name}; {naming_tasks(others)}"

@@ -4,13 +4,13 @@ import os
 import shutil
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
 from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.errors import DatasetError
+from visionfeed.storage.members import DAMAGE, member_name
 
 
 def unpack(archive: Path, folder: Path, name: str) -> None:
@@ -24,7 +24,7 @@ def unpack(archive: Path, folder: Path, name: str) -> None:
         else:
             with zipfile.ZipFile(archive) as zipped:
                 zipped.extractall(folder)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except DAMAGE as error:
         raise DatasetError(name, f"cannot be unpacked ({error})", "Fetch it from its publisher", "download") from None
 
 
@@ -47,7 +47,7 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> Non
 
     Symbolic links are left out: one that stays inside this folder might not once it has been moved.
     """
-    target = _inside(folder, member.name)
+    target = folder / member_name(member.name)
     if member.isdir():
         target.mkdir(parents=True, exist_ok=True)
     elif member.isfile():
@@ -55,11 +55,4 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> Non
         tar.makefile(member, target)
     elif member.islnk():
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(_inside(folder, member.linkname), target)
-
-
-def _inside(folder: Path, name: str) -> Path:
-    path = folder / name.lstrip("/")
-    if not path.resolve().is_relative_to(folder.resolve()):
-        raise tarfile.TarError(f"{name!r} lies outside the destination")
-    return path
+        shutil.copyfile(folder / member_name(member.linkname), target)

@@ -12,6 +12,7 @@ from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import ANY_SUFFIX, stem
 from visionfeed.formats.text import peek
+from visionfeed.storage.archive import SUFFIXES as ARCHIVE_SUFFIXES
 
 _MOST_FOLDERS = 200
 _FILES_OPENED = 5  # for one format in one folder
@@ -55,9 +56,15 @@ PICTURES = (
     Format("a JPEG XL picture", _TO_IMAGES, r"\.jxl"),
 )
 ARCHIVES = (
-    Format("a zip archive", "Unpack it, and give the folder", r"\.zip"),
-    Format("a tar archive", "Unpack it, and give the folder", r"\.(tar(\.\w+)?|tgz|tbz2?|txz)"),
-    Format("a 7z or RAR archive", "Unpack it, and give the folder", r"\.(7z|rar)"),
+    Format("a 7z, RAR or Zstandard archive", "Unpack it, and give the folder", r"\.(7z|rar|zst)"),
+    Format("a part of a split zip archive", "Unpack it, and give the folder", r"\.(z01|zip\.001)"),
+)
+UNNAMED = (
+    Format(
+        "an archive that no argument names",
+        "Give its path as the dataset or as `images`, or unpack it",
+        f"({'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})",
+    ),
 )
 TABLES = (
     Format("a Parquet or Arrow table", _TO_IMAGES, r"\.(parquet|arrow|feather)"),
@@ -90,8 +97,9 @@ def find_unsupported(root: Path) -> DatasetError | None:
     files = Files(root)
     folders = list(islice(files.nearest_first(), _MOST_FOLDERS))
     image_names = {stem(image) for folder in folders for image in files.in_folder(folder)}
-    beside_images = ANNOTATIONS + PICTURES + TABLES + VOLUMES + ARCHIVES
-    formats = beside_images if image_names else PICTURES + TABLES + VOLUMES + CONTAINERS + ARCHIVES + ANNOTATIONS
+    beside_images = ANNOTATIONS + PICTURES + TABLES + VOLUMES + ARCHIVES + UNNAMED
+    alone = PICTURES + TABLES + VOLUMES + CONTAINERS + ARCHIVES + UNNAMED + ANNOTATIONS
+    formats = beside_images if image_names else alone
     return next(_errors(formats, [files.in_folder(folder, ANY_SUFFIX) for folder in folders], image_names), None)
 
 

@@ -7,10 +7,12 @@ from os import fspath
 from typing import BinaryIO
 
 from visionfeed.errors import StrPath
+from visionfeed.storage.archive import SUFFIXES
 from visionfeed.storage.backend import Backend as Backend
 from visionfeed.storage.backend import Status as Status
 from visionfeed.storage.mounts import Mounts as Mounts
 from visionfeed.storage.mounts import backend_of as backend_of
+from visionfeed.storage.mounts import look_again as look_again
 from visionfeed.storage.mounts import mount as mount
 from visionfeed.storage.paths import absolute as absolute
 from visionfeed.storage.paths import is_url as is_url
@@ -54,6 +56,16 @@ def is_file(path: StrPath) -> bool:
 def is_folder(path: StrPath) -> bool:
     path = fspath(path)
     return backend_of(path).is_folder(path)
+
+
+def is_archive(path: StrPath) -> bool:
+    """A zip or tar file, which all other functions take for a folder."""
+    path = fspath(path)
+    return is_archive_name(path) and getattr(backend_of(path), "path", None) == path
+
+
+def is_archive_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES)
 
 
 def real_path(path: StrPath) -> str:

@@ -20,9 +20,11 @@ from visionfeed.core.samples.cache.store import DAY, Store
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, warn
+from visionfeed.storage.archive_cache import kept_files, remove_kept
 
 _AGES = {"used in the last day": DAY, "used in the last week": 7 * DAY, "unused for longer": math.inf}
 _LEFTOVERS = "unfinished, or of release 0.1.0"
+_ARCHIVES = "of archives"
 _LOCK_SECONDS = 60
 
 
@@ -42,7 +44,7 @@ class Usage:
     groups: dict[str, Amount] = field(default_factory=lambda: {group: Amount() for group in [*_AGES, _LEFTOVERS]})
 
     def add(self, group: str, size: int) -> None:
-        self.groups[group].add(size)
+        self.groups.setdefault(group, Amount()).add(size)
         self.total.add(size)
 
     def __rich__(self) -> Table:
@@ -81,17 +83,20 @@ def usage(folder: Path) -> Usage:
             found.add(group, file.size)
     for file in [*layout.partials(), *layout.format_1_files()]:
         found.add(_LEFTOVERS, file.size)
+    for _, status in kept_files(folder):
+        found.add(_ARCHIVES, status.st_size)
     return found
 
 
 def clear(folder: Path, unused_days: float | None = None) -> None:
     """Remove all entries, or those that were not used for so many days. Jobs may be running."""
+    used_before = math.inf if unused_days is None else time.time() - unused_days * DAY
+    remove_kept(folder, used_before)
     store = Store(folder, limit_gb=None)
     store.remove_leftovers()
     layout = store.layout
     if not os.path.isdir(layout.root):
         return
-    used_before = math.inf if unused_days is None else time.time() - unused_days * DAY
     ledger = Ledger(layout, _LOCK_SECONDS)
     for shard in range(SHARDS):  # one at a time, so that running jobs get the lock in between
         ledger.sweep(iter([shard]), used_before, enough_files=math.inf)

@@ -26,6 +26,7 @@ from visionfeed.core.samples.safe_defaults import with_true_labels
 from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
 from visionfeed.errors import BadArgument, DatasetError, printable, require
+from visionfeed.storage.archive_cache import keep_archives_in
 
 _SETS = "train_set", "val_sets", "test_sets", "predict_sets"
 _BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_training_data", *_SETS
@@ -219,4 +220,6 @@ class Sets(Arguments, Generic[SetT]):
 def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     dm._check_combinations()
+    given = each_given(dm.dataset, dm.val_dataset, dm.test_dataset, dm.predict_dataset)
+    keep_archives_in(cache_folder(dm.cache), [getattr(dataset, "root", dataset) for dataset in given])
     return dm.task_description.catalog_type(dm, dm._restored_split)

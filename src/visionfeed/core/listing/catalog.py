@@ -14,12 +14,13 @@ from visionfeed.core.listing.index import fingerprint, samples_text
 from visionfeed.core.listing.recognition.pooled_splits import pooled_splits
 from visionfeed.core.listing.recognition.review import review
 from visionfeed.core.listing.rules import Options, Part, RecordRules, first_splits
-from visionfeed.core.listing.source import ClassIds, R, Source, absolute
+from visionfeed.core.listing.source import ClassIds, R, Source
 from visionfeed.core.listing.splits import earlier
 from visionfeed.core.listing.splits.sides import Sides
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import DatasetError, StrPath, raise_or_warn
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.garbage_collection import collector_paused
 
 
@@ -119,7 +120,7 @@ class Catalog(RecordRules[R]):
         return [listing._replace(records=list(map(self.without_labels, listing.records))) for listing in self.val()]
 
     def _folder_of_images(self, given: StrPath) -> Listing[R]:
-        path = absolute(given)
+        path = dataset_root(given)
         if not (storage.is_folder(path) or storage.is_file(path)):
             raise DatasetError(path, "does not exist", "Check the path of the images to predict on", "layout")
         records = list(self.bare_images(path))

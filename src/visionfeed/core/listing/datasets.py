@@ -10,6 +10,7 @@ from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.errors import StrPath
 from visionfeed.formats.files import Files
+from visionfeed.formats.files.roots import dataset_root
 
 OneDataset = StrPath | Source[Any]
 DatasetArgument = OneDataset | Sequence[OneDataset] | None
@@ -49,7 +50,8 @@ class SourceFinder(Generic[R]):
 
     def files(self, path: StrPath) -> Files:
         """The one view of a bare path, so that its folders are listed once."""
-        return self._views.setdefault(absolute(path), Files(absolute(path)))
+        root = dataset_root(path)
+        return self._views.get(root) or self._views.setdefault(root, Files(root))
 
     def _recognize(self, path: StrPath) -> Source[R]:
         return recognize(path, self._known, self.files(path))

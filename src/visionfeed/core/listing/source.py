@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 from visionfeed import storage
 from visionfeed.errors import DatasetError, Problem, require
 from visionfeed.formats.files import Files
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.files.tree import absolute as absolute
 from visionfeed.formats.reader import Download, LayoutMatch
 from visionfeed.formats.unsupported import refuse_unsupported_root
@@ -109,7 +110,7 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     @property
     def folder(self) -> Path:
         """The root as an absolute path that exists."""
-        path = absolute(self.root)
+        path = dataset_root(self.root)
         if storage.is_folder(path):
             return path
         refuse_unsupported_root(self.root)

@@ -50,6 +50,7 @@ class Files:
     """
 
     def __init__(self, root: Path) -> None:
+        storage.look_again()
         self.root = root
         self.root_is_file = storage.is_file(root)
         self.top = root.parent if self.root_is_file else root
@@ -237,17 +238,17 @@ class Files:
         return [name for name in names if name.lower().endswith(suffixes)]
 
     def _listing_around(self, path: StrPath) -> Folder | None:
-        """That of the folder that a path is in. None if listings cannot tell, as for a hidden or an outside path."""
+        """That of the folder that a path is in. None if listings cannot tell, as for a hidden path or an archive."""
         path = os.fspath(path)
         if not path.startswith(self._prefix):
             return None
         *above, name = path[len(self._prefix) :].split(os.sep)
-        if not name or any(map(is_junk, (*above, name))):
+        if not name or any(map(is_junk, (*above, name))) or storage.is_archive_name(name):
             return None
         folder = os.fspath(self.top)
         for part in above:
             if part not in self.listing(folder).folders:
-                return _EMPTY
+                return None if storage.is_archive_name(part) else _EMPTY
             folder = os.path.join(folder, part)
         return self.listing(folder)
 

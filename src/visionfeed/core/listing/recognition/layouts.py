@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from visionfeed.core.listing.recognition.other_tasks import refuse_parts_as_classes, with_other_tasks
 from visionfeed.core.listing.recognition.tried_remedies import line_that_reads, with_unread_list
-from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.source import R, Source
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.formats.files import Files
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.reader import LayoutMatch, source_line
 from visionfeed.formats.unsupported import explained, refuse_unsupported_root
 
@@ -14,7 +15,7 @@ from visionfeed.formats.unsupported import explained, refuse_unsupported_root
 def recognize(path: StrPath, known: Sequence[type[Source[R]]], files: Files | None = None) -> Source[R]:
     """The source that fits a bare path best. `files` is a view of that path, if there is one."""
     refuse_unsupported_root(path)
-    files = files or Files(absolute(path))
+    files = files or Files(dataset_root(path))
     if not (files.root_is_file or files.is_folder(files.root)):
         remedy = f"Check the path. To download a dataset, name its source, as in {source_line(known[0].__name__, path)}"
         raise DatasetError(files.root, "does not exist; expected a dataset's folder", remedy, "layout")

@@ -11,9 +11,10 @@ from visionfeed.core.listing.recognition.tried_remedies import with_unread_list
 from visionfeed.core.listing.recognition.unused_folders import unused_folders
 from visionfeed.core.listing.recognition.unused_lists import unused_lists
 from visionfeed.core.listing.recognition.used_files import Usage
-from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import DatasetError
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.reader import LayoutMatch
 
 
@@ -55,5 +56,5 @@ def _is_published(source: Source[Any]) -> bool:
 def _makes_up_for(other: Source[Any], error: DatasetError, source: Source[Any]) -> bool:
     if error.kind == "one class":
         return list(other.class_names()) != list(source.class_names())
-    is_inner = absolute(other.root).is_relative_to(source.folder)
-    return error.kind == "unused file" and is_inner and Path(error.path).is_relative_to(absolute(other.root))
+    is_inner = dataset_root(other.root).is_relative_to(source.folder)
+    return error.kind == "unused file" and is_inner and Path(error.path).is_relative_to(dataset_root(other.root))

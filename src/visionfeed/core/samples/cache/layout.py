@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.samples.cache.entry import VERSION
+from visionfeed.storage.archive_cache import default_folder as default_folder
 
 SHARDS = 256  # subfolders, among which entries are divided by the first byte of their names
 
@@ -28,10 +29,6 @@ def cache_folder(cache: bool | str | Path | None) -> Path | None:
     if cache is None or cache is False:
         return None
     return default_folder() if cache is True else absolute(cache)
-
-
-def default_folder() -> Path:
-    return absolute(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "visionfeed"
 
 
 def shard_of(name: str) -> int:
