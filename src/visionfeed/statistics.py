@@ -14,6 +14,7 @@ from torch import Tensor
 
 from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.samples.carried import LABELLED, carried_fields
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, Kind, Sample
 from visionfeed.core.samples.recipe import Channels
@@ -41,6 +42,7 @@ def class_weights(data: Data, num_classes: int | None = None, limit: int | None 
     """float32 [K]: n / (K * count), over the n labelled pixels, boxes or images; 0 for an absent class.
 
     In detection the background has no boxes to count: it is left out of K, and weighs 1.
+    In multi-label data it is each class's negatives per positive, as `pos_weight` of a binary cross-entropy takes it.
 
     Args:
         data: As for `mean_and_std`. In a tuple, the labels come second; in masks, 255 is ignored.
@@ -48,7 +50,7 @@ def class_weights(data: Data, num_classes: int | None = None, limit: int | None 
         limit: As for `mean_and_std`.
     """
     dataset = data.train_set if isinstance(data, DataModule) else getattr(data, "dataset", None)
-    if isinstance(data, DataModule) and isinstance(dataset, _ListsLabels):
+    if isinstance(data, DataModule) and isinstance(dataset, _ListsLabels) and not dataset.multi_label:
         counts = ClassCounts(Counter(dataset.labels()[_chosen(len(data.train_set), limit)].tolist()))
     else:
         counts = sum(measure(data, ClassCounts.of, limit), ClassCounts())
@@ -96,6 +98,7 @@ class ClassCounts:
     counts: Counter[int] = field(default_factory=Counter)
     unit: str = "images"
     ignored: int = 0  # pixels
+    labelled: Counter[int] = field(default_factory=Counter)  # in multi-label data: the images that say yes or no
 
     @classmethod
     def of(cls, sample: Sample) -> "ClassCounts":
@@ -108,10 +111,19 @@ class ClassCounts:
         if "labels" in sample:
             trained = (sample["labels"] > 0) & ~np.asarray(sample.get("difficult", False))
             return cls(Counter(sample["labels"][trained].tolist()), "boxes")
+        if "target" in sample and "label" not in sample:
+            labelled = np.flatnonzero(sample.get(LABELLED, np.ones(len(sample["target"]))))
+            return cls(
+                Counter(labelled[sample["target"][labelled] > 0.5].tolist()), labelled=Counter(labelled.tolist())
+            )
         return cls(Counter([int(sample["label"])] if "label" in sample else []))
 
     def __add__(self, other: "ClassCounts") -> "ClassCounts":
-        return ClassCounts(self.counts + other.counts, other.unit, self.ignored + other.ignored)
+        labelled = self.labelled + other.labelled
+        return ClassCounts(self.counts + other.counts, other.unit, self.ignored + other.ignored, labelled)
+
+    def share(self, label: int) -> float:
+        return self.counts[label] / (self.labelled[label] or self.counts.total())
 
     @property
     def ignored_share(self) -> float:
@@ -127,6 +139,10 @@ class ClassCounts:
         num_classes, total = num_classes or max(self.counts) + 1, self.counts.total()
         require(max(self.counts) < num_classes, "the highest label", max(self.counts), f"below {num_classes}")
         counts = [self.counts[label] for label in range(self.first, num_classes)]
+        if self.labelled:  # a class of all images has no negatives to be weighed against
+            return [
+                max(self.labelled[label] - count, 1) / count if count else 0.0 for label, count in enumerate(counts)
+            ]
         return [1.0] * self.first + [total / (len(counts) * count) if count else 0.0 for count in counts]
 
 
@@ -149,6 +165,8 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
 
 @runtime_checkable
 class _ListsLabels(Protocol):
+    multi_label: bool
+
     def labels(self) -> Array:
         """Each sample's label, without decoding anything."""
 
@@ -158,7 +176,8 @@ def _chosen(count: int, limit: int | None) -> Array:
 
 
 def _measure_original(dataset: ImageSet[Any, Any], chosen: Array, of: Callable[[Sample], T], number: int) -> T:
-    return of(dataset._original(dataset.records[int(chosen[number])]))
+    record = dataset.records[int(chosen[number])]
+    return of(dataset._original(record) | carried_fields(record, len(dataset.classes)))
 
 
 def _samples(batch: Any) -> Iterator[Sample]:
@@ -168,8 +187,8 @@ def _samples(batch: Any) -> Iterator[Sample]:
         images, *rest = batch
         batch = {"image": images}
         if rest and isinstance(rest[0], Tensor | np.ndarray):
-            batch["mask" if rest[0].ndim > 2 else "label"] = rest[0]
-    keys = [*USUAL_FIELDS.keys_of(batch, Kind.IMAGE), "mask", "label", "labels", "difficult", SIZE]
+            batch["mask" if rest[0].ndim > 2 else "target" if rest[0].shape[1:] > (1,) else "label"] = rest[0]
+    keys = [*USUAL_FIELDS.keys_of(batch, Kind.IMAGE), "mask", "label", "labels", "target", "difficult", LABELLED, SIZE]
     used = {key: batch[key] for key in keys if key in batch}
     for values in zip(*used.values(), strict=True):
         sample = {key: _to_array(value) for key, value in zip(used, values, strict=True)}

@@ -2,7 +2,9 @@
 
 from dataclasses import KW_ONLY
 from pathlib import Path
+from typing import cast
 
+from visionfeed.classification.catalog import ClassificationCatalog
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.recipes.base import ClassificationRecipe
 from visionfeed.classification.recipes.fine_grained import FineGrained
@@ -16,7 +18,7 @@ Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path
 
 @with_arguments
 class ClassificationDataModule(DataModuleWithClasses[ClassificationSet]):
-    """Images with one class each. Batches default to 16, and 32 in evaluation.
+    """Images with one class each, or any number. Batches default to 16, and 32 in evaluation.
 
     Args:
         recipe: FineGrained (the default), DeiT, or your own.
@@ -30,3 +32,8 @@ class ClassificationDataModule(DataModuleWithClasses[ClassificationSet]):
     predict_dataset: Datasets | None = None
 
     task_description = Classification()
+
+    @property
+    def multi_label(self) -> bool:
+        """Whether an image may have several classes, or none. A batch then has `target` in place of `label`."""
+        return cast(ClassificationCatalog, self._catalog).multi_label

@@ -1,6 +1,7 @@
 """What is particular to a classification sample: its label and soft target, and the box that it may be cropped to."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NotRequired, TypedDict
 
@@ -22,12 +23,16 @@ from visionfeed.imaging.geometry import Window
 
 class ClassificationBatch(TypedDict):
     image: Tensor  # float32 [B, 3, H, W]
-    label: NotRequired[Tensor]  # int64 [B]. Absent in prediction.
-    target: NotRequired[Tensor]  # float32 [B, K]: the mixed, smoothed labels, in training with a recipe such as DeiT
+    label: NotRequired[Tensor]  # int64 [B]. Absent in prediction, and in multi-label data.
+    target: NotRequired[Tensor]  # float32 [B, K]: multi-label data's classes, or labels that a recipe mixes or smooths
+    labelled: NotRequired[Tensor]  # bool [B, K], if joined multi-label datasets label different classes
     index: Tensor  # int64 [B], into the loader's dataset
 
 
+@dataclass(eq=False, repr=False)
 class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
+    multi_label: bool = False
+
     _hidden_from_transform = PARTNER_LABEL, PARTNER_WEIGHT, SMOOTHING
 
     def _read_files(self, record: ClassificationRecord, at_least: Size | None) -> Pixels:
@@ -38,17 +43,21 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
         return Pixels({"image": _cropped(image, record.box, record.image)}, size)
 
     def _labels_of(self, record: ClassificationRecord, pixels: Pixels) -> Sample:
-        return {} if record.label is None else {"label": self._numbers.of(record.label, record.image)}
+        if isinstance(record.label, str):
+            return {"label": self._numbers.of(record.label, record.image)}
+        return {"target": self._many_hot(record)} if self.multi_label and record.labelled else {}
 
     def _with_targets(self, sample: Sample, hidden: Sample) -> Sample:
-        if any(key in hidden for key in self._hidden_from_transform):
+        if "label" in sample and any(key in hidden for key in self._hidden_from_transform):
             return sample | {"target": self._target(sample["label"], hidden)}
+        if self.multi_label and SMOOTHING in hidden:
+            return sample | {"target": _smoothed(sample["target"], hidden[SMOOTHING])}
         return sample
 
     def _build(self, sample: Sample, context: Context) -> Sample:
         label = sample.get("label")
         built = super()._build(sample, context)
-        if self.transform and "target" in built and built["label"] != label:
+        if self.transform and "target" in built and built.get("label") != label:
             raise BadArgument(
                 "a transform may not change `label` when the recipe makes a `target`, whose other label it cannot see;"
                 " rename or merge classes with class_map={...}"
@@ -63,8 +72,15 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
         return record.box
 
     def labels(self) -> Array:
-        """Each sample's label, without decoding anything."""
-        return np.array([self._numbers.of(record.label or "", record.image) for record in self.records], np.int32)
+        """Each sample's label, without decoding anything. In multi-label data, its target."""
+        if self.multi_label:
+            return np.array([self._many_hot(record) for record in self.records])
+        return np.array([self._numbers.of(name, it.image) for it in self.records for name in it.names], np.int32)
+
+    def _many_hot(self, record: ClassificationRecord) -> Array:
+        target = np.zeros(len(self.classes), np.float32)
+        target[[self._numbers.of(name, record.image) for name in record.names]] = 1
+        return target
 
     def _target(self, label: int, mixing: Sample) -> Array:
         """Smoothing spreads its share over all classes, and the two labels divide the rest by their weights."""
@@ -86,6 +102,12 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
     @cached_property
     def _numbers(self) -> ClassNumbers:
         return ClassNumbers(self.classes)
+
+
+def _smoothed(target: Array, smoothing: float) -> Array:
+    """As for one label, so that an image of one class has the same target in both kinds of data."""
+    require_probability(SMOOTHING, smoothing)
+    return np.asarray(target * (1 - smoothing) + smoothing / max(len(target), 2), np.float32)
 
 
 def _cropped(image: Array, box: tuple[float, ...], path: str) -> Array:

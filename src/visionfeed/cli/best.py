@@ -28,7 +28,7 @@ class Best:
     """Keep best.ckpt and last.ckpt, and end the run with the best one's scores.
 
     Args:
-        metric: The score of the first validation set that decides, such as top1, voc_map, miou or loss.
+        metric: The score of the first validation set that decides, such as top1, map, voc_map, miou or loss.
         mode: Whether the highest or the lowest score is the best. Default: min for a loss or an error, else max.
     """
 

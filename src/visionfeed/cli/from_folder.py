@@ -46,6 +46,8 @@ def fit(args: Sequence[str]) -> None:
         summary = _summary(dm)
     rank_zero_info(summary)
     data_arguments |= _batches(dm)
+    if getattr(dm, "multi_label", False):
+        preset["best"]["metric"] = "map"
 
     with messages.without_lightnings_advice():
         training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags])

@@ -13,6 +13,7 @@ from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import R, Source
 from visionfeed.core.loading.balance import Order, RepeatFactors
 from visionfeed.core.predictions import Prediction, Predictions
+from visionfeed.core.samples.carried import label_sets
 from visionfeed.core.samples.class_cues import Cue, cues_in
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import Sample
@@ -85,6 +86,7 @@ class Task(ABC, Generic[R, SetT]):
             pixel_range=options.pixel_range,
             maps_back=self.predictions_have_places,
             source_type=type(listing.source) if listing.source else None,
+            label_sets=label_sets(listing.records) if training else None,
         )
         class_ids = listing.source._class_ids(listing.split) if listing.source else catalog.class_ids
         dataset._take_ids(class_ids, catalog.name_in_use)

@@ -55,7 +55,7 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        return {"keypoint_names": self.shapes.keypoint_names, "flip_order": self.shapes.flip_order}
+        return {**super().facts, "keypoint_names": self.shapes.keypoint_names, "flip_order": self.shapes.flip_order}
 
     @cached_property
     def label_names(self) -> list[str]:
@@ -83,7 +83,7 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
         return (DetectionRecord(name, image) for image, name in images_under(self.sources.files(path)))
 
     def without_labels(self, record: DetectionRecord) -> DetectionRecord:
-        return DetectionRecord(record.id, record.image, size=record.size)
+        return DetectionRecord(record.id, record.image, size=record.size, extra=record.extra)
 
     def survey(self, source: Source[DetectionRecord], split: str, labels: bool = True) -> Survey[DetectionRecord]:
         _ = self.shapes  # whose errors are not those of one record

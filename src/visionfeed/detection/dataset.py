@@ -31,6 +31,7 @@ class DetectionBatch(TypedDict):
     difficult: NotRequired[Tensor]  # bool [B, G]: VOC's difficult and COCO's crowd boxes, which only evaluation keeps
     prior_labels: NotRequired[Tensor]  # int64 [B, P], if the recipe matches; 0 is background
     prior_offsets: NotRequired[Tensor]  # float32 [B, P, 4]; 0 where not positive
+    labelled: NotRequired[Tensor]  # bool [B, K], if joined datasets label different classes
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
     original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads

@@ -22,6 +22,8 @@ class DetectionRecord(NamedTuple):
     masks: Sequence[Shape | None] = ()  # as COCO's `segmentation`: a list of flat polygons in pixels, or an RLE
     keypoints: Sequence[Points | None] = ()  # x, y and COCO's visibility for each of the source's `keypoint_names`
     oriented_boxes: Sequence[Points | None] = ()  # x and y of four corners, in order
+    extra: Mapping[str, str | float] | None = None  # a table's further cells, which the DataModule makes numbers of
+    labelled_classes: bytes = b""  # set by the DataModule where datasets label different classes: a bit for each
 
     @property
     def files(self) -> tuple[str, ...]:

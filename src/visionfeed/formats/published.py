@@ -21,6 +21,7 @@ class Published(Reader[Any]):
     """One dataset, whose archives may have been unpacked together, or each into a folder of its own."""
 
     marks: tuple[str, ...]  # names that its folder holds, and no other dataset's
+    multi_label = False
 
     def match(self) -> LayoutMatch:
         return LayoutMatch.NAMED if self.is_download() else LayoutMatch.NONE

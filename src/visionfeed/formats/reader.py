@@ -125,6 +125,11 @@ class Reader(ABC, Generic[OptionsT]):
         """The keypoints that change places in a mirror, if the dataset says."""
         return None
 
+    @cached_property
+    def multi_label(self) -> bool:
+        """Whether some image as a whole has several classes. Then one without any is a negative."""
+        return any(len(distinct(item.classes or ())) > 1 for item in self.every_item())
+
     def every_item(self) -> Iterable[Annotated]:
         """Without the problems, which are reported when their split is listed."""
         return (item for split in self.splits() for item in self.items(split) if isinstance(item, Annotated))

@@ -9,13 +9,16 @@ from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.task import Classification
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
+from visionfeed.core.samples.carried import LABELLED
+from visionfeed.errors import require
 from visionfeed.models.backbones import create_network
 from visionfeed.models.base import ReferenceModel
+from visionfeed.models.losses import multi_label_losses
 from visionfeed.models.metrics import WithLoss
 
 
 class ClassificationModel(ReferenceModel[WithLoss]):
-    """Predicts each image's `probabilities`, one for each class.
+    """Predicts each image's `probabilities`, one for each class. They sum to 1, unless the data is multi-label.
 
     Args:
         num_classes: The DataModule's `num_classes`.
@@ -23,9 +26,10 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         pretrained: Whether to start from timm's weights, which are downloaded.
         backbone_args: More arguments for `timm.create_model`, such as `img_size`.
         frozen: Train only the last layer.
+        multi_label: Whether each class has a probability of its own. The data sets this, and a checkpoint keeps it.
     """
 
-    _headline = ("top1",)
+    _headline = "top1", "map"
     _task = Classification()
 
     def __init__(
@@ -35,14 +39,21 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         pretrained: bool = False,
         backbone_args: dict[str, Any] | None = None,
         frozen: bool = False,
+        multi_label: bool = False,
     ) -> None:
         super().__init__()
+        require(num_classes > 0, "num_classes", num_classes, "1 or more; regression needs a model of your own")
         self.save_hyperparameters()
+        self.multi_label = multi_label
         self.frozen = frozen
         network = create_network(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
         self.network = network.requires_grad_(not frozen)
         for classifier in self._class_layers():
             classifier.requires_grad_(True)
+
+    def setup(self, stage: str) -> None:
+        if getattr(self._datamodule(), "multi_label", False):
+            self._become_multi_label()
 
     def forward(self, image: Tensor) -> Tensor:
         """Logits [B, K]."""
@@ -52,24 +63,33 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         return logits
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Against the soft `target` of a recipe that mixes or smooths, and else against the `label`."""
-        truth = batch["target"] if "target" in batch else batch["label"]
-        return {"class": F.cross_entropy(self(batch["image"]).float(), truth)}
+        return {"class": self._image_losses(self(batch["image"]).float(), batch).mean()}
+
+    def _image_losses(self, logits: Tensor, batch: Batch) -> Tensor:
+        """Against the `target` of multi-label data or of a recipe that mixes, and else against the `label`."""
+        if "label" in batch:
+            return F.cross_entropy(logits, batch.get("target", batch["label"]), reduction="none")
+        self._become_multi_label()  # bare loaders come without a DataModule to ask
+        return multi_label_losses(logits, batch["target"], batch.get(LABELLED))
 
     def _predict(self, batch: Batch) -> list[Prediction]:
-        return _predictions(self._evaluate(batch["image"]))
+        return self._predictions(self._evaluate(batch["image"]))
 
     def _new_metric(self, dataset: ClassificationSet) -> WithLoss:
         return WithLoss(self._task.metric(dataset))
 
     def _score(self, metric: WithLoss, batch: Batch, dataset: ClassificationSet) -> None:
         logits = self._evaluate(batch["image"]).float()
-        metric.update(_predictions(logits), batch, F.cross_entropy(logits, batch["label"], reduction="none"))
+        losses = self._image_losses(logits, batch)
+        metric.update(self._predictions(logits), batch, losses)
 
     def _class_layers(self) -> list[nn.Module]:
         classifiers = self.network.get_classifier()
         return list(classifiers) if isinstance(classifiers, tuple) else [classifiers]  # distilled models have two
 
+    def _predictions(self, logits: Tensor) -> list[Prediction]:
+        probabilities = logits.float().sigmoid() if self.multi_label else logits.float().softmax(dim=1)
+        return [{"probabilities": row} for row in probabilities]
 
-def _predictions(logits: Tensor) -> list[Prediction]:
-    return [{"probabilities": row} for row in logits.float().softmax(dim=1)]
+    def _become_multi_label(self) -> None:
+        self.multi_label = self.hparams["multi_label"] = True

@@ -10,13 +10,14 @@ from torchvision.ops import batched_nms
 
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
+from visionfeed.core.samples.carried import LABELLED
 from visionfeed.detection import DETR, Priors, decode_boxes
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.task import Detection
 from visionfeed.errors import BadArgument, require
 from visionfeed.models.base import ReferenceModel, without_padding, without_shared_padding
 from visionfeed.models.layers import Features, average_pool
-from visionfeed.models.losses import multibox_losses
+from visionfeed.models.losses import multibox_losses, with_open_background
 
 _FEATURE_NORM = 10  # SSD's L2 norm, on every map: a pretrained ResNet's are too large for the published learning rate
 _CANDIDATES_PER_BOX = 20  # for NMS; an untrained network passes the score threshold at nearly every prior and class
@@ -105,6 +106,8 @@ class DetectionModel(ReferenceModel[Metric]):
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         _require_matching("prior_labels" in batch)
         logits, offsets = self(without_shared_padding(batch, "image"))
+        if LABELLED in batch:
+            logits = with_open_background(logits.mT, batch[LABELLED], batch["prior_labels"] == 0).mT
         return multibox_losses(logits, offsets, batch["prior_labels"], batch["prior_offsets"])
 
     def _predict(self, batch: Batch) -> list[Prediction]:

@@ -8,6 +8,25 @@ from torchvision.ops import sigmoid_focal_loss
 from visionfeed.imaging.arrays import IGNORE
 
 
+def multi_label_losses(logits: Tensor, target: Tensor, labelled: Tensor | None) -> Tensor:
+    """Each image's binary cross-entropy [B], summed over its labelled classes so that many classes do not dilute it."""
+    errors = F.binary_cross_entropy_with_logits(logits.float(), target.float(), reduction="none")
+    return (errors if labelled is None else errors * labelled).sum(dim=1)
+
+
+def with_open_background(logits: Tensor, labelled: Tensor, is_background: Tensor, background: int = 0) -> Tensor:
+    """Logits [B, K, ...] for a softmax loss, where the background may show any class that is not labelled.
+
+    In such places the background takes the probability of those classes, so that neither is favoured.
+    """
+    logits = logits.float()
+    unlabelled = ~labelled.view(*labelled.shape, *[1] * (logits.ndim - 2)) & is_background[:, None]
+    own = (torch.arange(logits.shape[1], device=logits.device) == background).view(-1, *[1] * (logits.ndim - 2))
+    lowest = torch.finfo(logits.dtype).min
+    pooled = logits.masked_fill(~(unlabelled | own), lowest).logsumexp(dim=1, keepdim=True)
+    return torch.where(own, pooled, logits.masked_fill(unlabelled, lowest))
+
+
 def mask_loss(logits: Tensor, mask: Tensor, class_weights: Tensor) -> Tensor:
     """Weighted cross-entropy over the labelled pixels. With none it is 0, where torch's own mean is NaN."""
     class_weights = class_weights.float()

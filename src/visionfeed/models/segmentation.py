@@ -9,12 +9,14 @@ from torchmetrics import Metric
 
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
+from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.errors import require
+from visionfeed.imaging.arrays import IGNORE
 from visionfeed.models.base import ReferenceModel
 from visionfeed.models.layers import Features, conv_block, resize
-from visionfeed.models.losses import edge_loss, mask_loss
+from visionfeed.models.losses import edge_loss, mask_loss, with_open_background
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.metric import OverlapInBatch, as_own_original
 from visionfeed.segmentation.task import Segmentation
@@ -84,10 +86,23 @@ class SegmentationModel(ReferenceModel[Metric]):
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         logits, edges = self(batch["image"])
+        if LABELLED in batch:
+            logits, batch = self._allowing_for_unlabelled(logits, batch)
         loss = mask_loss(logits, batch["mask"], self.class_weights)
         if "edge" not in batch:
             return {"mask": loss + 0 * edges.mean()}  # DDP wants a gradient for every parameter
         return {"mask": loss, "edge": self.edge_weight * edge_loss(edges, batch["edge"])}
+
+    def _allowing_for_unlabelled(self, logits: Tensor, batch: Batch) -> tuple[Tensor, Batch]:
+        """An image's background may show the classes that its dataset does not label, and their edges."""
+        dataset = getattr(self._trainer and self._trainer.train_dataloader, "dataset", None)
+        background = getattr(dataset, "background", 0)
+        if background is None:
+            return logits, batch
+        is_open = (batch["mask"] == background) & ~batch[LABELLED].all(dim=1)[:, None, None]
+        if "edge" in batch:
+            batch = batch | {"edge": batch["edge"].masked_fill(is_open & (batch["edge"] == 0), IGNORE)}
+        return with_open_background(logits, batch[LABELLED], is_open, background), batch
 
     def _predict(self, batch: Batch) -> list[Prediction]:
         """One image at a time, because a batch's padding would change the result."""

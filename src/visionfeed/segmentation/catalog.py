@@ -11,6 +11,7 @@ from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.splits.earlier import stratified
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, Problem
+from visionfeed.formats.annotated import is_background
 from visionfeed.formats.files.pictures import images_under
 from visionfeed.imaging.arrays import IGNORE
 from visionfeed.segmentation.masks import MAX_CLASSES
@@ -36,11 +37,20 @@ class SegmentationCatalog(ClassCatalog[SegmentationRecord]):
     def earlier_hold_out(self, records: Sequence[SegmentationRecord]) -> set[int]:
         return stratified([()] * len(records), self.options.val_fraction, self.options.split_seed)
 
+    @property
+    def background(self) -> int | None:
+        """The label that a dataset gives to what it does not label: the class of that name, or a 0 that all have."""
+        if not self.partly_labelled:
+            return None
+        named = [label for label, name in enumerate(self.classes) if is_background(name)]
+        have_zero = all(self.labelled_by(source)[0] for source in self.training_sources())
+        return named[0] if named else 0 if have_zero else None
+
     def bare_images(self, path: Path) -> Iterable[SegmentationRecord]:
         return (SegmentationRecord(name, image) for image, name in images_under(self.sources.files(path)))
 
     def without_labels(self, record: SegmentationRecord) -> SegmentationRecord:
-        return SegmentationRecord(record.id, record.image)
+        return SegmentationRecord(record.id, record.image, extra=record.extra)
 
     def vet(self, record: SegmentationRecord, source: Source[SegmentationRecord]) -> Iterator[SegmentationRecord]:
         if self.changes_classes and record.labelled:

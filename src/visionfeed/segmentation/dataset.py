@@ -27,6 +27,7 @@ class SegmentationBatch(TypedDict):
     image: Tensor  # float32 [B, 3, H, W]
     mask: NotRequired[Tensor]  # int64 [B, H, W]; 255 is ignored. Absent in prediction.
     edge: NotRequired[Tensor]  # int64 [B, H, W] in {0, 1, 255}, if the recipe has edges
+    labelled: NotRequired[Tensor]  # bool [B, K], if joined datasets label different classes
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
     original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads
@@ -36,6 +37,7 @@ class SegmentationBatch(TypedDict):
 @dataclass(eq=False, repr=False)
 class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     submission_values: Sequence[int] | None = None  # each label as the dataset's own files write it
+    background: int | None = 0  # the label under which the classes that a dataset does not label may hide
 
     _labels_have_sizes = True
     _hidden_from_transform = ("edge",)  # resampling would change their width, so they are found again

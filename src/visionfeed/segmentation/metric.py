@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from visionfeed.core.metrics import HostMetric, require_truth
 from visionfeed.core.predictions import Predictions
+from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.imaging.arrays import IGNORE
@@ -33,6 +35,8 @@ class Overlap(HostMetric):
         for position, prediction in enumerate(checked(predictions, batch, self.num_classes)):
             mask = prediction["mask"]
             truth = self._truth(batch, position).to(mask.device)
+            if LABELLED in batch:
+                mask = self._as_labelled(mask, truth, batch[LABELLED][position].to(mask.device))
             for predicted_rows, true_rows in zip(mask.split(_ROWS_AT_ONCE), truth.split(_ROWS_AT_ONCE), strict=True):
                 self._count(predicted_rows.long(), true_rows.long())
 
@@ -47,6 +51,12 @@ class Overlap(HostMetric):
             if not iou.isnan():
                 results[f"iou/{name}"] = float(iou)
         return results
+
+    def _as_labelled(self, mask: Tensor, truth: Tensor, labelled: Tensor) -> Tensor:
+        """A class that the image's dataset does not label is right on its background, and elsewhere only a miss."""
+        is_unlabelled = F.pad(~labelled, (0, IGNORE + 1 - len(labelled)))[mask.long()]
+        is_background = truth == (-1 if self.dataset.background is None else self.dataset.background)
+        return torch.where(is_unlabelled, torch.where(is_background, truth, IGNORE), mask)
 
     def _count(self, predicted: Tensor, truth: Tensor) -> None:
         cells = truth * (self.num_classes + 1) + predicted.clamp(max=self.num_classes)

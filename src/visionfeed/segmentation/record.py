@@ -24,6 +24,8 @@ class SegmentationRecord(NamedTuple):
     values: Mapping[int, int] | Mapping[Color, int] | None = None  # from the file's values or colours to labels
     group: str | None = None  # what the image must stay with in a split, such as its video
     new_labels: bytes = b""  # set by the DataModule where it changes the classes: what becomes of each label
+    extra: Mapping[str, str | float] | None = None  # a table's further cells, which the DataModule makes numbers of
+    labelled_classes: bytes = b""  # set by the DataModule where datasets label different classes: a bit for each
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from torch import Tensor
 from torchmetrics import Metric
 
+from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
-from visionfeed.core.task import Row, Task
+from visionfeed.core.task import Row, SampleOptions, Task
 from visionfeed.formats.writing import save_png
 from visionfeed.imaging.arrays import IGNORE, Array
 from visionfeed.segmentation import drawing, overlay
@@ -37,6 +38,18 @@ class Segmentation(Task[SegmentationRecord, SegmentationSet]):
     recipes = DFN, DeepLab, MMSeg
     batch_size = 16
     eval_batch_size = 1
+
+    def new_set(
+        self,
+        listing: Listing[SegmentationRecord],
+        catalog: Catalog[SegmentationRecord],
+        classes: Sequence[str],
+        options: SampleOptions,
+        training: bool,
+    ) -> SegmentationSet:
+        dataset = super().new_set(listing, catalog, classes, options, training)
+        dataset.background = cast(SegmentationCatalog, catalog).background
+        return dataset
 
     def draw(self, samples: list[Sample], classes: Sequence[str], recipe: SegmentationRecipe) -> "Figure":
         return drawing.draw(samples, classes, recipe)

@@ -111,8 +111,8 @@ class Statistics:
         for heading in (self._labels.unit, "share", "weight"):
             table.add_column(heading, justify="right")
         rows = list(zip(self.classes, self.class_counts, self.class_weights, strict=True))
-        for name, count, weight in rows[self._labels.first :]:
-            share = count / self._labels.counts.total()
+        for label, (name, count, weight) in enumerate(rows[self._labels.first :], self._labels.first):
+            share = self._labels.share(label)
             table.add_row(Text(printable(name)), f"{count:,}", f"{share:.2%}", f"{weight:.3f}")
         return Group(table, Text(), facts)
 

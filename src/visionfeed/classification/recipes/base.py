@@ -14,7 +14,7 @@ SMOOTHING = "smoothing"
 
 
 class ClassificationRecipe(Recipe):
-    """Base of the classification recipes. A sample has `image` and `label`.
+    """Base of the classification recipes. A sample has `image`, and `label` or else a multi-label `target`.
 
     A training step may add the numbers `partner_label` and `partner_weight` (the partner's share of the image), or
     `smoothing`, or all three. The batch then has `target` in their place: the mixed, smoothed label.

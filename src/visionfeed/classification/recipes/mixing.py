@@ -36,7 +36,7 @@ def draw_cutmix(alpha: float, size: Size, rng: np.random.Generator) -> Mix:
 
 def mixed(own: Sample, partner: Sample, mix: Mix, fields: Fields) -> Sample:
     """Mixup blends the images and leaves the sample its own maps. CutMix pastes both."""
-    sample: Sample = own | {PARTNER_LABEL: partner["label"], PARTNER_WEIGHT: mix.partner_weight}
+    sample = own | _mixed_labels(own, partner, mix.partner_weight, fields)
     if mix.box is None:
         for key in fields.keys_of(own, Kind.IMAGE):
             sample[key] = cv2.addWeighted(own[key], 1 - mix.partner_weight, partner[key], mix.partner_weight, 0)
@@ -45,3 +45,14 @@ def mixed(own: Sample, partner: Sample, mix: Mix, fields: Fields) -> Sample:
             sample[key] = contiguous(own[key]).copy()  # another sample is mixed with the same array
             sample[key][mix.box.slices] = partner[key][mix.box.slices]
     return sample
+
+
+def _mixed_labels(own: Sample, partner: Sample, weight: float, fields: Fields) -> Sample:
+    """A target and a table's numbers are blended. A table's categories are those of the larger share."""
+    labels: Sample = {PARTNER_LABEL: partner["label"], PARTNER_WEIGHT: weight} if "label" in own else {}
+    for key, value in own.items():
+        if key == "target" or (key not in fields and isinstance(value, np.float32)):
+            labels[key] = np.float32((1 - weight) * value + weight * partner[key]) if weight else value
+        elif key not in fields and isinstance(value, np.int64) and weight > 0.5:
+            labels[key] = partner[key]
+    return labels

@@ -23,6 +23,7 @@ _MASK_ENDING = re.compile(r"[_-]mask(_\d+)?\.\w+$", re.IGNORECASE)
 
 class FolderPerClass(Reader[Options]):
     holds = Labels.CLASSES
+    multi_label = False
 
     def match(self) -> LayoutMatch:
         return LayoutMatch.FALLBACK if any(map(self._classes_in, self._splits.values())) else LayoutMatch.NONE

@@ -30,6 +30,7 @@ class ClassAndNumber(Reader["ClassInName"]):
     """In one folder, or in one for each split. An image whose name does not fit has no label."""
 
     holds = Labels.CLASSES
+    multi_label = False
 
     def match(self) -> LayoutMatch:
         """Only if the names can hardly mean anything else."""

@@ -7,7 +7,7 @@ from visionfeed.classification.projection import ClassificationFormat
 from visionfeed.classification.record import ClassificationRecord
 from visionfeed.classification.sources.class_folders import ClassFolders
 from visionfeed.core.listing.table_source import TableSource
-from visionfeed.errors import DatasetError
+from visionfeed.errors import DatasetError, require
 from visionfeed.formats import stages
 from visionfeed.formats.files import Files
 from visionfeed.formats.reader import LayoutMatch
@@ -21,7 +21,13 @@ class ImageList(TableSource[ClassificationRecord], ClassificationFormat, reader=
     """A list, table or DataFrame with an image and its label (a number or a name) on each row, such as `train.txt`.
 
     `columns` takes `image`, `label`, `split` and `group`. For one-hot columns, `label` is a list of them.
+    `labels` in its place makes the data multi-label: it names a column of tags, or a list of many-hot columns.
     """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_both = {"label", "labels"} <= set(self.columns or ())
+        require(not has_both, "columns", self.columns, "given either label or labels")
 
     @classmethod
     def _match(cls, files: Files) -> LayoutMatch:

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.class_catalog import ClassCatalog
 from visionfeed.core.task import SetT
 from visionfeed.errors import require
 
@@ -29,6 +30,12 @@ class DataModuleWithClasses(DataModule[SetT]):
     join_classes: bool = False
     shots: int | None = None
     balanced: bool = False
+
+    @property
+    def categories(self) -> dict[str, list[str]]:
+        """For each of a table's `extra` columns that holds text: its values, by their indices in a batch."""
+        columns = cast("ClassCatalog[Any]", self._catalog).extra_columns
+        return {name: values for name, values in columns.items() if values is not None}
 
     def _checked(self, name: str, value: Any) -> Any:
         if name == "class_map" and value is not None:

@@ -8,6 +8,7 @@ from lightning.pytorch import Trainer
 
 from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.description import describe
+from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
 from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.listing.splits.stored import StoredSplit
@@ -21,6 +22,7 @@ def state_of(dm: Sets[Any]) -> dict[str, Any]:
     state = {
         "version": STATE_VERSION,
         "classes": list(dm.classes),
+        "facts": plain(dm._catalog.facts),
         "recipe": dm.recipe.settings(),
         "selection": selection_of(dm),
         "pixel_range": dm.pixel_range,
@@ -39,6 +41,7 @@ def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
     if not may_use_other_data:
         require_same_selection(state, selection_of(dm))
     _require_same_classes(state["classes"], dm.classes)
+    _require_same_meaning(state.get("facts", {}), plain(dm._catalog.facts))
     _warn_if_recipe_differs(state["recipe"], dm.recipe.settings())
     _restore_pixel_range(dm, state)
     if "stream" in state:
@@ -66,6 +69,17 @@ def _require_same_classes(stored: list[str], classes: list[str]) -> None:
         cause = f"was trained on the classes {examples(stored)}; these are {examples(classes)}"
         remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
         raise DatasetError("checkpoint", cause, remedy, "checkpoint")
+
+
+def _require_same_meaning(stored: Mapping[str, Any], facts: Mapping[str, Any]) -> None:
+    """Of a model's outputs, and of the indices of categories."""
+    trained, columns = stored.get("extra_columns", {}), facts.get("extra_columns", {})
+    changed = [f"the values of {name!r}" for name in columns if trained.get(name, columns[name]) != columns[name]]
+    if stored.get("multi_label", False) != facts.get("multi_label", False):
+        changed.append("whether an image may have several classes")
+    if changed:
+        remedy = "Give the dataset that it was trained on, and other data as test_dataset or predict_dataset"
+        raise DatasetError("checkpoint", f"was trained on data that differs in {changed[0]}", remedy, "checkpoint")
 
 
 def _warn_if_recipe_differs(stored: Mapping[str, object], settings: Mapping[str, object]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from visionfeed.core.listing.source import ClassIds, Source, absolute
+from visionfeed.core.listing.source import ClassIds, ExtraColumns, Source, absolute
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,3 +32,10 @@ class CheckpointClasses(Source[Any]):
 
     def _class_ids(self, split: str | None) -> ClassIds:
         return self.class_ids
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.facts.get("multi_label"))
+
+    def _extra_columns(self) -> ExtraColumns:
+        return dict(self.facts.get("extra_columns", {}))

@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import zip_longest
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
 
 from visionfeed.core.listing.catalog import Catalog
+from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.class_table import ClassTable
+from visionfeed.core.listing.extra_columns import Encoder, joined_columns
 from visionfeed.core.listing.rules import Options
 from visionfeed.core.listing.source import R, Source
 from visionfeed.core.listing.splits import cutting
+from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, StrPath, examples, warn
 from visionfeed.formats.classes import ClassNumbers, fold, union
 
@@ -66,6 +71,40 @@ class ClassCatalog(Catalog[R]):
     @property
     def changes_classes(self) -> bool:
         return bool(self.options.class_map or self.options.keep_classes or self.options.join_classes)
+
+    @cached_property
+    def partly_labelled(self) -> bool:
+        """Whether some training dataset lacks classes that another has."""
+        first, *others = sources = self.training_sources()
+        if isinstance(first, CheckpointClasses):
+            return bool(first.facts.get("partly_labelled"))
+        return bool(others) and not all(all(self.labelled_by(source)) for source in sources)
+
+    def labelled_by(self, source: Source[R]) -> list[bool]:
+        """For each label, whether the source has its class. All have detection's background."""
+        own = set(map(self._labels.get, self._classes_of(source)))
+        background = [True] * (len(self.label_names) - len(self.classes))
+        return background + [label in own for label in range(len(self.classes))]
+
+    @cached_property
+    def extra_columns(self) -> dict[str, list[str] | None]:
+        return joined_columns(self.training_sources())
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        return {"partly_labelled": self.partly_labelled, "extra_columns": self.extra_columns}
+
+    def survey(self, source: Source[R], split: str, labels: bool = True) -> Survey[R]:
+        found = super().survey(source, split, labels)
+        records: list[Any] = found.records
+        if labels and self.partly_labelled:
+            bits = np.packbits(self.labelled_by(source)).tobytes()
+            records[:] = [record._replace(labelled_classes=bits) for record in records]
+        if own_columns := source._extra_columns():
+            encode = Encoder({**own_columns, **self.extra_columns})
+            records[:] = [record._replace(extra=encode(record.extra or {}, record.image)) for record in records]
+            found.problems.extend(encode.warnings.values())
+        return found
 
     def new_name(self, name: str, path: StrPath) -> str | None:
         """None for a class that is dropped. `path` is blamed for one that no source lists."""

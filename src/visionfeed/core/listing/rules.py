@@ -70,7 +70,6 @@ class RecordRules(ABC, Generic[R]):
 
     known_sources: ClassVar[Sequence[type[Source[Any]]]]
     source_type: ClassVar[type]
-    images_have_one_class: ClassVar[bool] = False
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -109,6 +108,10 @@ class RecordRules(ABC, Generic[R]):
     def label_names(self) -> list[str]:
         """The name of each label in a batch."""
         return list(self.training_sources()[0].class_names())
+
+    @property
+    def images_have_one_class(self) -> bool:
+        return False
 
     def classes_in(self, records: Sequence[R]) -> list[frozenset[str]]:
         """The classes that each record shows, by which splits are stratified."""

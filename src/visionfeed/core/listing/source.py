@@ -34,6 +34,7 @@ class Record(Protocol):
 R = TypeVar("R", bound=Record)
 
 ClassIds = Sequence[tuple[str, int | str]]  # each class's name, with the id that the dataset's own files give it
+ExtraColumns = Mapping[str, Sequence[str] | None]  # by batch key: the values of a column of text, or None for numbers
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,10 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def _class_ids(self, split: str | None) -> ClassIds:
         """For writing predictions. Without any, they are written with their labels."""
         return ()
+
+    def _extra_columns(self) -> ExtraColumns:
+        """Those whose cells its records have as `extra`."""
+        return {}
 
     def _official_count(self, split: str) -> int | None:
         """None where the data is the user's own, though it may be in a published dataset's folders."""

@@ -1,16 +1,24 @@
 """A source whose splits are tables. Unlike any other, it may be given DataFrames for them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, cast
 
 from visionfeed.core.listing.format_source import FormatSource
-from visionfeed.core.listing.source import R
-from visionfeed.errors import require
+from visionfeed.core.listing.source import ExtraColumns, R
+from visionfeed.errors import BadArgument, Problem, require
 from visionfeed.formats import stages
+from visionfeed.formats.annotated import Annotated, Item
 from visionfeed.formats.readers.tables.base import TableOptions, Tables
+from visionfeed.formats.tables.extra import by_key
 from visionfeed.formats.tables.reader import DataFrame, TableText
+
+_BATCH_KEYS = frozenset({
+    "image", "left", "right", "index", "size", "original_size", "original_box", "labelled", "label", "target",
+    "partner_label", "partner_weight", "smoothing", "mask", "edge", "boxes", "labels", "difficult", "prior_labels",
+    "prior_offsets", "masks", "keypoints", "oriented_boxes",
+})  # fmt: skip
 
 
 class TableSource(TableOptions, FormatSource[R]):
@@ -23,6 +31,7 @@ class TableSource(TableOptions, FormatSource[R]):
         roles = "image", *self._reader_type.roles, "split", "group"
         is_known = self.columns is None or (isinstance(self.columns, dict) and set(self.columns) <= set(roles))
         require(is_known, "columns", self.columns, f"a dict whose keys are among {', '.join(roles)}")
+        self._check_extra()
         for stage in stages.STAGE_NAMES:
             given = getattr(self, stage)
             kept = [_kept(item) for item in given] if isinstance(given, list | tuple) else _kept(given)
@@ -30,6 +39,29 @@ class TableSource(TableOptions, FormatSource[R]):
 
     def splits(self, stage: str) -> list[str]:
         return list(self._reader.splits_of(stage))
+
+    def _check_extra(self) -> None:
+        is_list = isinstance(self.extra, list | tuple | dict | None) and all(
+            isinstance(it, str) for it in self.extra or ()
+        )
+        require(is_list, "extra", self.extra, "a list of names, or a dict from each key in the batch to its column")
+        extra = by_key(self.extra)
+        require(set(self.categorical or ()) <= set(extra), "categorical", self.categorical, "a list of names in extra")
+        if clashes := sorted(_BATCH_KEYS.intersection(extra)):
+            renamed = {f"{key}_value" if key in clashes else key: column for key, column in extra.items()}
+            raise BadArgument(f"a batch has a key {clashes[0]!r} of its own; choose another, as in extra={renamed}")
+
+    def _extra_columns(self) -> ExtraColumns:
+        return {key: column.categories for key, column in self._reader.extra_columns.items()} if self.extra else {}
+
+    def _projected(self, items: Iterable[Item]) -> Iterator[R | Problem]:
+        if not self.extra:
+            yield from super()._projected(items)
+            return
+        for item in items:
+            extra = item.extra if isinstance(item, Annotated) else None
+            for found in super()._projected([item]):
+                yield found if isinstance(found, Problem) else cast(Any, found)._replace(extra=extra)
 
     @cached_property
     def _reader(self) -> Tables:

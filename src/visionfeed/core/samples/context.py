@@ -6,9 +6,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.step import Purpose, Step
 from visionfeed.errors import DatasetError
+from visionfeed.imaging.arrays import Array
 
 T = TypeVar("T")
 Augment = Callable[[Sample, "Context"], Sample]
@@ -24,15 +26,22 @@ class BatchWork:
         load: Gives the sample at an index as a recipe gets it.
         count: The number of samples in the dataset.
         skipped: Where to note unusable samples, which are then replaced. With None, they raise.
+        label_sets: For each sample, a number that those share whose datasets label the same classes.
     """
 
     def __init__(
-        self, step: Step, load: Callable[[int], Sample], count: int, skipped: list[DatasetError] | None
+        self,
+        step: Step,
+        load: Callable[[int], Sample],
+        count: int,
+        skipped: list[DatasetError] | None,
+        label_sets: Array | None = None,
     ) -> None:
         self.step = step
         self.load = load
         self.count = count
         self.skipped = skipped
+        self.label_sets = label_sets
         self.loaded: dict[int, Sample] = {}  # by index, so that a partner is not decoded again in its own turn
         self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, for the same reason
 
@@ -45,6 +54,12 @@ class BatchWork:
         """Let go of a sample's decoded pixels once it is made."""
         del self.loaded[index]
 
+    def draw_like(self, index: int, rng: np.random.Generator) -> int:
+        """A random sample that labels the same classes as this one, so that one `labelled` is true of both."""
+        if self.label_sets is None:
+            return int(rng.integers(self.count))
+        return int(rng.choice(np.flatnonzero(self.label_sets == self.label_sets[index])))
+
     def make_or_replace(self, make: Callable[[int], T], index: int, rng: np.random.Generator) -> T:
         """`make(index)` or, if that sample is unusable and may be skipped, `make` of another one drawn from `rng`."""
         if self.skipped is not None:
@@ -53,7 +68,7 @@ class BatchWork:
                     return make(index)
                 except DatasetError as error:
                     self.skipped.append(error)
-                    index = int(rng.integers(self.count))
+                    index = self.draw_like(index, rng)
         return make(index)
 
 
@@ -82,8 +97,8 @@ class Context:
         return step.generator(Purpose.STEP, step.number)
 
     def other_sample(self) -> Sample:
-        """A training sample drawn at random by `rng`, after the recipe's fixed step."""
-        index = int(self.rng.integers(self._work.count))
+        """A training sample drawn at random by `rng`, after the recipe's fixed step. It has the same `labelled`."""
+        index = self._work.draw_like(self._work.step.indices[self._position], self.rng)
         return self._work.make_or_replace(self._work.load, index, self.rng)
 
     def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
@@ -91,8 +106,11 @@ class Context:
 
         If `augment` is a method of the recipe, it runs only once on each sample of a batch.
         """
-        partner = self._work.step.partner_of(self._position)
-        return self._augmented(self._position, augment), self._augmented(partner, augment)
+        own = self._augmented(self._position, augment)
+        partner = self._augmented(self._work.step.partner_of(self._position), augment)
+        if LABELLED in own:  # of their mix, only the classes that both label are known
+            own[LABELLED] = partner[LABELLED] = own[LABELLED] & partner[LABELLED]
+        return own, partner
 
     def _augmented(self, position: int, augment: Augment) -> Sample:
         work = self._work

@@ -17,6 +17,7 @@ from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import ClassIds, R
 from visionfeed.core.samples import transform as transforms
 from visionfeed.core.samples.cache import Cache, Pixels
+from visionfeed.core.samples.carried import carried_fields
 from visionfeed.core.samples.context import BatchWork, Context
 from visionfeed.core.samples.exif import labels_ignore_exif
 from visionfeed.core.samples.fields import INDEX, MAP_KINDS, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
@@ -25,7 +26,7 @@ from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.errors import BadArgument, DatasetError, warn
-from visionfeed.imaging.arrays import Size, channels_first
+from visionfeed.imaging.arrays import Array, Size, channels_first
 from visionfeed.imaging.deep import PixelRange
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
@@ -51,6 +52,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     source_type: type | None = None  # of its one source, which says by what protocol it is scored
     training_records: Index[R] | None = None  # of the same source, which show how it was labelled
     unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
+    label_sets: Array | None = None  # in training: which samples' datasets label the same classes
 
     _repeats_checked: int = field(default=0, init=False)
 
@@ -97,7 +99,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         return self._samples_at(indices.step, indices.positions, skipped)
 
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
-        work = BatchWork(step, self._load, len(self), skipped if self.skip_errors else None)
+        work = BatchWork(step, self._load, len(self), skipped if self.skip_errors else None, self.label_sets)
         with self.cache.gathering_writes() if self.cache else nullcontext():
             for position, rng in zip(positions, step.sample_generators(positions), strict=True):
                 index = step.indices[position]
@@ -110,6 +112,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         loaded = work.load_once(index)  # calls `_load`, unless this sample has already served as a partner
         sample = self._build(loaded, context)
         work.forget(index)
+        if self._carries_fields:  # a user's recipe may have dropped them
+            sample = carried_fields(self.records[index], len(self.classes)) | sample
         sample[INDEX] = index
         return sample
 
@@ -117,7 +121,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """The sample as the recipe's training or evaluation step gets it."""
         record = self.records[index]
         pixels = self._pixels(index, record)
-        return {**pixels.arrays, **self._labels_of(record, pixels), ORIGINAL_SIZE: pixels.original_size}
+        carried = carried_fields(record, len(self.classes))
+        return {**pixels.arrays, **self._labels_of(record, pixels), **carried, ORIGINAL_SIZE: pixels.original_size}
 
     def _pixels(self, index: int, record: R) -> Pixels:
         """From the cache, or else decoded and added to it."""
@@ -216,6 +221,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         return labels_ignore_exif(datasets, self._size_of_labels)
 
     @cached_property
+    def _carries_fields(self) -> bool:
+        return bool(carried_fields(self.records[0], len(self.classes)))
+
+    @cached_property
     def _fields(self) -> Fields:
         return fields_of(self.recipe)
 
@@ -245,7 +254,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def read(self, index: int) -> dict[str, Tensor]:
         """The sample at its original size and without augmentation, for exact scoring. Images are uint8 [3, H, W]."""
-        return transforms.to_tensors(self._original(self.records[int(index)]))
+        record = self.records[int(index)]
+        return transforms.to_tensors(self._original(record) | carried_fields(record, len(self.classes)))
 
 
 AnySet = ImageSet[Any, Any]

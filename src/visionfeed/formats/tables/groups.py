@@ -45,7 +45,7 @@ def image_groups(table: ImageTable, label_columns: Collection[int | None] = ()) 
 
 
 def _group_columns(table: ImageTable) -> list[int]:
-    headings = {column: heading(table.header[column]) for column in table.spare() if table.header}
+    headings = {column: heading(table.header[column]) for column in table.spare(with_extra=True) if table.header}
     return [
         column
         for word in (*_GROUP_WORDS, *_NEED_SUFFIX)

@@ -30,17 +30,23 @@ class ImageTable:
         columns: The user's names.
         optional: The roles whose named column this table may lack, as a test table lacks its labels.
         may_split_by_folder: Whether paths such as `val/1.jpg` give the splits, if no column does.
+        extra: The columns that come along with the images, by their keys in a batch. They hold no labels.
     """
 
     def __init__(
-        self, table: Table, columns: Columns, optional: Collection[str] = (), may_split_by_folder: bool = False
+        self,
+        table: Table,
+        columns: Columns,
+        optional: Collection[str] = (),
+        may_split_by_folder: bool = False,
+        extra: Mapping[str, str | int] = {},
     ) -> None:
         self.table, self.path = table, table.path
         self._columns, self._optional = columns, optional
         self._given_names = [name for names in columns.values() for name in _each(names)]
         self._may_split_by_folder = may_split_by_folder
-        find_header(table, [name for name in self._given_names if isinstance(name, str)])
-        names_third_column = any(isinstance(name, int) and name > 1 for name in self._given_names)
+        find_header(table, [name for name in (*self._given_names, *extra.values()) if isinstance(name, str)])
+        names_third_column = any(isinstance(name, int) and name > 1 for name in (*self._given_names, *extra.values()))
         if table.delimiter is None and (names_third_column or is_aligned(table.sample())):
             table.divide_at_spaces()
         rows = table.sample()
@@ -57,6 +63,7 @@ class ImageTable:
             self.sample = [path_and_rest(row) for row in self.sample]
             self.width = len(self.header) or 2
         self.image = self._image_column()
+        self.extra = {key: column for key, name in extra.items() if (column := self._position(name)) is not None}
 
     def __iter__(self) -> Iterator[Row]:
         for place, row in enumerate(self.table):
@@ -85,14 +92,17 @@ class ImageTable:
             raise self.error(f"has no column {names[positions.index(None)]!r}", f"Correct columns={{{role!r}: ...}}")
         return [] if None in positions else [position for position in positions if position is not None]
 
+    def has_list_for(self, role: str) -> bool:
+        return not isinstance(self._columns.get(role, ""), str | int)
+
     def usual(self, names: Iterable[str]) -> int | None:
         """The first column with one of these headings, other than the image's."""
         found = (self.table.column([name]) for name in names)
         return next((column for column in found if column not in (None, self.image)), None)
 
-    def spare(self) -> list[int]:
+    def spare(self, with_extra: bool = False) -> list[int]:
         """The columns that hold neither the image, its split, its group, nor a tool's bookkeeping."""
-        taken = [self.image, self._split_column, self.group]
+        taken = [self.image, self._split_column, self.group, *(() if with_extra else self.extra.values())]
         if self.usual(["leadtime"]) is not None:
             taken += [self.usual([name]) for name in _LABEL_STUDIO_COLUMNS]
         return [column for column in range(self.width) if column not in taken and not self._is_index(column)]

@@ -54,7 +54,7 @@ def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
     digest.update(np.ascontiguousarray(image.transpose(1, 2, 0)).data)
     labels = ClassCounts.of(sample)
     problems += task.doubts(record, sample)
-    labels_whole_image = labels.unit == "images" and bool(labels.counts)
+    labels_whole_image = labels.unit == "images" and bool(labels.counts) and not labels.labelled
     return Examined(problems, digest.digest(), list(labels.counts), labels_whole_image, labels.ignored_share)
 
 

@@ -134,7 +134,6 @@ def test_a_remedy_works(tmp_path, files, message, remedy, expected):
         ("id,breed\na,cat\n", {"columns": {"group": "who"}}, "no column 'who'"),
         ("id,breed\na,cat\n", {"images": "y"}, "no folder 'y'; it holds train.csv, x/"),
         ("id,breed\np,cat\n", {}, "none of its images is found .*images="),
-        ("id,cat,dog\na,1,1\nb,0,1\n", {}, "line 2 .* an image has one class"),
         ("id,label,age\na,cat, big,3\nb,dog,4\nc,dog,4\n", {}, "line 2"),
         ("id,label,fold\na,cat,0\nb,dog,1\n", {"columns": {"split": "fold"}}, "splits are called '0', '1'.*val='1'"),
         ("x/a.jpg hen, Gallus\nx/b.jpg ox\n", {"classes": ["hen, Gallus", "ox"]}, "line 1"),
@@ -148,7 +147,7 @@ def test_what_is_wrong_is_named(tmp_path, text, options, message):
 
 
 def test_a_misspelt_role_is_refused(tmp_path):
-    with pytest.raises(ValueError, match="image, label, split, group"):
+    with pytest.raises(ValueError, match="image, label, labels, split, group"):
         ImageList(tmp_path, columns={"lable": "breed"})
 
 
@@ -195,8 +194,3 @@ def test_columns_that_spaces_align_are_not_joined(tmp_path, text):
 def test_the_suffix_of_a_class_file_may_be_in_capitals(tmp_path):
     write(tmp_path, AB | {"train.TXT": "x/a.jpg 0\nx/b.jpg 1\n", "classes.TXT": "cat\ndog\n"})
     assert labels(classify(tmp_path).train_set) == CAT_DOG
-
-
-def test_further_columns_come_along(tmp_path):
-    write(tmp_path, AB | {"train.csv": "image,age,label\na,3,cat\nb,,dog\n"})
-    assert [item.extra for item in ImageList(tmp_path)._reader.items("train")] == [{"age": "3"}, {"age": ""}]

@@ -18,6 +18,7 @@ from visionfeed.formats.reader import Options, Reader
 from visionfeed.formats.readers.tables.parts import Part, Parts
 from visionfeed.formats.readers.tables.places import Paths, Places
 from visionfeed.formats.tables import lists
+from visionfeed.formats.tables.extra import ExtraColumn, by_key, extra_column
 from visionfeed.formats.tables.groups import image_groups
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.opening import glance_at_table
@@ -33,10 +34,14 @@ class TableOptions(Options):
     Args:
         images: The folder that the listed images are in. Default: the root, the table's folder, or one below them.
         columns: From what a column is for, such as `image`, `split` or `group`, to its name or its position from 0.
+        extra: Further columns that come along in the batch; or a dict from each key in the batch to its column.
+        categorical: Those of `extra` that are text, although they look like numbers.
     """
 
     images: str | None = None
     columns: dict[str, str | int | list[str] | list[int]] | None = field(default=None, hash=False)
+    extra: list[str] | dict[str, str | int] | None = field(default=None, hash=False)
+    categorical: list[str] | None = field(default=None, hash=False)
 
 
 class Tables(Reader[TableOptions]):
@@ -55,7 +60,8 @@ class Tables(Reader[TableOptions]):
         frames: Mapping[str, TableText],
     ) -> None:
         super().__init__(files, options, wanted, chosen)
-        self._parts = Parts(files, chosen, frames, options.columns or {}, self._is_usable)
+        self.extra = by_key(options.extra)
+        self._parts = Parts(files, chosen, frames, options.columns or {}, self.extra, self._is_usable)
         self._places = Places(files, "images", options.images)
         self._images_by_part: dict[Part, Paths] = {}
         self._glanced: dict[Path, ImageTable | None] = {}  # the usable tables; None for a damaged one
@@ -96,7 +102,7 @@ class Tables(Reader[TableOptions]):
         table, images = part.table, self.images_of(part)
         taken = {table.image, *self.label_columns(part)}
         groups = image_groups(table, taken)
-        extra = {table.header[column]: column for column in table.spare() if table.header and column not in taken}
+        extra = self._extra_by_image(part) if self.extra else {}
         yield from part.errors
         yield from self._parts.left_out(part)
         for row in part.rows:
@@ -110,7 +116,7 @@ class Tables(Reader[TableOptions]):
                 if isinstance(image := images.get(listed), str):
                     item = Annotated(id=relative_id(image, self.files.top), image=image, file=table.path)
                     item.group = groups.get(listed)
-                    item.extra = {name: row.cell(column) for name, column in extra.items()} if extra else None
+                    item.extra = extra.get(listed)
                     yield row, item
 
         items = self.labelled(part, annotated_rows())
@@ -126,6 +132,17 @@ class Tables(Reader[TableOptions]):
     def used_parts(self) -> list[Part]:
         splits = (split for stage in stages.STAGE_NAMES for split in self.splits_of(stage))
         return list(dict.fromkeys(self._parts[split] for split in splits))
+
+    @cached_property
+    def extra_columns(self) -> dict[str, ExtraColumn]:
+        """By their keys in a batch. The cells of all splits decide, so that an index means the same in each."""
+        columns = {}
+        for key in self.extra:
+            parts = self.used_parts
+            cells = (row.cell(part.table.extra.get(key)) for part in parts for row in part.rows)
+            path = parts[0].table.path if parts else str(self.files.root)
+            columns[key] = extra_column(key, cells, key in (self.options.categorical or ()), path)
+        return columns
 
     def fitting_tables(self) -> list[ImageTable]:
         """The starts of the tables that fit, to recognise a bare path by. Their faults show when they are read."""
@@ -144,6 +161,22 @@ class Tables(Reader[TableOptions]):
             paths = self._places.find(part, _names(part), partial(self._other_listings, part))
             self._images_by_part[part] = paths | dict(self._borrowed(part, paths))
         return self._images_by_part[part]
+
+    def _extra_by_image(self, part: Part) -> dict[str, dict[str, str]]:
+        """By the image's cell. A test table may lack columns, such as one that is to be predicted."""
+        table, columns = part.table, self.extra_columns
+        lacking = [name for key, name in self.extra.items() if key not in table.extra]
+        if lacking and part.stage != "test":
+            raise table.error(f"has no column {lacking[0]!r}", "Correct extra=[...]")
+        by_image: dict[str, dict[str, str]] = {}
+        for row in part.rows:
+            values = {key: columns[key].value(row.cell(column)) for key, column in table.extra.items()}
+            first = by_image.setdefault(row.cell(table.image), values)
+            if first != values and row.cell(table.image):
+                key = next(key for key in values if values[key] != first[key])
+                cause = f"line {row.number} has another {key!r} than an earlier row of its image"
+                raise DatasetError(table.path, cause, "Give an image one value, or leave the column out of extra=[...]")
+        return by_image
 
     def _other_listings(self, part: Part) -> Iterator[Listing]:
         with suppress(DatasetError):  # reported when a stage needs the split
@@ -175,7 +208,7 @@ class Tables(Reader[TableOptions]):
                 self._glanced[path] = None
             return path in self._glanced
         with suppress(DatasetError):
-            table = ImageTable(rows, self.options.columns or {})
+            table = ImageTable(rows, self.options.columns or {}, extra=self.extra)
             if table.sample and self.fits(table) and not lists.is_unrelated(self.files, path):
                 self._glanced[path] = table
         return path in self._glanced

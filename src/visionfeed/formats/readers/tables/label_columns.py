@@ -8,12 +8,14 @@ from typing import NamedTuple
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats.tables.headings import LABEL_COLUMNS, NO_LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
-from visionfeed.formats.tables.reader import MISSING, Row, flag, whole_number
+from visionfeed.formats.tables.reader import MISSING, Row, flag, heading, whole_number
 
 _SUBJECT_COLUMNS = "species", "breed", "diagnosis", "dx", "disease", "level", "emotion"  # labels, if alone
 _NUMBERS = re.compile(r"[-+.,\d\s]+")
 _NAME_AND_NUMBER = re.compile(r"(?P<name>.*?[^\d\s,;.])[\s,;]+(?P<number>\d+(\.\d+)?)")
 _NUMBER_AND_NAME = re.compile(r"(?P<number>\d+)[\s,;]+(?P<name>[^\d\s].*)")
+_UNCLEAR = "-1", "-1.0"  # some tables' no, and other tables' maybe
+FAULTY = "\t"  # the label of a row whose one-hot cells are not all flags
 _MOST_UNUSED = 1000  # numbers below this are labels even if most of them are unused
 
 
@@ -36,9 +38,15 @@ class LabelColumns(NamedTuple):
             return "\t".join(filter(None, cells))
         marked = [place for place, cell in enumerate(cells) if cell and flag(cell) is not False]
         if not all(flag(cells[place]) for place in marked):
-            return "\t".join(cells)
+            return FAULTY
         header = self.table.header
         return "\t".join(header[self.columns[place]] if header else str(place) for place in marked)
+
+    def is_unfilled(self, row: Row) -> bool:
+        """Whether a row says nothing. Empty cells do say no, in a table of tags or one that has no zeros."""
+        if not self.columns or any(map(row.cell, self.columns)):
+            return not self.columns
+        return self.is_one_hot and any(flag(it.cell(self.columns[0])) is False for it in self.table.sample)
 
 
 def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelColumns:
@@ -46,6 +54,9 @@ def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelCo
     named = table.named("label")
     if named is not None:
         return LabelColumns(table, named, is_one_hot=len(named) > 1)
+    if (named := table.named("labels")) is not None:
+        are_flags = table.has_list_for("labels") and any(_holds_flags(table, it) and table.values(it) for it in named)
+        return LabelColumns(table, named, is_one_hot=are_flags)
     spare = table.spare()
     if not table.header or not spare:
         return LabelColumns(table, spare)
@@ -63,6 +74,8 @@ def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelCo
     if len(flags) > 1:
         return LabelColumns(table, flags, is_one_hot=True)
     if len(spare) == 1 and table.usual(NO_LABEL_COLUMNS) in spare:
+        if table.extra:
+            return LabelColumns(table, [])
         other = table.header[spare[0]]
         remedy = (
             f"Name the table of labels with train=... If {other!r} is the class, write columns={{'label': {other!r}}}"
@@ -71,7 +84,10 @@ def find_labels(table: ImageTable, like: Sequence[str] | None = None) -> LabelCo
     if len(spare) == 1:
         return LabelColumns(table, spare)
     example = table.header[(subjects or spare)[0]]
-    raise table.error("has several columns that may hold the label", f"Name it, as in columns={{'label': {example!r}}}")
+    remedy = f"Name it, as in columns={{'label': {example!r}}}"
+    if table.extra:
+        remedy += ". If there is none, write columns={'label': []}"
+    raise table.error("has several columns that may hold the label", remedy)
 
 
 def is_name(label: str) -> bool:
@@ -132,16 +148,21 @@ def refuse_misspellings(names: Sequence[str], path: str) -> None:
             raise DatasetError(path, f"has both {other!r} and {name!r} as labels", remedy, "similar classes")
 
 
-def refuse_several_labels(names: Sequence[str], path: str) -> None:
-    """A cell such as `Mass|Edema` or `scab rust`, whose parts are labels too."""
+def refuse_several_labels(names: Sequence[str], columns: LabelColumns) -> None:
+    """A cell such as `Mass|Edema` or `scab rust`, whose parts are labels too, or any such cell under `tags`."""
+    table = columns.table
+    column = next((table.header[it] if table.header else it for it in columns.columns), ...)
     parts_of = {name: re.findall(r"[^|,;\[\]'\"]+", name) for name in names}
     single = {parts[0].strip() for parts in parts_of.values() if len(parts) == 1}
     for name, parts in parts_of.items():
         labels = set(parts[0].split()) if len(parts) == 1 else {part.strip() for part in parts} - {""}
-        if len(labels) > 1 and labels <= single:
-            cause = f"has the label {name!r}, which names several classes, and an image has one"
-            remedy = "If each combination is to be a class, give all names as classes=[...]"
-            raise DatasetError(path, cause, remedy, "similar classes")
+        if len(labels) > 1 and (labels <= single or heading(str(column)) == "tags"):
+            cause = f"has the label {name!r}, which names several classes"
+            remedy = (
+                f"If an image may have several, write columns={{'labels': {column!r}}}, and use one separator."
+                " If each combination is to be a class, give all names as classes=[...]"
+            )
+            raise DatasetError(table.path, cause, remedy, "similar classes")
 
 
 def without_id(label: str) -> str:
@@ -153,6 +174,6 @@ def without_id(label: str) -> str:
 def _holds_flags(table: ImageTable, column: int) -> bool:
     """One faulty cell must not make a class vanish; it is reported with its row."""
     values = table.values(column)
-    faulty = [value for value in values if flag(value) is None]
+    faulty = [value for value in values if flag(value) is None and value not in _UNCLEAR]
     is_counter = len(set(values)) == len(values) > 2
     return not is_counter and (len(faulty) * 10 <= len(values) or set(faulty) <= MISSING)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
@@ -13,20 +15,22 @@ from visionfeed.formats.files.names import posix
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.readers.tables import label_columns
 from visionfeed.formats.readers.tables.classes import TablesWithClasses
-from visionfeed.formats.readers.tables.label_columns import LabelColumns, find_labels, is_name
+from visionfeed.formats.readers.tables.label_columns import FAULTY, LabelColumns, find_labels, is_name
 from visionfeed.formats.readers.tables.parts import Part, path_bases
-from visionfeed.formats.tables import lists
+from visionfeed.formats.tables import lists, tags
 from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS, NO_LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.plain_lists import cut_path
 from visionfeed.formats.tables.reader import MISSING, Row, whole_number
 
+_ONE_OR_SEVERAL = "Give it one class. If it has both, name the column with columns={'labels': ...}"
+
 
 class LabelTables(TablesWithClasses):
-    """Each row has an image and its label: a name, a number, both, or a 1 in the column of its class."""
+    """Each row has an image and its label: a name, a number, both, or a 1 in the column of its class. Or several."""
 
     holds = Labels.CLASSES
-    roles = ("label",)
+    roles = "label", "labels"
     class_files = ("classes.txt",)
 
     def match(self) -> LayoutMatch:
@@ -46,7 +50,7 @@ class LabelTables(TablesWithClasses):
         is_list_of_ids = has_two_cells and (has_numeric_ids or not table.header)
         if not (has_image_heading or is_list_of_ids or table.holds_paths(table.image)):
             return False
-        if table.usual(LABEL_COLUMNS) is not None:
+        if table.usual(LABEL_COLUMNS) is not None or table.extra:
             return True
         others = [column for column in table.spare() if table.values(column)]
         return bool(others) and not any(map(table.holds_paths, others))
@@ -55,22 +59,98 @@ class LabelTables(TablesWithClasses):
         return self._columns(part).columns
 
     def cells_with_labels(self, part: Part) -> Iterable[str]:
-        columns = self._columns(part)
-        return (columns.label(row) for row in part.rows if row.cell(part.table.image))
+        if not self.multi_label:
+            return self._cells_of(part)
+        return chain.from_iterable(self._tags_of(part).values())
+
+    @cached_property
+    def multi_label(self) -> bool:
+        """The user says so, a row has several ones, or a cell has several labels in brackets."""
+        if self._has_tags:
+            return True
+        for part in self.used_parts:
+            with suppress(DatasetError):  # reported when a stage needs the split
+                cells = self._cells_of(part) - {FAULTY}
+                if self._columns(part).is_one_hot and any("\t" in cell for cell in cells):
+                    return True
+                if any(len(tags.listed(cell) or ()) > 1 for cell in cells):
+                    return True
+        return False
 
     def labelled(self, part: Part, rows: Iterable[tuple[Row, Annotated]]) -> Iterator[Item]:
+        return self._with_tags(part, rows) if self.multi_label else self._with_one_class(part, rows)
+
+    def _with_one_class(self, part: Part, rows: Iterable[tuple[Row, Annotated]]) -> Iterator[Item]:
         columns, classes = self._columns(part), self._classes_of(part)
         first_classes: dict[str, str] = {}
+        has_only_extra = bool(self.extra) and not self.classes() and len(part.table.extra) == len(self.extra)
+        has_negatives = columns.is_one_hot and self._is_filled_in(part)  # to a multi-label model that is scored on it
         for row, item in rows:
             label = columns.label(row)
             if (label and label not in classes) or part.table.has_surplus(row):
                 yield _row_error(row, columns, self.by_number)
             elif label and fold(first := first_classes.setdefault(item.image, classes[label])) != fold(classes[label]):
                 cause = f"is listed as both {first!r} and {classes[label]!r}"
-                yield DatasetError(item.image, cause, "Give it one class", "conflicting labels")
-            else:
-                item.classes = [classes[label]] if label else None
+                yield DatasetError(item.image, cause, _ONE_OR_SEVERAL, "conflicting labels")
+            elif label:
+                item.classes = [classes[label]]
                 yield item
+            else:
+                item.classes = [] if has_only_extra or (has_negatives and not columns.is_unfilled(row)) else None
+                yield item
+
+    def _with_tags(self, part: Part, rows: Iterable[tuple[Row, Annotated]]) -> Iterator[Item]:
+        """An image may have a row for each of its tags. Only a row that repeats its first one repeats the image."""
+        columns, classes, tags_by_cell = self._columns(part), self._classes_of(part), self._tags_of(part)
+        is_filled_in = self._is_filled_in(part)
+        firsts: dict[str, tuple[str, list[str]]] = {}  # each image's first cell, and the classes of all its rows
+        items: list[Item] = []
+        for row, item in rows:
+            cell = columns.label(row)
+            if cell == FAULTY or part.table.has_surplus(row) or not all(map(classes.__contains__, tags_by_cell[cell])):
+                items.append(_row_error(row, columns, self.by_number))
+                continue
+            first_cell, names = firsts.setdefault(item.image, (cell, []))
+            names += [classes[tag] for tag in tags_by_cell[cell] if classes[tag] not in names]
+            if cell == first_cell:
+                item.classes = names if is_filled_in and not columns.is_unfilled(row) else None
+                items.append(item)
+            elif columns.is_one_hot:
+                cause = f"has other classes on line {row.number} of {row.path} than on an earlier one"
+                items.append(DatasetError(item.image, cause, "Give it one row", "conflicting labels"))
+        return iter(items)
+
+    def _is_filled_in(self, part: Part) -> bool:
+        """A test table without a single label is a form for predictions."""
+        return part.stage != "test" or bool(self.labels_of(part))
+
+    def _cells_of(self, part: Part) -> set[str]:
+        if part not in self._cells_by_part:
+            columns = self._columns(part)
+            self._cells_by_part[part] = {columns.label(row) for row in part.rows if row.cell(part.table.image)}
+        return self._cells_by_part[part]
+
+    def _tags_of(self, part: Part) -> dict[str, list[str]]:
+        """The labels in each cell of a split. One that is the name of a class is not divided."""
+        cells = self._cells_of(part)
+        if self._columns(part).is_one_hot:
+            return {cell: list(filter(None, cell.split("\t"))) for cell in cells}
+        names = set(self.options.classes or ())
+        return {cell: [cell] if cell in names else tags.tags_in(cell, self._separator) for cell in cells}
+
+    @cached_property
+    def _separator(self) -> str:
+        if not self._has_tags:
+            return "\t"
+        return tags.separator_of({cell for part in self.used_parts for cell in self._cells_of(part)})
+
+    @property
+    def _has_tags(self) -> bool:
+        return "labels" in (self.options.columns or {})
+
+    @cached_property
+    def _cells_by_part(self) -> dict[Part, set[str]]:
+        return {}
 
     @cached_property
     def found_classes(self) -> list[str]:
@@ -84,14 +164,15 @@ class LabelTables(TablesWithClasses):
         if not numbers and not words:
             for part in parts:
                 columns = self._columns(part)
-                for row in filter(columns.label, part.rows):
+                for row in filter(columns.label, part.rows) if self.labels_of(part) else ():
                     raise _row_error(row, columns, {})
             return []
         path = parts[0].table.path
         if not words:
             return label_columns.numbered_classes(set(numbers.values()), path)
         label_columns.refuse_misspellings(words, path)
-        label_columns.refuse_several_labels(words, path)
+        doubtful = [word for word in words if " " not in word] if self.multi_label else words  # `red wine` is a tag
+        label_columns.refuse_several_labels(doubtful, self._columns(parts[0]))
         label_columns.refuse_stray_word(words, set(numbers.values()), path)
         return sorted([*words, *numbers])
 
@@ -118,7 +199,7 @@ class LabelTables(TablesWithClasses):
         parts = [part for part in self.used_parts if not part.table.header]
         labels = {label for part in parts for label in self.labels_of(part)}
         known = set(self.options.classes or self.listed_classes())
-        if not labels or labels & known:
+        if not labels or labels & known or self.multi_label:
             return {}
         if not known:
             return label_columns.names_with_ids(labels, parts[0].table.path)
@@ -142,8 +223,8 @@ def _row_error(row: Row, columns: LabelColumns, numbers: Collection[int]) -> Dat
         cause = f"line {row.number} has the label {label!r}, which marks a missing value"
         return DatasetError(row.path, cause, "Give the image its label. If that is a class, give classes=[...]")
     if columns.is_one_hot:
-        one_class = "an image with a 1 in one class's column, and 0 in the others; an image has one class"
-        return row.error(f"{one_class}. If another column holds it, name that with columns={{'label': ...}}")
+        flags = "an image with a 1 in the column of each of its classes, and 0 in the others"
+        return row.error(f"{flags}. If those are other columns, name them with columns={{'label': ...}}")
     if re.fullmatch(r"-\d+", label):
         cause = f"line {row.number} is {row.text[:80]!r}, whose label is negative"
         remedy = "If it is a class, give all labels as classes=['-1', ...]. If it marks no label, empty the cell"

@@ -50,6 +50,7 @@ class Parts:
         chosen: The splits that the user has named, by stage.
         frames: The DataFrames among those, by name.
         columns: The user's names for columns.
+        extra: The user's extra columns.
         fits: Tells a table of the task from any other file.
     """
 
@@ -59,9 +60,11 @@ class Parts:
         chosen: Mapping[str, list[str]],
         frames: Mapping[str, TableText],
         columns: Columns,
+        extra: Mapping[str, str | int],
         fits: Callable[[Path], bool],
     ) -> None:
         self._files, self._chosen, self._columns, self._fits = files, chosen, columns, fits
+        self._extra = extra
         self._named: dict[str, tuple[Path | TableText, str]] = {}  # each table with its stage
         self._wholes: dict[str, Part] = {}
         for stage, names in chosen.items():
@@ -129,7 +132,7 @@ class Parts:
             rows, bases = read_table(self._files, source), path_bases(root, source)
         else:
             rows, bases = Table(source.name, source.text), [root, root / "images"]
-        table = ImageTable(rows, self._columns, optional, may_split_by_folder=name == stages.WHOLE)
+        table = ImageTable(rows, self._columns, optional, may_split_by_folder=name == stages.WHOLE, extra=self._extra)
         return Part(name, stage, table, bases, is_named=name in self._named)
 
     def _listed(self, name: str, stage: str, file: Path) -> Part | None:
