@@ -1,6 +1,6 @@
 """Mean average precision, as VOC and COCO define it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from visionfeed.detection.coco_summary import summary
 from visionfeed.imaging.arrays import Array
 
 # In the order of pycocotools' summary.
-_COCO_NAMES = (
+COCO_NAMES = (
     *("coco_map", "coco_map50", "coco_map75", "coco_map_small", "coco_map_medium", "coco_map_large"),
     *("coco_mar1", "coco_mar10", "coco_mar100", "coco_mar_small", "coco_mar_medium", "coco_mar_large"),
 )
@@ -36,29 +36,36 @@ class Truth(NamedTuple):
 
 
 ScoredImage = tuple[Found, Truth]
+Overlap = Callable[[Array, Array], Array]  # the IoU [N, G] of found and true boxes
 
 
 def voc_figures(images: Sequence[ScoredImage], classes: Sequence[str]) -> dict[str, float]:
     """At IoU 0.5: all-point, 11-point and by class. Classes without a true box are left out."""
-    true_labels = np.concatenate([truth.labels[~truth.difficult] for _, truth in images])
-    if not len(true_labels):
+    by_label = class_precisions(images, _voc_overlaps)
+    if not by_label:
         return {}
+    all_point, eleven_point = (float(np.mean(values)) for values in zip(*by_label.values(), strict=True))
+    by_class = {f"ap/{classes[label]}": precision for label, (precision, _) in by_label.items()}
+    return {"voc_map": all_point, "voc_map11": eleven_point} | by_class
+
+
+def class_precisions(images: Sequence[ScoredImage], overlap: Overlap) -> dict[int, tuple[float, float]]:
+    """The all-point and the 11-point average precision of each label that has a true box."""
+    true_labels = np.concatenate([truth.labels[~truth.difficult] for _, truth in images])
     labels = np.concatenate([found.labels for found, _ in images])
     scores = np.concatenate([found.scores for found, _ in images])
-    outcomes = np.concatenate([_voc_outcomes(found, truth) for found, truth in images])
+    outcomes = np.concatenate([_voc_outcomes(found, truth, overlap) for found, truth in images])
 
     best_first = (-scores).argsort(kind="stable")
     counted = best_first[outcomes[best_first] != _IGNORED]
-    all_point = {}
-    eleven_point = []
+    precisions = {}
     for label, total in zip(*np.unique(true_labels, return_counts=True), strict=True):
         hits = outcomes[counted[labels[counted] == label]] == _HIT
-        all_point[f"ap/{classes[label]}"], at_tenths = _voc_precisions(hits, int(total))
-        eleven_point.append(at_tenths)
-    return {"voc_map": float(np.mean(list(all_point.values()))), "voc_map11": float(np.mean(eleven_point))} | all_point
+        precisions[int(label)] = _voc_precisions(hits, int(total))
+    return precisions
 
 
-def _voc_outcomes(found: Found, truth: Truth) -> Array:
+def _voc_outcomes(found: Found, truth: Truth, overlap: Overlap) -> Array:
     """A detection hits if it is the best-scoring one on a true box. On a difficult box it is ignored."""
     outcomes = np.full(len(found.boxes), _MISS)
     if not len(truth.boxes):
@@ -67,7 +74,7 @@ def _voc_outcomes(found: Found, truth: Truth) -> Array:
     nearest = np.empty_like(best_first)
     for start in range(0, len(best_first), _ROWS_AT_ONCE):
         part = best_first[start : start + _ROWS_AT_ONCE]
-        overlaps = _voc_overlaps(found.boxes[part], truth.boxes) * (found.labels[part, None] == truth.labels)
+        overlaps = overlap(found.boxes[part], truth.boxes) * (found.labels[part, None] == truth.labels)
         nearest[part] = np.where(overlaps.max(axis=1) >= 0.5, overlaps.argmax(axis=1), -1)
     matched = best_first[nearest[best_first] >= 0]
     _, firsts = np.unique(nearest[matched], return_index=True)
@@ -96,19 +103,21 @@ def _voc_precisions(hits: Array, total: int) -> tuple[float, float]:
 
 
 def coco_figures(images: Sequence[ScoredImage], num_classes: int) -> dict[str, float]:
-    """The 12 figures of pycocotools, which takes equal scores in the order of the images.
-
-    If an image has more objects of one class than COCO's cap, the cap is lifted and every detection counts.
-    """
+    """The 12 figures of pycocotools, which takes equal scores in the order of the images."""
     objects = []
     detections = []
     for image, (found, truth) in enumerate(images):
         objects.append(_rows(image, truth.boxes, truth.areas, truth.difficult, truth.labels))
         detections.append(_rows(image, found.boxes, found.scores, found.labels))
-    is_crowded = any(np.bincount(truth.labels).max(initial=0) > _COCO_CAP for _, truth in images)
-    cap = max(_COCO_CAP, *map(len, detections)) if is_crowded else _COCO_CAP
+    cap = detection_cap(images)
     figures = summary(np.concatenate(objects), np.concatenate(detections), len(images), num_classes, cap)
-    return {name: value for name, value in zip(_COCO_NAMES, figures, strict=True) if value >= 0}
+    return {name: value for name, value in zip(COCO_NAMES, figures, strict=True) if value >= 0}
+
+
+def detection_cap(images: Sequence[ScoredImage], usual: int = _COCO_CAP) -> int:
+    """If an image has more objects of one class than COCO's cap, the cap is lifted and every detection counts."""
+    is_crowded = any(np.bincount(truth.labels).max(initial=0) > usual for _, truth in images)
+    return max(usual, *(len(found.scores) for found, _ in images)) if is_crowded else usual
 
 
 def box_areas(boxes: Array) -> Array:

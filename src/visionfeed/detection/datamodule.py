@@ -1,6 +1,7 @@
 """The detection DataModule."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict
 from numbers import Integral
 from pathlib import Path
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.predictions import Prediction, Predictions
+from visionfeed.core.samples.pixel_map import pixel_maps
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.recipes.base import DetectionRecipe
@@ -74,6 +77,15 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
         recipe = cast(DetectionRecipe, self.recipe)
         settings = asdict(resolve_priors(recipe.priors)) | {"variances": recipe.variances}
         return dict(json.loads(json.dumps(settings)))
+
+    def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
+        """A dict for each image of an evaluation batch, from the pixels of the batch to those of the image's file."""
+        originals = super().to_original(predictions, batch)
+        if order := self.flip_order:
+            for original, pixel_map in zip(originals, pixel_maps(batch), strict=True):
+                if pixel_map.is_mirrored and "keypoints" in original and original["keypoints"].shape[1] == len(order):
+                    original["keypoints"] = original["keypoints"][:, order]
+        return originals
 
     def _checked(self, name: str, value: Any) -> Any:
         if name in ("masks", "keypoints", "oriented"):

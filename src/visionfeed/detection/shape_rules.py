@@ -4,6 +4,7 @@ import copy
 import math
 from array import array
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from visionfeed.core.listing.datasets import OneDataset, SourceFinder
@@ -97,7 +98,20 @@ def _corners(given: Points, image: str) -> Points:
     if len(values) != 8 or not math.isfinite(sum(values)):
         cause = "has an oriented box that is not four finite corners"
         raise DatasetError(image, cause, "Correct its annotation", "bad box")
-    return array("d", values)
+    points = list(zip(values[::2], values[1::2], strict=True))
+    if _crosses_itself(points):  # such as top left, top right, bottom left, bottom right
+        untangled = [points[place] for place in (0, 1, 3, 2)]
+        points = [points[place] for place in (0, 2, 1, 3)] if _crosses_itself(untangled) else untangled
+    return array("d", chain.from_iterable(points))
+
+
+def _crosses_itself(points: list[tuple[float, float]]) -> bool:
+    """Such an outline turns left at two corners, and right at the other two."""
+    turns = []
+    for place, (x, y) in enumerate(points):
+        (x1, y1), (x2, y2) = points[place - 1], points[place - 2]
+        turns.append((x1 - x2) * (y - y1) - (y1 - y2) * (x - x1))
+    return sum(turn > 0 for turn in turns) == sum(turn < 0 for turn in turns) == 2
 
 
 def _flat(values: Any) -> list[float]:

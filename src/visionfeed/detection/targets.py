@@ -11,6 +11,8 @@ from visionfeed.core.samples.fields import SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.errors import require
 
+_SHAPES = "masks", "keypoints", "oriented_boxes"
+
 
 def to_targets(
     batch: Mapping[str, Tensor], style: Literal["torchvision", "huggingface"] = "torchvision"
@@ -18,6 +20,7 @@ def to_targets(
     """Each image's objects, without the batch's padding.
 
     For torchvision and torchmetrics: `boxes` as corners in pixels, `labels` from 1, and `iscrowd`.
+    The batch's `masks`, `keypoints` and `oriented_boxes` come along, in pixels.
     For Hugging Face: `boxes` as (cx, cy, w, h) in fractions of the image's own size, and `class_labels` from 0.
     Its losses cannot ignore a box, so crowds and difficult objects are left out.
     """
@@ -30,12 +33,13 @@ def to_targets(
     for position, count in enumerate(counts):
         kept = kept_first[position, :count]
         boxes, labels, difficult = (batch[key][position, kept] for key in ("boxes", "labels", "difficult"))
+        shapes = {key: batch[key][position, kept] for key in _SHAPES if key in batch}
         if style == "torchvision":
-            targets.append({"boxes": boxes, "labels": labels, "iscrowd": difficult.long()})
+            targets.append({"boxes": boxes, "labels": labels, "iscrowd": difficult.long()} | shapes)
         else:
             width_and_height = batch[SIZE][position].flip(0)
             fractions = boxes / width_and_height.repeat(2)
-            targets.append({"class_labels": labels - 1, "boxes": box_convert(fractions, "xyxy", "cxcywh")})
+            targets.append({"class_labels": labels - 1, "boxes": box_convert(fractions, "xyxy", "cxcywh")} | shapes)
     return targets
 
 

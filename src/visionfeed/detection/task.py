@@ -1,6 +1,5 @@
 """The description of object detection."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,8 +23,8 @@ from visionfeed.detection.recipes.detr import DETR
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.recipes.yolo import YOLO
 from visionfeed.detection.record import DetectionRecord
+from visionfeed.detection.results import coco_rows, save_results
 from visionfeed.errors import DatasetWarning, Problem
-from visionfeed.formats.writing import save_text
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.boxes import corner_scale
 
@@ -79,21 +78,10 @@ class Detection(Task[DetectionRecord, DetectionSet]):
     def save_prediction(
         self, dataset: DetectionSet, image_id: int | str, prediction: Mapping[str, Array], folder: Path, name: str
     ) -> list[Row]:
-        """Rows of a COCO results file."""
-        corners = prediction["boxes"].astype(np.float64)
-        boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]]).round(2).tolist()
-        rows: list[Row] = []
-        for box, label, score in zip(boxes, prediction["labels"], prediction["scores"], strict=True):
-            category_id = dataset.category_ids[int(label)]
-            rows.append(
-                {"image_id": image_id, "category_id": category_id, "bbox": box, "score": round(float(score), 5)}
-            )
-        return rows
+        return coco_rows(dataset, image_id, prediction)
 
     def save_table(self, dataset: DetectionSet, rows: list[Row], folder: Path) -> Path:
-        categories = [{"id": own, "name": dataset.classes[label]} for label, own in dataset.category_ids.items()]
-        save_text(folder.with_suffix(".categories.json"), json.dumps(categories))
-        return save_text(folder.with_suffix(".json"), json.dumps(rows))
+        return save_results(dataset, rows, folder)
 
     def doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
         height, width = sample["image"].shape[1:]

@@ -73,6 +73,19 @@ def polygon_points(shape: Polygons | list[list[float]], size: Size) -> list[Arra
     return polygons
 
 
+def packed_runs(counts: Array, size: Size) -> str:
+    """The `counts` of COCO's compressed RLE."""
+    from pycocotools import mask as rle
+
+    return str(rle.frPyObjects({"size": size, "counts": counts.tolist()}, *size)["counts"].decode())
+
+
+def packed_mask(mask: Array) -> str:
+    """As `packed_runs`, for a bool mask [H, W]."""
+    height, width = mask.shape
+    return packed_runs(trimmed(Region(0, 0, mask)).column_runs((height, width)), (height, width))
+
+
 def trimmed(region: Region) -> Region:
     """Without the empty rows and columns around it."""
     rows, columns = np.flatnonzero(region.inside.any(axis=1)), np.flatnonzero(region.inside.any(axis=0))

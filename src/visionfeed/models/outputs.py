@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
@@ -41,7 +42,7 @@ class SetOutput:
         predictions = self._task.checked(predictions, batch, len(dataset.classes))
         for index, prediction in zip(batch[INDEX].tolist(), predictions, strict=True):
             tensors = {key: value for key, value in prediction.items() if isinstance(value, Tensor)}
-            arrays = {key: value.float().cpu().numpy() for key, value in tensors.items()}
+            arrays = {key: _as_array(value) for key, value in tensors.items()}
             image_id, name = self._ids[index], self._names[index]
             self.rows[index] = self._task.save_prediction(dataset, image_id, arrays, self.folder, name)
             if self.picture_folder:
@@ -76,6 +77,10 @@ def reserve(wanted: Path) -> Path:
             if not any(folder.with_suffix(suffix).exists() for suffix in _RESULTS):
                 return folder
             folder.rmdir()
+
+
+def _as_array(tensor: Tensor) -> Array:
+    return (tensor if tensor.dtype == torch.bool else tensor.float()).cpu().numpy()
 
 
 def _distinct_ids(dataset: AnySet) -> list[int | str]:

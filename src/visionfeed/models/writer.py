@@ -27,7 +27,7 @@ _WITHOUT_WRITING = "To write nothing, leave out PredictionWriter; on the command
 
 
 class PredictionWriter(Callback):
-    """Writes each set's masks and disparities as images, its boxes as COCO JSON and its classes as CSV.
+    """Writes each set's masks and disparities as images, its objects as COCO JSON and its classes as CSV.
 
     Earlier results stay: if a set's name is taken, it gets a number. An image that cannot be read raises DatasetError
     only at the end, when the results of the others are written.

@@ -88,6 +88,7 @@ class DataModule(Sets[SetT]):
 
         Its `update(predictions, batch)` takes predictions in original pixels, and `compute()` gives numbers by name.
         Stereo has the options `median_scaling`, `crop` and `max_depth`, which default to the dataset's protocol.
+        Detection has `sigmas`, for keypoints.
         """
         is_evaluation_set = isinstance(dataset, self.task_description.set_type) and not dataset.training
         require(is_evaluation_set, "dataset", dataset, "one of val_sets or test_sets, such as dm.val_sets[0]")

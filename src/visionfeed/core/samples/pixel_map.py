@@ -39,12 +39,23 @@ class PixelMap:
         left, _, right, _ = self.original_box
         return self.original_size[1] / abs(right - left)
 
+    @property
+    def is_mirrored(self) -> bool:
+        left, top, right, bottom = self.original_box
+        return (right < left) != (bottom < top)
+
     def boxes_to_original(self, boxes: Tensor) -> Tensor:
         """Corners [G, 4] in the sample's pixels to float32 corners in the file's, clipped to the image."""
         rows, columns = self._axes(self.size)
         x1, x2 = columns.span_in_file(boxes[:, 0::2].float())
         y1, y2 = rows.span_in_file(boxes[:, 1::2].float())
         return torch.stack([x1, y1, x2, y2], dim=1)
+
+    def points_to_original(self, points: Tensor) -> Tensor:
+        """[..., 2 or more], of which x and y come first, in float32 and not clipped."""
+        rows, columns = self._axes(self.size)
+        x, y, *rest = points.float().unbind(-1)
+        return torch.stack([columns.in_file(x), rows.in_file(y), *rest], dim=-1)
 
     def maps_to_original(self, maps: Tensor) -> Tensor:
         """Maps [C, h, w] that cover the sample, resampled bilinearly to the file's size, in float32.
@@ -80,10 +91,12 @@ class _Axis:
     length: int
     file_length: int
 
+    def in_file(self, places: Tensor) -> Tensor:
+        return (places - self.start) * (self.file_length / (self.stop - self.start))
+
     def span_in_file(self, ends: Tensor) -> tuple[Tensor, Tensor]:
         """From pairs of coordinates [G, 2] to the lower and the higher of each."""
-        in_file = (ends - self.start) * (self.file_length / (self.stop - self.start))
-        in_file = in_file.clamp(0, self.file_length)
+        in_file = self.in_file(ends).clamp(0, self.file_length)
         return in_file.amin(dim=1), in_file.amax(dim=1)
 
     def nearest(self, pixels: Tensor, dim: int) -> Tensor:
