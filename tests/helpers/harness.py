@@ -57,7 +57,7 @@ def fingerprints(batch):
     for position, index in enumerate(batch["index"].tolist()):
         digest = hashlib.md5()
         for key, tensor in sorted(batch.items()):
-            padded = key in ("boxes", "labels", "difficult")
+            padded = key in ("boxes", "labels", "difficult", "masks", "keypoints", "oriented_boxes")
             value = tensor[position][batch["labels"][position] > 0] if padded else tensor[position]
             if "size" in batch and value.ndim >= 2 and value.shape[-2:] == image_of(batch).shape[-2:]:
                 height, width = batch["size"][position]

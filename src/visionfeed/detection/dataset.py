@@ -10,18 +10,21 @@ from torch import Tensor
 
 from visionfeed.core.listing.source import ClassIds
 from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet, Rename
-from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Kind, Sample
-from visionfeed.core.samples.objects import with_objects
+from visionfeed.core.samples.fields import FLIP_ORDER, ORIGINAL_SIZE, SHAPE_KINDS, SIZE, Kind, Sample
+from visionfeed.core.samples.objects import enclosing, moved_objects, require_shapes_moved, with_objects
 from visionfeed.detection.boxes import boxes_in_pixels, dropped
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord
-from visionfeed.detection.shapes import Shapes
+from visionfeed.detection.sample_shapes import for_batch, masks_of
+from visionfeed.detection.shapes import Shapes, corners_in_pixels, keypoints_in_pixels
 from visionfeed.errors import require, warn
 from visionfeed.formats.classes import ClassNumbers
-from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
-from visionfeed.imaging.boxes import clip_boxes, corner_scale, resize_boxes
+from visionfeed.imaging.arrays import Size, channels_first, size_of
+from visionfeed.imaging.boxes import clip_boxes, corner_scale
 from visionfeed.imaging.decode import read_image
+from visionfeed.imaging.placement import Placement
 
 
 class DetectionBatch(TypedDict):
@@ -29,6 +32,9 @@ class DetectionBatch(TypedDict):
     boxes: NotRequired[Tensor]  # float32 [B, G, 4]: corners in pixels of `image`. Absent in prediction, as are labels.
     labels: NotRequired[Tensor]  # int64 [B, G], from 1; 0 is padding
     difficult: NotRequired[Tensor]  # bool [B, G]: VOC's difficult and COCO's crowd boxes, which only evaluation keeps
+    masks: NotRequired[Tensor]  # bool [B, G, H / stride, W / stride]; empty for an object that has none
+    keypoints: NotRequired[Tensor]  # float32 [B, G, K, 3]: x, y and COCO's visibility; all 0 for a point that has left
+    oriented_boxes: NotRequired[Tensor]  # float32 [B, G, 4, 2]: the corners in order
     prior_labels: NotRequired[Tensor]  # int64 [B, P], if the recipe matches; 0 is background
     prior_offsets: NotRequired[Tensor]  # float32 [B, P, 4]; 0 where not positive
     labelled: NotRequired[Tensor]  # bool [B, K], if joined datasets label different classes
@@ -58,15 +64,28 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
     def _labels_of(self, record: DetectionRecord, pixels: Pixels) -> Sample:
         if not record.labelled:
             return {}
-        objects = self._objects(record, pixels.original_size)
-        objects["boxes"] = resize_boxes(objects["boxes"], pixels.original_size, size_of(pixels.arrays["image"]))
-        return objects
+        objects = self._objects(record, pixels.original_size, with_shapes=True)
+        size = size_of(pixels.arrays["image"])
+        if size != pixels.original_size:
+            objects = moved_objects([(objects, Placement.of(pixels.original_size, size=size))], self._fields)
+        return objects | self._flip_order
+
+    def _after_recipe(self, sample: Sample, context: Context) -> Sample:
+        result = super()._after_recipe(sample, context)
+        if not self.shapes.keys or "labels" not in sample or not isinstance(result, dict):
+            return result
+        name = type(self.recipe).__name__
+        lost = [key for key in self.shapes.keys if key not in result]
+        require(not lost, f"the keys from {name}", list(result), f"those that it was given, with {lost}")
+        require_shapes_moved(sample, result, self._fields, name)
+        return result | self._flip_order
 
     def _with_targets(self, sample: Sample, hidden: Sample) -> Sample:
         sizes = {SIZE: hidden[SIZE], ORIGINAL_SIZE: hidden[ORIGINAL_SIZE]}
         if "labels" not in sample:
             return sample | sizes
         sample = self._with_usable_objects(sample, hidden[SIZE]) | sizes
+        sample.pop(FLIP_ORDER, None)
         if self.recipe.matching:
             fractions = sample["boxes"] / np.array(corner_scale(hidden[SIZE]), np.float32)
             plain = ~sample["difficult"]
@@ -79,18 +98,27 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
         sample = {"image": channels_first(pixels.arrays["image"]), **self._labels_of(record, pixels)}
         if record.labelled:
             sample["boxes"] = sample["boxes"].astype(np.float32)
+            sample |= for_batch(sample, self._fields, pixels.original_size, mask_stride=1)
+            sample.pop(FLIP_ORDER, None)
         return sample
 
-    def _objects(self, record: DetectionRecord, size: Size) -> dict[str, Array]:
+    def _objects(self, record: DetectionRecord, size: Size, with_shapes: bool = False) -> Sample:
         """A record's boxes (in float64), labels and flags, on an image of this size."""
-        annotated = boxes_in_pixels(record, size)
+        corners = corners_in_pixels(record, size) if self.shapes.oriented else None
+        annotated = boxes_in_pixels(record, size) if corners is None else enclosing(corners)
         boxes, usable = clip_boxes(annotated, size)
         all_usable = all(usable)  # quicker than NumPy's on a few boxes
         if not all_usable:  # the declared size was wrong
             warn(dropped(record.image, box) for box in annotated[~usable])
         labels = np.array([self._numbers.of(name, record.image) for name in record.labels or ()], np.int64)
         difficult = np.array(record.difficult or [False] * len(boxes), bool)
-        objects = {"boxes": boxes, "labels": labels, "difficult": difficult}
+        objects: Sample = {"boxes": boxes, "labels": labels, "difficult": difficult}
+        if with_shapes and self.shapes.masks:
+            objects["masks"] = masks_of(record, size)
+        if with_shapes and self.shapes.keypoint_names:
+            objects["keypoints"] = keypoints_in_pixels(record, size, len(self.shapes.keypoint_names))
+        if with_shapes and self.shapes.oriented:
+            objects["oriented_boxes"] = corners
         return objects if all_usable else with_objects(objects, self._fields, usable)
 
     def _size_of_labels(self, record: DetectionRecord) -> Size | None:
@@ -125,12 +153,19 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             "labels": sample["labels"].astype(np.int64),
             "difficult": difficult.astype(bool),
         }
-        for key in self._fields.keys_of(sample, Kind.PER_OBJECT):
+        for key in self._fields.keys_of(sample, Kind.PER_OBJECT, *SHAPE_KINDS):
             count = len(sample[key])
             require(
                 count == len(boxes), f"the {key} from a recipe or transform", count, f"{len(boxes)}, one for each box"
             )
-        return sample if all(usable) else with_objects(sample, self._fields, usable)
+        if not all(usable.tolist()):
+            sample = with_objects(sample, self._fields, usable)
+        has_shapes = self._fields.keys_of(sample, *SHAPE_KINDS)
+        return sample | for_batch(sample, self._fields, size, self.shapes.mask_stride) if has_shapes else sample
+
+    @property
+    def _flip_order(self) -> Sample:
+        return {FLIP_ORDER: self.shapes.flip_order} if self.shapes.keypoint_names else {}
 
     @cached_property
     def _numbers(self) -> ClassNumbers:

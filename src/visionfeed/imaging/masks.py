@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from visionfeed.imaging.affine import IDENTITY, Affine, Box
+from visionfeed.imaging.affine import Affine, Box
 from visionfeed.imaging.arrays import Array, Size
 
 
@@ -29,7 +29,7 @@ class Masks:
     count: int
     size: Size
     stride: int = 1  # the side of the square that a drawn pixel stands for
-    exact: "Callable[[], Masks] | None" = None  # until they move: the pixels that the annotation's own tools draw
+    exact: "Callable[[], Masks] | None" = None  # the pixels that the annotation's tools draw, until a resize or turn
 
     @staticmethod
     def of_polygons(objects: Sequence[Sequence[Array]], size: Size) -> "Masks":
@@ -106,8 +106,6 @@ class Masks:
 
     def moved(self, matrix: Affine, size: Size, window: Box | None = None) -> "Masks":
         """What lies inside the window, on an image of another size."""
-        if matrix == IDENTITY and size == self.size and window in (None, (0, 0, size[1], size[0])):
-            return self
         masks = self._cut(window) if window else self
         xx, xy, x0, yx, yy, y0 = matrix
         # No product of matrices, which may round one point differently in the two edges that meet there.
@@ -115,7 +113,10 @@ class Masks:
         if not matrix.is_upright:
             x += masks.y * xy
             y += masks.x * yx
-        return Masks(x, y, masks.owners, masks.parts, self.count, size)
+        keeps_pixels = matrix.is_upright and abs(xx) == abs(yy) == 1 and x0 % 1 == y0 % 1 == 0
+        exact = self.exact if keeps_pixels else None
+        moved = exact and (lambda: exact().moved(matrix, size, window))
+        return Masks(x, y, masks.owners, masks.parts, self.count, size, exact=moved)
 
     def runs(self) -> Array:
         """In the order of their objects. The runs of an object's parts may overlap."""

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -12,10 +12,12 @@ import torch
 from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 
+from visionfeed.core.loading.mask_runs import RUNS, frames_shape
 from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
 from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.imaging.arrays import IGNORE, Array, copy_planes, is_flipped
+from visionfeed.imaging.masks import Masks
 
 Batch = dict[str, Tensor]
 Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
@@ -63,6 +65,10 @@ class Collate:
         partial = [key for key, values in columns.items() if len(values) < count]
         if partial:
             raise ValueError(f"only some samples of a batch have {partial}")
+        for key in self.fields.keys_of(columns, Kind.MASKS):
+            masks = [Masks.of(each) for each in cast("list[Masks]", columns[key])]
+            filled[key] = allocate(frames_shape(masks, self.multiple), bool)
+            columns[key + RUNS] = [each.runs() for each in masks]
         return {key: filled[key] if key in filled else self._stack(key, columns[key], allocate) for key in columns}
 
     def _can_fill_at_once(self, key: str, value: Array) -> bool:

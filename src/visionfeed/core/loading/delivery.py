@@ -13,6 +13,7 @@ from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.finish import finish, finish_into
+from visionfeed.core.loading.mask_runs import RUNS
 from visionfeed.core.samples.fields import Fields, Kind
 from visionfeed.core.samples.host_copies import sent_with_copy
 from visionfeed.core.samples.recipe import Recipe
@@ -31,6 +32,8 @@ def deliver(
         batch = {key: sent_with_copy(torch.from_numpy(array), send) for key, array in arrays.items()}
         return batch if compact else finish(batch, recipe)
     owned = {} if compact else finish_into(arrays, recipe, memory.empty)
+    used_up = [key + RUNS for key in owned]
+    arrays = {key: array for key, array in arrays.items() if key not in used_up}
     for key, array in arrays.items():
         if key not in owned:
             owned[key] = memory.empty(array.shape, array.dtype)

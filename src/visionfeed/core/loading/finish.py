@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Allocate, Batch, holds_labels
+from visionfeed.core.loading.mask_runs import RUNS, draw_into, undrawn, with_drawn_masks
 from visionfeed.core.samples.fields import SIZE, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.imaging.arrays import Array
@@ -16,7 +17,7 @@ from visionfeed.imaging.arrays import Array
 
 def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
     """Finish on the batch's device, in torch alone, so that it can be traced. What is finished stays as it is."""
-    finished = dict(batch)
+    finished = with_drawn_masks(batch)
     for key in _label_maps(batch, recipe):
         finished[key] = batch[key].long()
     for key in _images(batch, recipe):
@@ -36,6 +37,9 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
     """
     fields = fields_of(recipe)
     finished = {}
+    for key in undrawn(batch):
+        finished[key] = allocate(batch[key].shape[:-1], bool)
+        draw_into(finished[key], batch[key + RUNS])
     for key, array in batch.items():
         if holds_labels(fields[key], array.dtype.kind == "f"):
             finished[key] = allocate(array.shape, np.int64)

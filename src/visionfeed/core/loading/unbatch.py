@@ -1,5 +1,6 @@
 """Samples for a picture."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,6 +8,7 @@ from torch import Tensor
 
 from visionfeed.core.loading.collate import Batch, Collate
 from visionfeed.core.loading.finish import unnormalize
+from visionfeed.core.loading.mask_runs import with_drawn_masks
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import MAP_KINDS, SIZE, Kind, Sample
 from visionfeed.core.samples.recipe import Recipe, fields_of
@@ -29,10 +31,14 @@ def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
 def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
     """A finished or compact batch as arrays without the batch's padding. Images are uint8 [H, W, 3]."""
     fields = fields_of(recipe)
+    batch = with_drawn_masks(batch)
     arrays = {key: _to_array(tensor, fields[key], recipe) for key, tensor in batch.items() if _is_per_sample(tensor)}
     samples = [dict(zip(arrays, values, strict=True)) for values in zip(*arrays.values(), strict=True)]
     for sample in samples:
         height, width = sample.get(SIZE, (None, None))
+        for key in fields.keys_of(sample, Kind.MASKS) if SIZE in sample else ():
+            stride = math.ceil(max(fields.first_image(sample).shape[-3:-1]) / max(sample[key].shape[1:]))
+            sample[key] = sample[key][:, : math.ceil(height / stride), : math.ceil(width / stride)]
         for key in fields.keys_of(sample, Kind.IMAGE):
             sample[key] = sample[key][..., :height, :width, :]
         for key in fields.keys_of(sample, *MAP_KINDS):

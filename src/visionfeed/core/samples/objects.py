@@ -5,21 +5,20 @@ An object that lacks a shape has zeros there, as a batch's padding has.
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
-from visionfeed.core.samples.fields import FLIP_ORDER, OBJECT_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.fields import FLIP_ORDER, OBJECT_KINDS, SHAPE_KINDS, Fields, Kind, Sample
+from visionfeed.errors import BadArgument
 from visionfeed.imaging.affine import Box
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.boxes import clip_boxes, have_area
 from visionfeed.imaging.masks import Masks
 from visionfeed.imaging.placement import Placement
+from visionfeed.imaging.quadrilaterals import part_in_view
 
 Source = tuple[Sample, Placement]
 
 _FLIPPED_CORNERS = [1, 0, 3, 2]  # still in the same sense, and with the same first side
-_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
-_RECTANGLE = [[0, 1], [2, 1], [2, 3], [0, 3]]  # a box's corners
 _ROUNDING = 1e-3  # pixels
 
 
@@ -29,21 +28,19 @@ def moved_objects(sources: Sequence[Source], fields: Fields) -> Sample:
     keys = fields.keys_of(sample, *OBJECT_KINDS)
     placed: list[Sample] = [{key: _moved(key, fields[key], *source) for key in keys} for source in sources]
     objects = joined_objects(placed, fields) if len(placed) > 1 else placed[0]
-    masks_keys = fields.keys_of(sample, Kind.MASKS)[:1]
-    corners_keys = fields.keys_of(sample, Kind.ORIENTED_BOXES)[:1]
-    if placement.window is None or "boxes" not in objects or not (masks_keys or corners_keys):
+    if placement.window is None or "boxes" not in objects:
         return objects
 
     # A box that was cut or turned is too large for the shape in it.
     boxes = objects["boxes"]
-    is_loose = np.concatenate([_is_loosened(source["boxes"], place) for source, place in sources]) & have_area(boxes)
-    if is_loose.any():
-        for key in masks_keys:
+    for key in fields.keys_of(objects, Kind.MASKS)[:1]:
+        is_loose = np.concatenate([_is_loosened(each["boxes"], place) for each, place in sources]) & have_area(boxes)
+        if is_loose.any():
             masks = objects[key][is_loose]
             boxes[is_loose] = np.where(masks.are_given[:, None], masks.bounds(), boxes[is_loose])
-        for key in corners_keys:
-            is_loose &= objects[key].any(axis=(1, 2)) & have_area(boxes)
-            boxes[is_loose] = clip_boxes(enclosing(objects[key][is_loose]), placement.size)[0]
+    for key in fields.keys_of(objects, Kind.ORIENTED_BOXES)[:1]:
+        has_corners = objects[key].any(axis=(1, 2)) & have_area(boxes)
+        boxes[has_corners] = clip_boxes(enclosing(objects[key][has_corners]), placement.size)[0]
     return objects
 
 
@@ -65,6 +62,18 @@ def with_objects(sample: Sample, fields: Fields, kept: Array) -> Sample:
 def may_flip(sample: Sample) -> bool:
     """Not if it has keypoints of which nobody knows which are left and which right."""
     return sample.get(FLIP_ORDER, ()) is not None
+
+
+def require_shapes_moved(before: Sample, after: Sample, fields: Fields, origin: str) -> None:
+    """A user's own code may have been written for boxes alone, and would leave the shapes behind."""
+    left = [key for key in fields.keys_of(before, *SHAPE_KINDS) if after.get(key) is before[key]]
+    if not left or "boxes" not in before or after["image"] is before["image"]:
+        return
+    if after["image"].shape != before["image"].shape or not np.array_equal(after["boxes"], before["boxes"]):
+        raise BadArgument(
+            f"{origin} moves the image and its boxes, but not {left[0]!r}. Move the whole sample, with a recipe's"
+            " `resized`, `cropped` and `flipped` in its `training_step`, or with torchvision's v2 transforms"
+        )
 
 
 def enclosing(corners: Array) -> Array:
@@ -137,25 +146,6 @@ def _moved_corners(corners: Array, placement: Placement, boxes: Array | None) ->
         output = 0, 0, placement.size[1], placement.size[0]
         is_cut = _overhang(boxes, placement.window) | _overhang(matrix.boxes(boxes), output)
         is_cut &= is_given & have_area(_moved_boxes(boxes, placement))
-        window = matrix.points(np.array(placement.window)[_RECTANGLE])
         for number in np.flatnonzero(is_cut):
-            moved[number] = shrunk(moved[number], window, np.array(output)[_RECTANGLE])
+            moved[number] = part_in_view(corners[number], placement)
     return moved[:, _FLIPPED_CORNERS] if matrix.determinant < 0 else moved
-
-
-def shrunk(corners: Array, *windows: Array) -> Array:
-    """The least part of an oriented box [4, 2] that holds all of it that is inside these convex polygons.
-
-    If nothing is, it is a point outside the image, whose upright box is empty.
-    """
-    whole = corners.astype(np.float32)
-    seen = cv2.convexHull(whole)
-    for window in windows:
-        area, seen = cv2.intersectConvexConvex(seen, window.astype(np.float32))
-        if area <= 0:
-            return np.full((4, 2), -1.0)
-    if not cv2.isContourConvex(whole):  # it has no sides to shrink along
-        return corners
-    along_sides = cv2.perspectiveTransform(seen, cv2.getPerspectiveTransform(whole, _UNIT_SQUARE))
-    part = enclosing(along_sides.reshape(1, -1, 2))[:, _RECTANGLE]
-    return np.asarray(cv2.perspectiveTransform(part, cv2.getPerspectiveTransform(_UNIT_SQUARE, whole))[0])

@@ -12,21 +12,56 @@ from torch import Tensor
 from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 
-from visionfeed.core.samples.fields import MAP_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.fields import FLIP_ORDER, MAP_KINDS, OBJECT_KINDS, SHAPE_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.objects import enclosing, require_shapes_moved, with_objects
+from visionfeed.core.samples.tv_points import Points
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.boxes import have_area
+from visionfeed.imaging.masks import Masks
 
 Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 
 def apply(transform: Transform, sample: Sample, fields: Fields, rng: np.random.Generator) -> Sample:
     """Call the transform on `tv_tensors`, by which torchvision knows how to move each field."""
+    seeds = rng.integers(2**32, size=3).tolist()
+    result = _called(transform, sample, fields, seeds)
+    shapes = fields.keys_of(sample, *SHAPE_KINDS)
+    if not shapes or "labels" not in sample:
+        return result
+    rows = np.arange(len(sample["labels"]))
+    if len(result["labels"]) != len(rows):  # SanitizeBoundingBoxes does not say which objects it has dropped
+        rows = _called(transform, sample | {"labels": rows}, fields, seeds)["labels"]
+        if not np.array_equal(sample["labels"].take(rows, mode="clip"), result["labels"]):
+            return result
+        unfiltered = [key for key in fields.keys_of(sample, *OBJECT_KINDS) if len(result[key]) != len(rows)]
+        result |= {key: result[key][rows] for key in unfiltered}
+    return result | {"boxes": _around_shapes(result, with_objects(sample, fields, rows), fields)}
+
+
+def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[int]) -> Sample:
     given = _to_tv_tensors(sample, fields)
-    with _global_generators_seeded(rng):
-        returned = transform(given)
-    if not isinstance(returned, Mapping) or not set(sample) <= set(returned):
-        raise ValueError(f"a transform must return a dict with the keys that it was given: {', '.join(sample)}")
+    with _global_generators_seeded(seeds):
+        returned = transform(dict(given))
+    if not isinstance(returned, Mapping) or not set(given) <= set(returned):
+        raise ValueError(f"a transform must return a dict with the keys that it was given: {', '.join(given)}")
+    require_shapes_moved(given, dict(returned), fields, "the transform")
     return {key: _to_array(key, value, fields[key]) for key, value in returned.items()}
+
+
+def _around_shapes(sample: Sample, before: Sample, fields: Fields) -> Array:
+    """A transform turns and cuts a box as if its object filled it."""
+    boxes: Array = sample["boxes"]
+    if len(boxes) != len(before["boxes"]) or np.array_equal(boxes, before["boxes"]):
+        return boxes
+    for key in fields.keys_of(before, Kind.MASKS)[:1]:
+        if len(sample[key]) == len(boxes) and not np.array_equal(sample[key], before[key]):
+            boxes = np.where(Masks.of(before[key]).are_given[:, None], Masks.of(sample[key]).bounds(), boxes)
+    for key in fields.keys_of(before, Kind.ORIENTED_BOXES)[:1]:
+        has_corners = before[key].any(axis=(1, 2)) & have_area(boxes)
+        boxes = np.where(has_corners[:, None], enclosing(sample[key]), boxes)
+    return boxes
 
 
 def require_repeatable(transform: Transform, sample: Sample, fields: Fields, rng: np.random.Generator) -> None:
@@ -54,11 +89,11 @@ def check_image(image: Array, origin: str) -> None:
 
 
 @contextmanager
-def _global_generators_seeded(rng: np.random.Generator) -> Iterator[None]:
+def _global_generators_seeded(seeds: list[int]) -> Iterator[None]:
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     torch_state = torch.get_rng_state()
-    python_seed, numpy_seed, torch_seed = rng.integers(2**32, size=3).tolist()
+    python_seed, numpy_seed, torch_seed = seeds
     random.seed(python_seed)
     np.random.seed(numpy_seed)
     torch.default_generator.manual_seed(torch_seed)  # torch.manual_seed would reseed the GPUs too
@@ -71,13 +106,16 @@ def _global_generators_seeded(rng: np.random.Generator) -> Iterator[None]:
 
 
 def _to_tv_tensors(sample: Sample, fields: Fields) -> dict[str, Tensor]:
-    tensors = to_tensors(sample)
+    tensors = to_tensors({key: value for key, value in sample.items() if key != FLIP_ORDER})
     for key in fields.keys_of(sample, Kind.IMAGE):
         tensors[key] = tv_tensors.Image(tensors[key])
-    for key in fields.keys_of(sample, *MAP_KINDS) + fields.object_maps(sample, fields.image_size(sample)):
+    for key in fields.keys_of(sample, *MAP_KINDS, Kind.MASKS) + fields.object_maps(sample, fields.image_size(sample)):
         tensors[key] = tv_tensors.Mask(tensors[key])
     for key in fields.keys_of(sample, Kind.BOXES):
         tensors[key] = tv_tensors.BoundingBoxes(tensors[key], format="XYXY", canvas_size=fields.image_size(sample))
+    for key in fields.keys_of(sample, Kind.KEYPOINTS, Kind.ORIENTED_BOXES):
+        flip_order = sample.get(FLIP_ORDER, ()) if key == "keypoints" else ()
+        tensors[key] = Points.of(tensors[key], fields.image_size(sample), flip_order)
     return tensors
 
 

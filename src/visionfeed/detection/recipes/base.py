@@ -7,7 +7,7 @@ import numpy as np
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
 from visionfeed.core.samples.moving import resized
-from visionfeed.core.samples.objects import with_objects
+from visionfeed.core.samples.objects import require_shapes_moved, with_objects
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.recipes.matching import VARIANCES, Matcher
 from visionfeed.detection.recipes.priors import Priors, resolve_priors
@@ -23,7 +23,15 @@ class DetectionRecipe(Recipe):
     matching: bool = False
     iou_threshold: float = 0.5
     variances: tuple[float, float] = VARIANCES
-    field_kinds = {"image": Kind.IMAGE, "boxes": Kind.BOXES, "labels": Kind.PER_OBJECT, "difficult": Kind.PER_OBJECT}
+    field_kinds = {
+        "image": Kind.IMAGE,
+        "boxes": Kind.BOXES,
+        "labels": Kind.PER_OBJECT,
+        "difficult": Kind.PER_OBJECT,
+        "masks": Kind.MASKS,
+        "keypoints": Kind.KEYPOINTS,
+        "oriented_boxes": Kind.ORIENTED_BOXES,
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,7 +43,10 @@ class DetectionRecipe(Recipe):
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
         image, boxes, kept = self.augment(sample["image"], sample["boxes"], context.rng)
-        return with_objects(sample, fields_of(self), kept) | {"image": image, "boxes": boxes}
+        sample = with_objects(sample, fields_of(self), kept)
+        augmented = sample | {"image": image, "boxes": boxes}
+        require_shapes_moved(sample, augmented, fields_of(self), f"{type(self).__name__}.augment")
+        return augmented
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
