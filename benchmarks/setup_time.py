@@ -62,12 +62,12 @@ def main() -> None:
     for dataset in options.datasets:
         make, readers = CASES[dataset]
         with tempfile.TemporaryDirectory() as folder:
-            _alone(make, Path(folder), options.scale)
+            alone(make, Path(folder), options.scale)
             for reader, call in readers.items():
-                print(f"| {dataset} | {reader} | {_alone(measure, *call, Path(folder))} |", flush=True)
+                print(f"| {dataset} | {reader} | {alone(measure, *call, Path(folder))} |", flush=True)
 
 
-def _alone(function, *arguments):
+def alone(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
         return process.submit(function, *arguments).result()
 

@@ -29,7 +29,7 @@ CLASSIFICATION = ClassificationDataModule, ClassFolders
     [
         (DETECTION, PHOTO | {"x.json": [{"annotation_id": 1}]}, r"x\.json is Label Studio's JSON-MIN.*as JSON"),
         ((DetectionDataModule, COCODetection), PHOTO | {"via.json": {"file": {"vid": "1"}}}, "VIA 3"),
-        (DETECTION, PHOTO | {"annotations.zip": b"", "demo.mp4": b""}, r"annotations\.zip is an archive.*unpack"),
+        (DETECTION, PHOTO | {"annotations.zip": b"", "demo.mp4": b""}, r"annotations\.zip is an archive.*Unpack"),
         (DETECTION, {"train.tfrecord-00000-of-00004": b""}, "TFRecord"),
         (SEGMENTATION, PHOTO | {"train.csv": "ImageId,EncodedPixels\na.jpg,1 3 10 5"}, r"\(RLE\) masks.*PNG"),
         (SEGMENTATION, PHOTO | {"groundTruth/a.mat": b""}, r"a\.mat is a mask .* MATLAB"),

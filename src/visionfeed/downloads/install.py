@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from visionfeed import storage
 from visionfeed.downloads.archives import move_into, unpack
 from visionfeed.downloads.fetching import checksum, fetch
 from visionfeed.errors import DatasetError, DatasetWarning, summarize, warn
@@ -29,7 +30,7 @@ def download(root: Path, parts: Sequence[Download], mirror: str | None = None) -
         mirror: In place of the publisher: an address or a folder with the files under their own names, or one archive.
     """
     refuse_unsupported_root(root)
-    if all(_is_present(root, part) for part in parts):
+    if any(map(storage.is_archive, (root, *root.parents))) or all(_is_present(root, part) for part in parts):
         return []
     try:
         root.mkdir(parents=True, exist_ok=True)

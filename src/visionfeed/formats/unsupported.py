@@ -61,8 +61,8 @@ ARCHIVES = (
 )
 UNNAMED = (
     Format(
-        "an archive that no argument names",
-        "Give its path as the dataset or as `images`, or unpack it",
+        "an archive inside the folder",
+        "Unpack it, or give its path as the dataset or as the source's `images`",
         f"({'|'.join(map(re.escape, ARCHIVE_SUFFIXES))})",
     ),
 )

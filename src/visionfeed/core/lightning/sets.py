@@ -221,5 +221,5 @@ def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     dm._check_combinations()
     given = each_given(dm.dataset, dm.val_dataset, dm.test_dataset, dm.predict_dataset)
-    keep_archives_in(cache_folder(dm.cache), [getattr(dataset, "root", dataset) for dataset in given])
+    keep_archives_in(cache_folder(dm.cache), [it.root if isinstance(it, Source) else it for it in given])
     return dm.task_description.catalog_type(dm, dm._restored_split)

@@ -8,11 +8,14 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.files.names import PICTURE_SUFFIXES, UNREAD_SUFFIXES, relative_id
 from visionfeed.formats.files.tree import Files
 from visionfeed.imaging.decode import read_size
+from visionfeed.storage.archive import SUFFIXES
 
 
 def images_under(files: Files) -> Iterator[tuple[str, str]]:
     """Each picture under the root, or the one that it is, with its id. Loading names one of a type that is not read."""
-    pictures = [str(files.root)] if files.root_is_file else files.walk(files.root, PICTURE_SUFFIXES)
+    pictures = [str(files.root)] if files.root_is_file else list(files.walk(files.root, PICTURE_SUFFIXES))
+    if not pictures:  # such as a folder of shards
+        pictures = [it for archive in files.walk(files.root, SUFFIXES) for it in files.walk(archive, PICTURE_SUFFIXES)]
     return ((picture, relative_id(picture, files.root)) for picture in pictures)
 
 

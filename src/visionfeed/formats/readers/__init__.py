@@ -9,6 +9,7 @@ from visionfeed.formats.readers.label_studio.reader import LabelStudio as LabelS
 from visionfeed.formats.readers.labelme import LabelMe as LabelMe
 from visionfeed.formats.readers.via import VIA as VIA
 from visionfeed.formats.readers.voc.reader import VOC as VOC
+from visionfeed.formats.readers.webdataset import WebDataset as WebDataset
 from visionfeed.formats.readers.yolo.reader import YOLO as YOLO
 
 

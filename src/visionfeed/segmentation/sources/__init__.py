@@ -11,12 +11,13 @@ from visionfeed.segmentation.sources.cityscapes import Cityscapes as Cityscapes
 from visionfeed.segmentation.sources.formats import COCOSegmentation as COCOSegmentation
 from visionfeed.segmentation.sources.formats import CVATSegmentation as CVATSegmentation
 from visionfeed.segmentation.sources.formats import LabelMeSegmentation as LabelMeSegmentation
+from visionfeed.segmentation.sources.formats import WebDatasetSegmentation as WebDatasetSegmentation
 from visionfeed.segmentation.sources.formats import YOLOSegmentation as YOLOSegmentation
 from visionfeed.segmentation.sources.mask_folders import MaskFolders as MaskFolders
 from visionfeed.segmentation.sources.mask_list import MaskList as MaskList
 from visionfeed.segmentation.sources.voc import VOCSegmentation as VOCSegmentation
 
-_DECLARED = COCOSegmentation, LabelMeSegmentation, CVATSegmentation, YOLOSegmentation
+_DECLARED = COCOSegmentation, LabelMeSegmentation, CVATSegmentation, YOLOSegmentation, WebDatasetSegmentation
 SOURCES: tuple[type[Source[Any]], ...] = (
     VOCSegmentation,
     Cityscapes,

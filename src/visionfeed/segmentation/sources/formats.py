@@ -7,10 +7,11 @@ from typing import Literal
 from visionfeed.errors import Problem, require
 from visionfeed.formats.annotated import Annotated
 from visionfeed.formats.reader import Download, ImageOptions
-from visionfeed.formats.readers import COCO, CVAT, YOLO, LabelMe
+from visionfeed.formats.readers import COCO, CVAT, YOLO, LabelMe, WebDataset
 from visionfeed.formats.readers.coco import official
 from visionfeed.formats.readers.voc.official import VOC_CLASSES
 from visionfeed.formats.readers.yolo.reader import YOLOOptions
+from visionfeed.segmentation.mask_projection import MaskFormat
 from visionfeed.segmentation.projection import SegmentationFormat, SegmentationWithLines
 from visionfeed.segmentation.record import SegmentationRecord
 
@@ -80,6 +81,11 @@ class LabelMeSegmentation(ImageOptions, SegmentationWithLines, reader=LabelMe):
 @dataclass(frozen=True, kw_only=True)
 class CVATSegmentation(ImageOptions, SegmentationWithLines, reader=CVAT):
     """The XML of "CVAT for images". The shape with the higher `z_order` is on top, and among equals the later one."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebDatasetSegmentation(MaskFormat, reader=WebDataset):
+    """A folder of WebDataset shards, or one shard, with `KEY.mask.png` beside each `KEY.jpg`."""
 
 
 def _voc_area(item: Annotated) -> float:
