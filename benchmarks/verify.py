@@ -21,6 +21,7 @@ import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from benchmarks.verify_detr import pretrained_detr
+from benchmarks.verify_labels import joined, multi_label
 from visionfeed.cli.training import TrainingCLI
 from visionfeed.stereo.metric import depth_errors
 
@@ -157,7 +158,7 @@ def stereo(samples: Path) -> Iterator[Result]:
 def main() -> None:
     checks = {
         check.__name__: check
-        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr)
+        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr, multi_label, joined)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", nargs="?", type=Path, default=SAMPLES)

@@ -57,7 +57,7 @@ def test_columns_come_along_in_each_task(tmp_path, datamodule, source, text, opt
 
 def test_regression_needs_no_label(tmp_path):
     tables = {"train.csv": "image,age\nx/a.jpg,3\nx/b.jpg,4\n", "test.csv": "image\nx/c.jpg\n"}
-    dm = classify(tmp_path, tables, extra=["age"], test=None)
+    dm = classify(tmp_path, tables | {"classes.txt": "cat\ndog\n"}, extra=["age"])
     assert (dm.classes, dm.multi_label, dm.test_sets) == ([], False, [])
     assert column(dm.train_set, "age") == [3, 4]
     for recipe in (None, DeiT(size=32)):

@@ -1,7 +1,7 @@
 """Lists and tables of images and their labels, as Caffe, Kaggle, Roboflow and Hugging Face have them."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -54,6 +54,11 @@ class LabelTables(TablesWithClasses):
             return True
         others = [column for column in table.spare() if table.values(column)]
         return bool(others) and not any(map(table.holds_paths, others))
+
+    def listed_classes(self) -> Sequence[str]:
+        """A file of classes means nothing to tables that have only extra columns."""
+        has_only_extra = self.extra and not any(map(self.label_columns, self.used_parts))
+        return () if has_only_extra else super().listed_classes()
 
     def label_columns(self, part: Part) -> Collection[int]:
         return self._columns(part).columns
