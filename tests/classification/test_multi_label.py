@@ -116,6 +116,14 @@ def test_an_unclear_row_is_no_negative(tmp_path, row):
         data(tmp_path).setup("fit")
 
 
+@pytest.mark.parametrize("cells", [["", "", ""], ["cat dog", "dog cat", "cat;dog cat", "cat", "dog"]])
+def test_tags_that_are_absent_or_divided_in_two_ways_are_refused(tmp_path, cells):
+    rows = [f"{name},{cell}" for name, cell in zip(3 * list(PHOTOS), cells, strict=False)]
+    write(tmp_path, PHOTOS | {"train.csv": "\n".join(["image,tags", *rows])})
+    with pytest.raises(DatasetError):
+        data(ImageList(tmp_path, **TAGS)).setup("fit")
+
+
 def test_a_test_table_of_zeros_is_only_predicted(tmp_path):
     tables = {"train.csv": "image,cat,dog\na.jpg,1,1\nb.jpg,0,1\n", "test.csv": "image,cat,dog\nc.jpg,0,0\n"}
     dm = data(write(tmp_path, PHOTOS | tables))

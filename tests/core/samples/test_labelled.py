@@ -8,6 +8,7 @@ from tests.helpers import cases, harness
 from tests.helpers.files import halves, photo, write
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule
 from visionfeed.classification import DeiT, ImageList
+from visionfeed.core.lightning.description import arguments_from
 from visionfeed.detection import YOLO, BoxList
 from visionfeed.models.losses import multi_label_losses, with_open_background
 from visionfeed.segmentation import DFN, MaskList
@@ -86,6 +87,19 @@ def test_the_models_use_it(tmp_path, task, make):
     loss.backward()
     assert loss < plain_loss
     assert all(it.grad is None or it.grad.isfinite().all() for it in model.parameters())
+
+
+def test_a_checkpoint_alone_knows_of_it_and_of_the_categories(tmp_path):
+    sources = [
+        ImageList(table(tmp_path / name, f"image,{name},site", f"1,{name}s"), columns={"labels": [name]}, extra=["site"])
+        for name in ("cat", "dog")
+    ]
+    state = ClassificationDataModule(sources, **OPTIONS).state_dict()
+    stored = arguments_from(state["description"], ClassificationDataModule.task_description, tmp_path)
+    dm = ClassificationDataModule(**stored, test_dataset=sources[1])
+    sample = dm.test_sets[0][0]
+    assert dm.categories == {"site": ["cats", "dogs"]}
+    assert [sample[key].tolist() for key in ("target", "labelled", "site")] == [[0, 1], [False, True], 1]
 
 
 def first_test_scores(dm, prediction):

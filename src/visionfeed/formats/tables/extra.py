@@ -1,6 +1,7 @@
 """A table's extra columns: whether each holds numbers or text."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -21,14 +22,16 @@ class ExtraColumn(NamedTuple):
         """Empty if it is missing. A number has a decimal point."""
         if cell in MISSING:
             return ""
-        return cell.replace(",", ".") if self.has_decimal_comma else cell
+        if self.categories is not None:
+            return unicodedata.normalize("NFC", cell)
+        return (cell.replace(",", ".") if self.has_decimal_comma else cell).replace("\u2212", "-")
 
 
 def extra_column(name: str, cells: Iterable[str], is_categorical: bool, path: str) -> ExtraColumn:
     """A few words among numbers are refused, since they would turn each number into a category."""
     values = set(cells) - MISSING - {""}
     if is_categorical or 2 * sum(map(bool, map(_LIKE_A_NUMBER.fullmatch, values))) < len(values):
-        return ExtraColumn(sorted(values))
+        return ExtraColumn(sorted({unicodedata.normalize("NFC", value) for value in values}))
     column = ExtraColumn(None, _has_decimal_comma(values))
     if strays := sorted(value for value in values if not _is_number(column.value(value))):
         cause = f"has {examples(map(repr, strays))} among the numbers of {name!r}"

@@ -29,9 +29,14 @@ def separator_of(cells: Collection[str]) -> str:
     return next((mark for mark in _SEPARATORS if mark in plain), "\t" if is_divided else " ")
 
 
+def may_be_stray(separator: str, cells: Collection[str]) -> bool:
+    """Whether so few cells have the separator that spaces may be the true one."""
+    return 2 * sum(separator in cell for cell in cells) < sum(" " in cell for cell in cells)
+
+
 def tags_in(cell: str, separator: str) -> list[str]:
     """Each once."""
     tags = listed(cell)
     if tags is None:
-        tags = [tag.strip() for tag in cell.replace("\t", separator).split(separator)]
+        tags = [tag.strip() for tag in cell.replace("\t", separator).split(None if separator == " " else separator)]
     return list(dict.fromkeys(filter(None, tags)))

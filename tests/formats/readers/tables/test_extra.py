@@ -89,7 +89,7 @@ def test_empty_cells_and_new_values(tmp_path):
 
 
 def test_decimal_commas(tmp_path):
-    dm = classify(tmp_path, {"train.csv": "image;age\nx/a.jpg;1,5\nx/b.jpg;-2,250\n"}, extra=["age"])
+    dm = classify(tmp_path, {"train.csv": "image;age\nx/a.jpg;1,5\nx/b.jpg;\u22122,250\n"}, extra=["age"])
     assert column(dm.train_set, "age") == [1.5, -2.25]
 
 
@@ -114,6 +114,11 @@ def test_a_name_of_the_batch_is_given_another(tmp_path):
 def test_a_column_must_give_each_image_one_value(tmp_path, text):
     with pytest.raises(DatasetError, match="age"):
         classify(tmp_path, {"train.csv": text}, extra=["age"]).setup("fit")
+
+
+def test_an_empty_label_column_is_no_regression(tmp_path):
+    with pytest.raises(DatasetError, match="no labels"):
+        classify(tmp_path, {"train.csv": "image,label,age\nx/a.jpg,,1\n"}, extra=["age"]).setup("fit")
 
 
 def test_an_extra_column_still_groups(tmp_path):

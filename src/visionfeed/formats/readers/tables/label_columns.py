@@ -148,15 +148,16 @@ def refuse_misspellings(names: Sequence[str], path: str) -> None:
             raise DatasetError(path, f"has both {other!r} and {name!r} as labels", remedy, "similar classes")
 
 
-def refuse_several_labels(names: Sequence[str], columns: LabelColumns) -> None:
+def refuse_several_labels(names: Sequence[str], columns: LabelColumns, are_tags: bool) -> None:
     """A cell such as `Mass|Edema` or `scab rust`, whose parts are labels too, or any such cell under `tags`."""
     table = columns.table
     column = next((table.header[it] if table.header else it for it in columns.columns), ...)
+    needs_dividing = heading(str(column)) == "tags" and not are_tags
     parts_of = {name: re.findall(r"[^|,;\[\]'\"]+", name) for name in names}
     single = {parts[0].strip() for parts in parts_of.values() if len(parts) == 1}
     for name, parts in parts_of.items():
         labels = set(parts[0].split()) if len(parts) == 1 else {part.strip() for part in parts} - {""}
-        if len(labels) > 1 and (labels <= single or heading(str(column)) == "tags"):
+        if len(labels) > 1 and (labels <= single or needs_dividing):
             cause = f"has the label {name!r}, which names several classes"
             remedy = (
                 f"If an image may have several, write columns={{'labels': {column!r}}}, and use one separator."

@@ -57,8 +57,7 @@ class LabelTables(TablesWithClasses):
 
     def listed_classes(self) -> Sequence[str]:
         """A file of classes means nothing to tables that have only extra columns."""
-        has_only_extra = self.extra and not any(map(self.label_columns, self.used_parts))
-        return () if has_only_extra else super().listed_classes()
+        return () if self._has_only_extra else super().listed_classes()
 
     def label_columns(self, part: Part) -> Collection[int]:
         return self._columns(part).columns
@@ -88,7 +87,7 @@ class LabelTables(TablesWithClasses):
     def _with_one_class(self, part: Part, rows: Iterable[tuple[Row, Annotated]]) -> Iterator[Item]:
         columns, classes = self._columns(part), self._classes_of(part)
         first_classes: dict[str, str] = {}
-        has_only_extra = bool(self.extra) and not self.classes() and len(part.table.extra) == len(self.extra)
+        has_only_extra = self._has_only_extra and len(part.table.extra) == len(self.extra)
         has_negatives = columns.is_one_hot and self._is_filled_in(part)  # to a multi-label model that is scored on it
         for row, item in rows:
             label = columns.label(row)
@@ -127,7 +126,7 @@ class LabelTables(TablesWithClasses):
 
     def _is_filled_in(self, part: Part) -> bool:
         """A test table without a single label is a form for predictions."""
-        return part.stage != "test" or bool(self.labels_of(part))
+        return bool(self.labels_of(part) if part.stage == "test" else self.classes())
 
     def _cells_of(self, part: Part) -> set[str]:
         if part not in self._cells_by_part:
@@ -145,9 +144,19 @@ class LabelTables(TablesWithClasses):
 
     @cached_property
     def _separator(self) -> str:
-        if not self._has_tags:
-            return "\t"
-        return tags.separator_of({cell for part in self.used_parts for cell in self._cells_of(part)})
+        return tags.separator_of(self._all_cells()) if self._has_tags else "\t"
+
+    def _all_cells(self) -> set[str]:
+        return {cell for part in self.used_parts for cell in self._cells_of(part)}
+
+    def _doubtful(self, names: list[str]) -> list[str]:
+        """Those that may be several labels. `red wine` is one tag, where something else clearly divides tags."""
+        is_clear = self._separator == "\t" or not tags.may_be_stray(self._separator, self._all_cells())
+        return [name for name in names if " " not in name] if self.multi_label and is_clear else names
+
+    @cached_property
+    def _has_only_extra(self) -> bool:
+        return bool(self.extra) and not any(map(self.label_columns, self.used_parts))
 
     @property
     def _has_tags(self) -> bool:
@@ -176,8 +185,7 @@ class LabelTables(TablesWithClasses):
         if not words:
             return label_columns.numbered_classes(set(numbers.values()), path)
         label_columns.refuse_misspellings(words, path)
-        doubtful = [word for word in words if " " not in word] if self.multi_label else words  # `red wine` is a tag
-        label_columns.refuse_several_labels(doubtful, self._columns(parts[0]))
+        label_columns.refuse_several_labels(self._doubtful(words), self._columns(parts[0]), self.multi_label)
         label_columns.refuse_stray_word(words, set(numbers.values()), path)
         return sorted([*words, *numbers])
 
