@@ -158,8 +158,9 @@ def stereo(samples: Path) -> Iterator[Result]:
 def main() -> None:
     checks = {
         check.__name__: check
-        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr, multi_label, joined)
+        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr)
     }
+    checks |= {"multi_label": multi_label, "joined": joined}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", nargs="?", type=Path, default=SAMPLES)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))

@@ -91,7 +91,9 @@ def test_the_models_use_it(tmp_path, task, make):
 
 def test_a_checkpoint_alone_knows_of_it_and_of_the_categories(tmp_path):
     sources = [
-        ImageList(table(tmp_path / name, f"image,{name},site", f"1,{name}s"), columns={"labels": [name]}, extra=["site"])
+        ImageList(
+            table(tmp_path / name, f"image,{name},site", f"1,{name}s"), columns={"labels": [name]}, extra=["site"]
+        )
         for name in ("cat", "dog")
     ]
     state = ClassificationDataModule(sources, **OPTIONS).state_dict()
