@@ -22,6 +22,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 
 from benchmarks.verify_detr import pretrained_detr
 from benchmarks.verify_labels import joined, multi_label
+from benchmarks.verify_shapes import mask_rcnn
 from visionfeed.cli.training import TrainingCLI
 from visionfeed.stereo.metric import depth_errors
 
@@ -158,7 +159,7 @@ def stereo(samples: Path) -> Iterator[Result]:
 def main() -> None:
     checks = {
         check.__name__: check
-        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, pretrained_detr)
+        for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, mask_rcnn, pretrained_detr)
     }
     checks |= {"multi_label": multi_label, "joined": joined}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -10,6 +10,7 @@ from types import ModuleType
 
 import pytest
 
+from benchmarks.verify_shapes import write_shapes
 from tests.helpers.paths import REPOSITORY
 from visionfeed import Context
 from visionfeed.tasks import DATAMODULES
@@ -29,6 +30,7 @@ def examples(page):
 )
 def test_examples_run_in_the_demos_folder(page, tmp_path, monkeypatch):
     synthetic.write_all(tmp_path / "data")
+    write_shapes(tmp_path / "data/shapes", train=4, val=2)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")
     monkeypatch.setitem(sys.modules, "__main__", module := ModuleType("__main__"))

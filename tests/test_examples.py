@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from benchmarks.verify_shapes import write_shapes
 from tests.helpers.paths import REPOSITORY
 from visionfeed.tools import synthetic
 
@@ -17,11 +18,11 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
-    def run_example(name, dataset):
+    def run_example(name, dataset, *more):
         monkeypatch.chdir(tmp_path)
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
         monkeypatch.setattr("visionfeed.core.lightning.placement.worker_count", lambda *_, **__: 0)
-        flags = ["--steps=1", "--size=64", "--batch_size=2", "--pretrained=false"]
+        flags = ["--steps=1", "--size=64", "--batch_size=2", "--pretrained=false", *more]
         monkeypatch.setattr(sys, "argv", [name, str(dataset), *flags])
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")
         log = EventAccumulator(str(tmp_path / "lightning_logs/version_0")).Reload()
@@ -40,6 +41,14 @@ def test_detectors(run, tmp_path, name, package):
     assert len({row["image_id"] for row in rows}) == 2
     lowest_edge = max(row["bbox"][1] + row["bbox"][3] for row in rows)
     assert 0 < lowest_edge <= 40.01  # in the files' pixels, where the batch has 64 rows
+
+
+@pytest.mark.parametrize(("shape", "key"), [("mask", "segmentation"), ("keypoint", "keypoints")])
+def test_detectors_of_shapes(run, tmp_path, shape, key):
+    logged = run(f"{shape}_rcnn.py", write_shapes(tmp_path / "shapes", train=4, val=2), "--small=true")
+    assert 0 <= logged[f"coco_{shape}_map"].value <= 1
+    rows = json.loads(next(tmp_path.glob("predictions/val.json")).read_text())
+    assert rows[0][key]["size"] == [72, 96] if shape == "mask" else len(rows[0][key]) == 3 * 3
 
 
 def test_unet(run, tmp_path):

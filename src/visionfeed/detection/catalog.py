@@ -124,7 +124,9 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
             return stored.facts["keypoint_names"], stored.facts["flip_order"]
         for source in sources:
             if not self._point_names(source):
-                raise lacking(source, "keypoints", "no keypoints")
+                listed = (item for split in source.splits("train") for item in source.records(split))
+                errors = (item for item in listed if isinstance(item, DatasetError))  # which may be the reason
+                raise next(errors, lacking(source, "keypoints", "no keypoints"))
         names = tuple(dict.fromkeys(name for source in sources for name in self._point_names(source)))
         if (given := self.options.flip_pairs) is not None:
             order = flip_order(names, given)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, asdict
 from numbers import Integral
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 from torch import Tensor
@@ -13,15 +13,18 @@ from torch import Tensor
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.core.predictions import Prediction, Predictions
-from visionfeed.core.samples.pixel_map import pixel_maps
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
+from visionfeed.detection.predictions import unmirrored
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.priors import resolve_priors
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.record import DetectionSource
 from visionfeed.detection.task import Detection
 from visionfeed.errors import require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Datasets = DetectionSource | list[DetectionSource | str] | str | Path
 
@@ -81,11 +84,11 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
         """A dict for each image of an evaluation batch, from the pixels of the batch to those of the image's file."""
         originals = super().to_original(predictions, batch)
-        if order := self.flip_order:
-            for original, pixel_map in zip(originals, pixel_maps(batch), strict=True):
-                if pixel_map.is_mirrored and "keypoints" in original and original["keypoints"].shape[1] == len(order):
-                    original["keypoints"] = original["keypoints"][:, order]
-        return originals
+        return unmirrored(originals, batch, self.flip_order)
+
+    def draw(self, batch: Mapping[str, Tensor]) -> "Figure":
+        """A picture of a batch, finished or compact, with whatever labels it has."""
+        return super().draw({**batch, "mask_stride": torch.full((len(batch["image"]),), self.mask_stride)})
 
     def _checked(self, name: str, value: Any) -> Any:
         if name in ("masks", "keypoints", "oriented"):

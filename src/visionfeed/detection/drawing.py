@@ -1,4 +1,4 @@
-"""Detection samples as a picture: the named boxes, and the priors that they match."""
+"""Detection samples as a picture: the named boxes with their shapes, and the priors that they match."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from visionfeed.core.samples.fields import Sample
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.priors import resolve_priors
 from visionfeed.drawing.grid import PLAIN, Grid, class_colors, is_light, shortened
+from visionfeed.drawing.tinting import tinted
 from visionfeed.imaging.arrays import Array, Color
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ def draw(samples: list[Sample], classes: Sequence[str], recipe: DetectionRecipe)
     present = sorted({int(label) for sample in samples for label in sample.get("labels", ()) if label > 0})
     colors = class_colors(present, len(classes))
     for number, sample in enumerate(samples):
-        axes = grid.show(number, 0, sample["image"], _counted(sample.get("labels"), "box", "boxes"))
+        image = _with_masks(sample, colors) if "masks" in sample else sample["image"]
+        axes = grid.show(number, 0, image, _counted(sample.get("labels"), "box", "boxes"))
         if "labels" in sample:
             _draw_boxes(axes, sample, classes, colors)
         if matched:
@@ -41,9 +43,31 @@ def _draw_boxes(axes: "Axes", sample: Sample, classes: Sequence[str], colors: di
     crowded, largest = len(places) > _CROWD, {labels[place]: place for place in places}
     for place in places:
         color, difficult = colors[labels[place]], "difficult" in sample and sample["difficult"][place]
-        _outline(axes, boxes[place], color, linewidth=1.2 if crowded else 2, linestyle="--" if difficult else "-")
+        style: dict[str, Any] = {"linewidth": 1.2 if crowded else 2, "linestyle": "--" if difficult else "-"}
+        if "oriented_boxes" in sample and (corners := sample["oriented_boxes"][place]).any():
+            axes.plot(*corners[[0, 1, 2, 3, 0]].T, color=np.divide(color, 255), **style)
+        else:
+            _outline(axes, boxes[place], color, **style)
+        if "keypoints" in sample:
+            _draw_keypoints(axes, sample["keypoints"][place], color)
         if not crowded or largest[labels[place]] == place:
             _name(axes, boxes[place], shortened(classes[labels[place]], 20), color)
+
+
+def _with_masks(sample: Sample, colors: dict[int, Color]) -> Array:
+    height, width = sample["image"].shape[:2]
+    stride = int(sample.get("mask_stride", 1))
+    places = np.flatnonzero(sample["labels"])
+    masks = (sample["masks"][place].repeat(stride, axis=0).repeat(stride, axis=1)[:height, :width] for place in places)
+    return tinted(sample["image"], masks, [colors[label] for label in sample["labels"][places]])
+
+
+def _draw_keypoints(axes: "Axes", points: Array, color: Color) -> None:
+    """Those that are labelled but hidden are hollow."""
+    x, y, visibility = points[points[:, 2] > 0].T
+    shade = (*np.divide(color, 255), 1)
+    faces = [shade if value > 1 else (0, 0, 0, 0) for value in visibility]
+    axes.scatter(x, y, s=16, facecolors=faces or "none", edgecolors="white", linewidths=0.7, zorder=3)
 
 
 def _draw_priors(axes: "Axes", sample: Sample, priors: Array, colors: dict[int, Color]) -> None:

@@ -31,6 +31,18 @@ def to_original(predictions: Predictions, batch: Mapping[str, Tensor], num_class
     return originals
 
 
+def unmirrored(
+    originals: list[Prediction], batch: Mapping[str, Tensor], flip_order: list[int] | None
+) -> list[Prediction]:
+    """Where evaluation has flipped an image, left and right points change back, and corners go round as before."""
+    orders = {"keypoints": flip_order or [], "oriented_boxes": [1, 0, 3, 2]}
+    for original, pixel_map in zip(originals, pixel_maps(batch), strict=True):
+        for key in orders.keys() & original.keys() if pixel_map.is_mirrored else ():
+            if original[key].shape[1] == len(orders[key]):
+                original[key] = original[key][:, orders[key]]
+    return originals
+
+
 def checked(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
     copies = _with_checked_objects(predictions, batch, num_classes)
     for position, prediction in enumerate(copies):

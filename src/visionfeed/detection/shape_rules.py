@@ -4,6 +4,7 @@ import copy
 import math
 from array import array
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -12,9 +13,12 @@ from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.survey import Survey
 from visionfeed.detection.projection import DetectionFormat
 from visionfeed.detection.record import DetectionRecord, DetectionSource
-from visionfeed.errors import DatasetError, DatasetWarning, examples
+from visionfeed.detection.sources import InstanceMasks
+from visionfeed.errors import DatasetError, DatasetWarning, StrPath, examples
 from visionfeed.formats.annotated import Labels
+from visionfeed.formats.files import Files
 from visionfeed.formats.keypoints import Keypoints
+from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.shapes import Points
 
 
@@ -34,6 +38,19 @@ class SourcesWithShapes(SourceFinder[DetectionRecord]):
             own = source if self.was_guessed(source) else copy.copy(source)
             self._in_place_of[id(source)] = own._reading(self._wanted)
         return self._in_place_of[id(source)]
+
+    def _recognize(self, path: StrPath) -> Source[DetectionRecord]:
+        """Mask files serve where no format is certain."""
+        files = self.files(path)
+        may_be_masks = self._wanted & (Labels.SHAPES | Labels.CORNERS) and files.is_folder(files.root)
+        if may_be_masks and not self._has_format(files) and InstanceMasks._fits(files.for_trial()):
+            return InstanceMasks(files.root)._seeing(files)
+        return super()._recognize(path)
+
+    def _has_format(self, files: Files) -> bool:
+        with suppress(DatasetError):  # which recognising it will raise
+            return any(source._match(files.for_trial()) > LayoutMatch.FALLBACK for source in self._known)
+        return True
 
 
 def with_vetted_shapes(

@@ -24,6 +24,7 @@ from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.recipes.yolo import YOLO
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.results import coco_rows, save_results
+from visionfeed.detection.shape_doubts import misplaced_shapes
 from visionfeed.errors import DatasetWarning, Problem
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.boxes import corner_scale
@@ -84,6 +85,9 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         return save_results(dataset, rows, folder)
 
     def doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
+        return [*self._size_doubts(record, sample), *misplaced_shapes(record, sample)]
+
+    def _size_doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
         height, width = sample["image"].shape[1:]
         if not record.size or not all(record.size) or record.size == (height, width):
             return []

@@ -35,6 +35,14 @@ class Photo:
         top, bottom = sorted(corners[[1, 3]] * self._zoom)
         self._pen.rectangle((left, top, right, bottom), outline=color, width=self._margin)
 
+    def polygon(self, corners: Array, color: Color) -> None:
+        points = self._on_photo(corners)
+        self._pen.line([*points, *points[:2]], color, self._margin, joint="curve")
+
+    def dots(self, points: Array, color: Color) -> None:
+        for point in self._on_photo(points):
+            self._pen.circle(point, 1.5 * self._margin, color, outline="white")
+
     def name_box(self, corners: Array, text: str, color: Color) -> None:
         """Above the box, so as not to hide a small object."""
         left, top = corners[:2] * self._zoom
@@ -48,6 +56,11 @@ class Photo:
 
     def pixels(self) -> Array:
         return np.asarray(self._image)
+
+    def _on_photo(self, points: Array) -> list[tuple[float, float]]:
+        """Without those that a diverged network has put far away."""
+        near = points[(np.abs(points) < 10 * max(self._image.size)).all(axis=1)]
+        return [(x, y) for x, y in (near * self._zoom).tolist()]
 
     def _tag(self, left: float, top: float, text: str, color: Color) -> None:
         """Text on a patch of colour, moved inside the photo if need be."""

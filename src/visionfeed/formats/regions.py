@@ -86,6 +86,15 @@ def packed_mask(mask: Array) -> str:
     return packed_runs(trimmed(Region(0, 0, mask)).column_runs((height, width)), (height, width))
 
 
+def bbox_of_runs(shape: COCORuns) -> tuple[float, ...]:
+    """Left, top, width and height, without drawing it."""
+    from pycocotools import mask as rle
+
+    height, width = map(int, shape["size"])
+    counts = packed_runs(_checked_runs(shape, (height, width)), (height, width))
+    return tuple(rle.toBbox({"size": [height, width], "counts": counts}).tolist())
+
+
 def trimmed(region: Region) -> Region:
     """Without the empty rows and columns around it."""
     rows, columns = np.flatnonzero(region.inside.any(axis=1)), np.flatnonzero(region.inside.any(axis=0))

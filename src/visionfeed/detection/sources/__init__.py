@@ -11,11 +11,13 @@ from visionfeed.detection.sources.formats import CVATDetection as CVATDetection
 from visionfeed.detection.sources.formats import LabelMeDetection as LabelMeDetection
 from visionfeed.detection.sources.formats import VOCDetection as VOCDetection
 from visionfeed.detection.sources.formats import YOLODetection as YOLODetection
+from visionfeed.detection.sources.instance_masks import InstanceMasks as InstanceMasks
 from visionfeed.formats.readers import all_readers
 
 _DECLARED = VOCDetection, COCODetection, LabelMeDetection, CVATDetection, YOLODetection
 SOURCES: tuple[type[Source[Any]], ...] = (
     *_DECLARED,
     *sources_for(DetectionFormat, all_readers(), "visionfeed.detection", _DECLARED),
+    InstanceMasks,
     BoxList,
 )

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from visionfeed.formats.annotated import Instance
 from visionfeed.formats.instances import rotate
 from visionfeed.formats.keypoints import Keypoints, numbered
+from visionfeed.formats.regions import bbox_of_runs
 from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds
 
 _NO_BBOX: Box = 0.0, 0.0, 0.0, 0.0  # which an RLE can do without
@@ -73,10 +74,12 @@ def _in_its_units(parts: list[list[float]], width: float, height: float, relativ
 
 
 def add_missing_bbox(entry: Entry) -> None:
-    """That of its polygons. A bad one is left to `read_instance`."""
-    with suppress(TypeError, ValueError, OverflowError, RecursionError):
+    """That of its polygons or its RLE. A bad one is left to `read_instance`."""
+    with suppress(TypeError, ValueError, KeyError, OverflowError, RecursionError):
         shape = _read_shape(entry.segmentation)
-        if isinstance(shape, str | list):
+        if isinstance(shape, dict):
+            entry.bbox = bbox_of_runs(shape)
+        elif isinstance(shape, str | list):
             polygons = json.loads(shape) if isinstance(shape, str) else shape
             x1, y1, x2, y2 = bounds([float(value) for value in chain.from_iterable(polygons)])
             entry.bbox = x1, y1, x2 - x1, y2 - y1

@@ -1,7 +1,7 @@
 """PASCAL VOC (Everingham et al.), and VOC XML as labelImg, CVAT and Roboflow save it."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.arrangements import FilePerImage
 from visionfeed.formats.classes import fold, union
-from visionfeed.formats.files import pairing
+from visionfeed.formats.files import Files, pairing
 from visionfeed.formats.files.names import by_stem, relative_id, stem
 from visionfeed.formats.reader import LayoutMatch
-from visionfeed.formats.readers.voc import lists
+from visionfeed.formats.readers.voc import lists, object_masks
 from visionfeed.formats.readers.voc.annotation import read_voc
 from visionfeed.formats.readers.voc.official import USUAL_SPLITS, VOC_CLASSES
 
@@ -32,6 +32,16 @@ class VOC(FilePerImage):
 
     def read(self, path: str) -> Annotated:
         return read_voc(self.files, path)
+
+    def item(self, name: str, image: str, label_file: str | None) -> Annotated | DatasetError:
+        item = super().item(name, image, label_file)
+        mask = self._object_masks and self._object_masks.get(_year_and_stem(image))
+        if mask and isinstance(item, Annotated) and item.objects:
+            try:
+                object_masks.add_masks(item.objects, mask)
+            except DatasetError as error:
+                return error
+        return item
 
     def listed_classes(self) -> Sequence[str]:
         labelmap = self.files.nearest("labelmap.txt")
@@ -121,8 +131,26 @@ class VOC(FilePerImage):
 
     @cached_property
     def _year_lists(self) -> dict[str, Path]:
-        return lists.image_sets(self.files, "Main")
+        return self._lists(lists.image_sets)
 
     @cached_property
     def _loose_lists(self) -> dict[str, Path]:
-        return lists.loose_image_sets(self.files, "Main")
+        return self._lists(lists.loose_image_sets)
+
+    def _lists(self, of_kind: Callable[[Files, str], dict[str, Path]]) -> dict[str, Path]:
+        """Only some of VOC's images have masks, and they have lists of their own."""
+        of_masks = of_kind(self.files, "Segmentation") if self._object_masks else {}
+        return of_masks or of_kind(self.files, "Main")
+
+    @cached_property
+    def _object_masks(self) -> dict[tuple[str, str], str]:
+        if Labels.SHAPES not in self.wanted:
+            return {}
+        places = [folder for folders in self._years.values() for folder in folders]
+        folders = [place / object_masks.FOLDER for place in places or self.files.holding(object_masks.FOLDER)]
+        return {_year_and_stem(path): path for folder in folders for path in self.files.in_folder(folder)}
+
+
+def _year_and_stem(path: str) -> tuple[str, str]:
+    """The name of the folder that has both `JPEGImages` and `SegmentationObject`, and the file's."""
+    return Path(path).parents[1].name, stem(path)
