@@ -1,13 +1,13 @@
 """Channel statistics and class weights, of a DataModule or of any loader."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,25 +17,30 @@ from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.samples.carried import LABELLED, carried_fields
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, Kind, Sample
+from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels
 from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, require, warn
 from visionfeed.imaging.arrays import IGNORE, Array
+from visionfeed.imaging.bands import Bands
 
 T = TypeVar("T")
 Data = DataModule[Any] | Iterable[Any]
 
 
 def mean_and_std(data: Data, limit: int | None = None) -> tuple[Channels, Channels]:
-    """The mean and standard deviation (n - 1) of each channel over all pixels. uint8 counts as 0..1.
+    """The mean and standard deviation (n - 1) of each channel over all pixels.
+
+    uint8 counts as 0..1, but a DataModule's bands are in the files' units, and their gaps are left out.
 
     Args:
         data: A DataModule, for its whole training images without augmentation; or a loader of dicts, tuples or
             tensors, for the values that it yields, without the padding beyond a batch's `size`.
         limit: Read only this many samples: a DataModule's at random, a loader's from the start.
     """
-    return sum(measure(data, Moments.of, limit), Moments()).mean_and_std()
+    has_bands = isinstance(data, DataModule) and data._bands is not None
+    return sum(measure(data, partial(Moments.of, has_bands=has_bands), limit), Moments()).mean_and_std()
 
 
 def class_weights(data: Data, num_classes: int | None = None, limit: int | None = None) -> Tensor:
@@ -55,40 +60,6 @@ def class_weights(data: Data, num_classes: int | None = None, limit: int | None 
     else:
         counts = sum(measure(data, ClassCounts.of, limit), ClassCounts())
     return torch.tensor(counts.weights(num_classes or len(getattr(dataset, "classes", ()))), dtype=torch.float32)
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Of each channel, in float64. Adding two loses nothing to cancellation (Chan et al., 1979)."""
-
-    count: int = 0
-    mean: Array | float = 0.0
-    squares: Array | float = 0.0  # summed over the distances from the mean
-
-    @classmethod
-    def of(cls, sample: Sample) -> "Moments":
-        images = [sample[key] for key in USUAL_FIELDS.keys_of(sample, Kind.IMAGE)]
-        return sum(map(cls._of_image, images), cls())
-
-    @classmethod
-    def _of_image(cls, image: Array) -> "Moments":
-        require(image.ndim == 3, "an image's shape", list(image.shape), "[C, H, W]")
-        if image.dtype == np.uint8 and len(image) == 3:
-            mean, std = (values[:, 0] / 255 for values in cv2.meanStdDev(image.transpose(1, 2, 0)))
-        else:
-            values = image.astype(np.float64) / (255 if image.dtype == np.uint8 else 1)
-            mean, std = values.mean(axis=(1, 2)), values.std(axis=(1, 2))
-        return cls(image[0].size, mean, std**2 * image[0].size)
-
-    def __add__(self, other: "Moments") -> "Moments":
-        count, step = self.count + other.count, other.mean - self.mean
-        share = other.count / max(count, 1)
-        return Moments(count, self.mean + step * share, self.squares + other.squares + step**2 * self.count * share)
-
-    def mean_and_std(self) -> tuple[Channels, Channels]:
-        require(self.count > 1, "the number of pixels", self.count, "2 or more, under image or left or right")
-        std = np.sqrt(self.squares / (self.count - 1))
-        return tuple(np.asarray(self.mean).tolist()), tuple(std.tolist())
 
 
 @dataclass(frozen=True)
@@ -153,7 +124,7 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
         yield from map(of, islice((sample for batch in data for sample in _samples(batch)), limit))
         return
     chosen = _chosen(len(data.train_set), limit)
-    job = partial(_measure_original, data.train_set, chosen, of)
+    job = partial(_measure_original, _with_gaps(data.train_set), chosen, of)
     for result in parallel_map(job, len(chosen), worker_count(data.num_workers), "Measuring"):
         if not isinstance(result, DatasetError):
             yield result
@@ -161,6 +132,14 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
             warn([result.as_skipped()])
         else:
             raise result
+
+
+def _with_gaps(dataset: ImageSet[Any, Any]) -> ImageSet[Any, Any]:
+    """The set with NaN where its bands have no data."""
+    if isinstance(bands := dataset.pixel_range, Bands):
+        dataset = copy.copy(dataset)
+        dataset.pixel_range = replace(bands, mean=(), std=())
+    return dataset
 
 
 @runtime_checkable

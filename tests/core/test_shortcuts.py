@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy.stats import norm
 
 from benchmarks import plain
+from visionfeed.classification import DeiT
 from visionfeed.classification.recipes.erasing import erase
 from visionfeed.core.loading.balance import ClassTurns, RepeatFactors
 from visionfeed.core.samples.step import Pass, Purpose, Step
@@ -57,7 +58,9 @@ def test_padding_is_numpys(dtype, channels, step):
 
 def test_erased_pixels_are_independent_and_normal_as_far_as_uint8_holds_them():
     mean, std = (0.5, 0.4, 0.3), (0.1, 0.2, 0.3)
-    noise = erase(np.zeros((200, 200, 3), np.uint8), Window(0, 0, 200, 200), mean, std, default_rng(0)).reshape(-1, 3)
+    noise = erase(
+        np.zeros((200, 200, 3), np.uint8), Window(0, 0, 200, 200), DeiT(mean=mean, std=std), default_rng(0)
+    ).reshape(-1, 3)
     levels = np.arange(255)
     for channel in range(3):
         shares = np.bincount(noise[:, channel], minlength=256).cumsum()[levels] / len(noise)

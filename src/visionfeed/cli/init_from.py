@@ -6,12 +6,15 @@ from lightning.pytorch.utilities import rank_zero_info
 from visionfeed.cli.checkpoints import Checkpoint
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import DatasetError, examples, printable
+from visionfeed.models.base import ReferenceModel
 from visionfeed.models.transfer import fitting_weights
 
 _LEAST_SHARE = 0.25  # of the model's parameters; below it, the checkpoint must be of another network
 
 
 def init_from(checkpoint: Checkpoint, model: LightningModule, dm: AnyDataModule) -> None:
+    if isinstance(model, ReferenceModel):
+        model._take_channels_of(dm)
     weights = fitting_weights(model, checkpoint.weights, same_classes=checkpoint.classes == dm.classes)
     sizes = {name: parameter.numel() for name, parameter in model.named_parameters()}
     share = sum(size for name, size in sizes.items() if name in weights) / sum(sizes.values())

@@ -21,7 +21,7 @@ from visionfeed.core.samples.recipe import Recipe
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import Problem
 from visionfeed.imaging.arrays import Array
-from visionfeed.imaging.decode import read_values
+from visionfeed.imaging.decode import read_picture, read_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -140,7 +140,8 @@ class Task(ABC, Generic[R, SetT]):
 
     def file_readers(self, record: R) -> list[FileReader]:
         """To try each of a sample's files on its own."""
-        return [(read_values, path) for path in record.files if not str(path).endswith(".mat")]
+        image, *others = record.files
+        return [(read_picture, image), *((read_values, path) for path in others if not str(path).endswith(".mat"))]
 
     def doubts(self, record: R, sample: Sample) -> list[Problem]:
         """What looks wrong in a sample that could be decoded."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats import stages
 from visionfeed.formats.files import Files
-from visionfeed.formats.files.names import ANY_SUFFIX, IMAGE_SUFFIXES, by_folder, posix
+from visionfeed.formats.files.names import ANY_SUFFIX, ARRAY_SUFFIX, IMAGE_SUFFIXES, by_folder, posix
 from visionfeed.formats.files.pairing import Match
 
 _TOKEN = re.compile(r"(\{[^{}/]*\}|\*)")
@@ -49,6 +49,8 @@ class Pattern:
 
     def find(self, files: Files, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> list[Match]:
         """The files that fit, from the root or else from the one folder that it wraps."""
+        if self._suffix == ARRAY_SUFFIX:  # named in so many words, they are images whatever lies beside them
+            suffixes = (ARRAY_SUFFIX,)
         matches_in = cache(lambda base: list(self._matches(files, base, suffixes)))
         bases = files.find(matches_in)
         if not bases:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Size = tuple[int, int]  # height, width
 Color = tuple[int, int, int]
+Fill = tuple[float, ...]  # a value for each channel
 
 IGNORE = 255  # the label of pixels that belong to no class
 _MOST_INTERLEAVED = 128  # channels that OpenCV takes
@@ -19,9 +20,9 @@ def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]
 
 
-def is_rgb(image: Array) -> bool:
-    """Whether it has the type and the channels of a photo."""
-    return image.dtype == np.uint8 and image.shape[2:] == (3,)
+def has_bands(image: Array) -> bool:
+    """Whether it is neither a photo nor a map [H, W]."""
+    return image.ndim == 3 and not (image.shape[2] == 3 and image.dtype == np.uint8)
 
 
 def is_planar(image: Array) -> bool:
@@ -34,7 +35,9 @@ def is_flipped(image: Array) -> bool:
 
 
 def contiguous(image: Array) -> Array:
-    """As `np.ascontiguousarray`, which is ten times slower on a flipped view."""
+    """As `np.ascontiguousarray`, which is ten times slower on a flipped view. Bands come out planar."""
+    if has_bands(image):
+        return planar(image)
     if image.dtype == np.uint8 and image.size and is_flipped(image):
         return cv2.flip(image[:, ::-1], 1)
     return np.ascontiguousarray(image)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.imaging.arrays import Array, is_rgb, planar
+from visionfeed.imaging.arrays import Array, Fill, has_bands, planar
 from visionfeed.imaging.raster import described
 
 _KEPT_TYPES = {"bool": "uint8", "int8": "int16", "uint8": "uint8", "int16": "int16", "uint16": "uint16"}
@@ -30,6 +30,9 @@ class Layout(NamedTuple):
         return described(*self)
 
 
+RGB = Layout(3, "uint8")
+
+
 @dataclass(frozen=True)
 class Bands:
     """How all images of a dataset are read, and their statistics in the files' units, if those are known yet."""
@@ -40,7 +43,7 @@ class Bands:
     std: tuple[float, ...] = ()
 
     @property
-    def fill(self) -> tuple[float, ...]:
+    def fill(self) -> Fill:
         """The values nearest to the mean that the images can hold."""
         if self.layout.dtype == "float32":
             return self.mean
@@ -81,7 +84,7 @@ def gaps_in(image: Array, no_data: float | None = None) -> Array | None:
 
 def for_the_eye(image: Array) -> Array:
     """RGB uint8 [H, W, 3] of any image [H, W, C]: its first three bands, each stretched to its own range."""
-    if is_rgb(image):
+    if not has_bands(image):
         return np.ascontiguousarray(image)
     shown = [_stretched(image[..., band]) for band in range(min(image.shape[2], 3))]
     return cv2.merge([shown[band % len(shown)] for band in range(3)])

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 import torch
 
-from visionfeed.imaging.arrays import Array, Color, Size, contiguous, is_flipped, size_of
+from visionfeed.imaging.arrays import Array, Fill, Size, contiguous, copy_planes, has_bands, is_flipped, size_of
+from visionfeed.imaging.kernels import resized_bands, warped
 
 Rounding = Literal["floor", "center"]
 Interpolation = Literal["bicubic", "bilinear"]
@@ -53,6 +54,8 @@ def interpolated(image: Array, size: Size, mode: Interpolation) -> Array:
     """As `resize`, with a choice of filter."""
     if size_of(image) == size:
         return image
+    if has_bands(image):
+        return resized_bands(image, size, is_cubic=mode == "bicubic")
     # `image[None]` would have a stride of 0, and torch would not see that this is channels-last: 40% slower.
     batch = np.require(image, requirements=["C", "W"]).reshape(1, *image.shape)
     channels_last = torch.from_numpy(batch.transpose(0, 3, 1, 2))
@@ -71,8 +74,7 @@ def resample(image: Array, size: Size, origin: tuple[float, float], step: tuple[
     """Bilinear samples of the cells of a grid that starts at `origin` (y, x) and has `size` cells of `step` pixels."""
     (top, left), (down, across) = origin, step
     matrix = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(image, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return warped(image, matrix, size)
 
 
 def bilinear_window(image: Array, size: Size, window: Window, mirror: bool = False) -> Array:
@@ -126,25 +128,32 @@ def nearest_sources(source: int, target: int, rounding: Rounding) -> Array:
     return np.minimum(positions.astype(np.intp), source - 1)
 
 
-def pad(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
+def pad(content: Array, place: Window, size: Size, fill: Fill | int) -> Array:
     """The content at its place in a canvas of this size."""
     if size_of(content) == size:
         return content
     if content.dtype == np.uint8 and content.size and content.shape[2:] in ((), (3,)):
         return _with_border(content, place, size, fill)
     canvas = filled(size, content, fill)
-    canvas[place.slices] = content
+    if has_bands(content) and content.size:
+        copy_planes(content, canvas[place.slices].transpose(2, 0, 1))
+    else:
+        canvas[place.slices] = content
     return canvas
 
 
-def filled(size: Size, like: Array, fill: Color | int) -> Array:
+def filled(size: Size, like: Array, fill: Fill | int) -> Array:
     """A canvas with the type and the channels of an image or a map."""
+    if has_bands(like):
+        planes = np.empty((like.shape[2], *size), like.dtype)
+        planes[...] = np.reshape(fill, (-1, 1, 1))
+        return planes.transpose(1, 2, 0)
     canvas = np.empty((*size, *like.shape[2:]), like.dtype)
     canvas[:] = np.full(canvas.shape[1:], fill, like.dtype)  # by rows, which is far faster than by pixels
     return canvas
 
 
-def _with_border(content: Array, place: Window, size: Size, fill: Color | int) -> Array:
+def _with_border(content: Array, place: Window, size: Size, fill: Fill | int) -> Array:
     """`pad` for images and label maps. OpenCV writes each pixel once."""
     below = size[0] - place.top - place.height
     after = size[1] - place.left - place.width
@@ -164,10 +173,10 @@ def rotation(size: Size, degrees: float) -> tuple[Array, Size]:
     return np.column_stack([turn, shift]), (int(canvas[1]), int(canvas[0]))
 
 
-def warp(image: Array, matrix: Array, window: Window, fill: Color) -> Array:
+def warp(image: Array, matrix: Array, window: Window, fill: Fill) -> Array:
     """Bilinear samples at `matrix @ (x, y, 1)` for each pixel of the window."""
-    x, y = sampled_points(matrix, window)
-    return cv2.remap(image, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR, borderValue=fill)
+    to_source = np.column_stack([matrix[:, :2], matrix @ (window.left, window.top, 1)])
+    return warped(image, to_source, window.size, fill)
 
 
 def sampled_points(matrix: Array, window: Window) -> tuple[Array, Array]:

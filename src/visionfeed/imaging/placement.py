@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from visionfeed.imaging.affine import Affine, Box, box_of, of_pixels, pixels_in, translation
-from visionfeed.imaging.arrays import Array, Color, Size
+from visionfeed.imaging.arrays import Array, Fill, Size, has_bands
 from visionfeed.imaging.geometry import Window, filled, nearest_window, pad, sampled_points
+from visionfeed.imaging.kernels import warped
 
 Resample = Callable[[Array, Size, Window], Array]  # gives a window of an image as it would be at another size
 
@@ -52,11 +53,11 @@ class Placement(NamedTuple):
         left, top, right, bottom = self.matrix.box(self.shown)
         return max(left, 0), max(top, 0), min(right, self.size[1]), min(bottom, self.size[0])
 
-    def image(self, image: Array, fill: Color | int, resample: Resample) -> Array:
+    def image(self, image: Array, fill: Fill | int, resample: Resample) -> Array:
         """The output for an image [H, W, C]. One that is only cropped or flipped gives a view."""
         return self._output(image, fill, resample, self.paste_image)
 
-    def map(self, values: Array, fill: Color | int) -> Array:
+    def map(self, values: Array, fill: Fill | int) -> Array:
         """The output for a map [H, W] of any type, by nearest pixel."""
         return self._output(values, fill, _nearest, self.paste_map)
 
@@ -67,12 +68,12 @@ class Placement(NamedTuple):
             return
         place = output[target.slices]
         to_source = self.matrix.inverse().between_pixels(target)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         if self.matrix.is_upright:
-            cv2.warpAffine(image, to_source, target.size[::-1], place, flags, cv2.BORDER_REPLICATE)
+            warped(image, to_source, target.size, into=place)
+        elif has_bands(image):
+            np.copyto(place, warped(image, to_source, target.size), where=self._covered(target)[..., None] > 0)
         else:
-            pixels = cv2.warpAffine(image, to_source, target.size[::-1], None, flags, cv2.BORDER_REPLICATE)
-            cv2.copyTo(pixels, self._covered(target).view(np.uint8), place)
+            cv2.copyTo(warped(image, to_source, target.size), self._covered(target), place)
 
     def paste_map(self, values: Array, output: Array) -> None:
         target = pixels_in(self.target)
@@ -84,7 +85,7 @@ class Placement(NamedTuple):
         np.copyto(output[target.slices], values[rows, columns], where=self.matrix.is_upright or self._covered(target))
 
     def _output(
-        self, pixels: Array, fill: Color | int, resample: Resample, paste: Callable[[Array, Array], None]
+        self, pixels: Array, fill: Fill | int, resample: Resample, paste: Callable[[Array, Array], None]
     ) -> Array:
         part = _whole_pixels(self.shown)
         place = _whole_pixels(self.matrix.box(self.shown))

@@ -9,8 +9,9 @@ import cv2
 import numpy as np
 
 from visionfeed.imaging import color
-from visionfeed.imaging.arrays import Array, Color, Size, contiguous, size_of
+from visionfeed.imaging.arrays import Array, Fill, Size, contiguous, size_of
 from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.kernels import filtered, warped
 from visionfeed.imaging.placement import Placement
 
 GEOMETRIC = ("rotate", "shear_x", "shear_y", "translate_x", "translate_y")
@@ -43,12 +44,11 @@ class Stage(NamedTuple):
     source: Window
     target: Window
 
-    def on_image(self, image: Array, fill: Color) -> Array:
+    def on_image(self, image: Array, fill: Fill) -> Array:
         image = contiguous(image)
         if self.operation.name not in GEOMETRIC:
             return recolored(image, self.operation)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(image, self._target_to_source(), self.target.size[::-1], flags=flags, borderValue=fill)
+        return warped(image, self._target_to_source(), self.target.size, fill)
 
     @property
     def placement(self) -> Placement:
@@ -171,7 +171,7 @@ def _sharpened(image: Array, factor: float) -> Array:
     smoothing = np.array([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13
     kernel = (1 - factor) * smoothing
     kernel[1, 1] += factor
-    sharpened = cv2.filter2D(image, -1, kernel)
+    sharpened = filtered(image, kernel)
     height, width = size_of(image)
     sharpened[[0, height - 1]] = image[[0, height - 1]]
     sharpened[:, [0, width - 1]] = image[:, [0, width - 1]]

@@ -9,8 +9,11 @@ import timm
 from visionfeed.errors import BadArgument
 
 
-def create_network(name: str, pretrained: bool, **options: Any) -> Any:
+def create_network(name: str, pretrained: bool, num_channels: int = 3, **options: Any) -> Any:
+    """For other channels than RGB's, timm repeats or sums the pretrained filters of the first layer."""
     _require_known(name)
+    if num_channels != 3:
+        options["in_chans"] = num_channels
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except Exception as error:  # the hub's client has errors of many types

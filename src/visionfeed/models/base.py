@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
@@ -17,6 +17,7 @@ from visionfeed.core.predictions import Prediction
 from visionfeed.core.samples.fields import SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.core.task import Task
+from visionfeed.errors import BadArgument, DatasetError
 from visionfeed.models.compiled import named_for
 from visionfeed.models.lockstep import Lockstep, is_last_batch
 
@@ -34,6 +35,8 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     _task: ClassVar[Task[Any, Any]]
     _evens_forward_passes = True  # so the DataModule lets it be sharded, whatever batches the ranks have
     _lockstep: Lockstep | None = None
+    _channels: int | None = None  # of its first layer, unless it takes only RGB
+    _fixed_channels: int | None = None  # once they are given, or it has weights that would be lost
 
     @abstractmethod
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
@@ -50,6 +53,10 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     @abstractmethod
     def _score(self, metric: MetricT, batch: Batch, dataset: Any) -> None:
         """Add a batch to its set's metric."""
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and (data := self._datamodule()):
+            self._take_channels_of(data)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), self.learning_rate)
@@ -94,9 +101,40 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
         """Lightning records a model's class only under its CLI."""
         is_users_own = not type(self).__module__.startswith("visionfeed.")
         checkpoint[MODEL_KEY] = {"version": MODEL_RECORD_VERSION, "name": type(self).__name__, "own": is_users_own}
+        checkpoint[MODEL_KEY]["channels"] = self._channels
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._take_channels(checkpoint.get(MODEL_KEY, {}).get("channels", 3), pretrained=False)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
+        self._fixed_channels = self._channels
         return super().load_state_dict(named_for(self, state_dict), strict, assign)
+
+    def _build_backbone(self, num_channels: int, pretrained: bool) -> None:
+        """Make the layers that depend on the images' channels."""
+
+    def _start_with_channels(self, given: int | None, pretrained: bool) -> None:
+        self._channels, self._fixed_channels, self._pretrained = given or 3, given, pretrained
+        self._build_backbone(self._channels, pretrained)
+
+    def _take_channels_of(self, data: AnyDataModule) -> None:
+        if self._channels is None:
+            return
+        with suppress(DatasetError):  # the loaders report it, unless a checkpoint's split mends it
+            count = data.num_channels
+            if self._fixed_channels not in (None, count):
+                raise BadArgument(
+                    f"the model takes {self._fixed_channels} channels, and the data has {count}. Choose as many with"
+                    " `bands`, or make a new model without `num_channels`"
+                )
+            self._take_channels(count, self._pretrained)
+            self._fixed_channels = count
+
+    def _take_channels(self, count: int, pretrained: bool) -> None:
+        if self._channels not in (None, count):
+            self._channels = self.hparams["num_channels"] = count
+            self._build_backbone(count, pretrained)
+            self.to(self.device, self.dtype)
 
     def _class_layers(self) -> list[nn.Module]:
         """The layers whose weights mean nothing for other classes."""

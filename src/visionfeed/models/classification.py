@@ -1,5 +1,6 @@
 """Any timm classifier, fine-tuned or as a linear probe."""
 
+from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
@@ -27,6 +28,7 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         backbone_args: More arguments for `timm.create_model`, such as `img_size`.
         frozen: Train only the last layer.
         multi_label: Whether each class has a probability of its own. The data sets this, and a checkpoint keeps it.
+        num_channels: Of the images. Default: those of the DataModule that it is fitted on, and until then 3.
     """
 
     _headline = "top1", "map"
@@ -40,18 +42,18 @@ class ClassificationModel(ReferenceModel[WithLoss]):
         backbone_args: dict[str, Any] | None = None,
         frozen: bool = False,
         multi_label: bool = False,
+        num_channels: int | None = None,
     ) -> None:
         super().__init__()
         require(num_classes > 0, "num_classes", num_classes, "1 or more; regression needs a model of your own")
         self.save_hyperparameters()
         self.multi_label = multi_label
         self.frozen = frozen
-        network = create_network(backbone, pretrained, num_classes=num_classes, **backbone_args or {})
-        self.network = network.requires_grad_(not frozen)
-        for classifier in self._class_layers():
-            classifier.requires_grad_(True)
+        self._new_network = partial(create_network, backbone, num_classes=num_classes, **backbone_args or {})
+        self._start_with_channels(num_channels, pretrained)
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         if getattr(self._datamodule(), "multi_label", False):
             self._become_multi_label()
 
@@ -61,6 +63,13 @@ class ClassificationModel(ReferenceModel[WithLoss]):
             self.network.eval()  # or batch norm would go on learning
         logits: Tensor = self.network(image)
         return logits
+
+    def _build_backbone(self, num_channels: int, pretrained: bool) -> None:
+        self.network = self._new_network(pretrained=pretrained, num_channels=num_channels).requires_grad_(
+            not self.frozen
+        )
+        for classifier in self._class_layers():
+            classifier.requires_grad_(True)
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         return {"class": self._image_losses(self(batch["image"]).float(), batch).mean()}

@@ -1,5 +1,6 @@
 """SSD on a timm backbone."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -38,6 +39,7 @@ class DetectionModel(ReferenceModel[Metric]):
         score_threshold: The score that a box must exceed.
         nms_threshold: The overlap above which a box suppresses a weaker one of its class.
         max_boxes: The most boxes for an image. Default: 100, or twice as many as score above 0.5 if that is more.
+        num_channels: Of the images. Default: those of the DataModule that it is fitted on, and until then 3.
     """
 
     _headline = ("voc_map",)
@@ -55,6 +57,7 @@ class DetectionModel(ReferenceModel[Metric]):
         score_threshold: float = 0.01,
         nms_threshold: float = 0.45,
         max_boxes: int | None = None,
+        num_channels: int | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
@@ -63,10 +66,8 @@ class DetectionModel(ReferenceModel[Metric]):
         self.priors = Priors(**{name: value for name, value in priors.items() if name != "variances"})
         # As integers, which a cast of the model to half precision leaves alone.
         self.register_buffer("_prior_bits", torch.tensor(self.priors.boxes).view(torch.int32), persistent=False)
-        # The published recipe leaves pixels in grey levels, and timm's weights expect unit variance.
-        self.standardize = nn.BatchNorm2d(3, affine=False)
-        self.standardize.momentum = None
-        self.features = Features(backbone, pretrained, **backbone_args or {})
+        self._new_features = partial(Features, backbone, **backbone_args or {})
+        self._start_with_channels(num_channels, pretrained)
         self.extras, channels, self._stages = nn.ModuleList(), list(self.features.channels), []
         for stride in self.priors.strides:
             if stride > self.features.strides[-1]:
@@ -81,6 +82,7 @@ class DetectionModel(ReferenceModel[Metric]):
         )
 
     def setup(self, stage: str) -> None:
+        super().setup(stage)
         data = self._datamodule()
         if data and isinstance(data.recipe, DETR):
             raise BadArgument(
@@ -102,6 +104,12 @@ class DetectionModel(ReferenceModel[Metric]):
         joined = torch.cat(outputs, dim=1).unflatten(1, (-1, self.num_classes + 4))
         joined = joined + 0 * maps[-1].mean()  # fine priors leave the last stages unused, which DDP refuses
         return joined[..., :-4], joined[..., -4:]
+
+    def _build_backbone(self, num_channels: int, pretrained: bool) -> None:
+        # The published recipe leaves pixels in grey levels, and timm's weights expect unit variance.
+        self.standardize = nn.BatchNorm2d(num_channels, affine=False)
+        self.standardize.momentum = None
+        self.features = self._new_features(pretrained=pretrained, num_channels=num_channels)
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         _require_matching("prior_labels" in batch)

@@ -13,9 +13,9 @@ from visionfeed.models.backbones import create_network
 class Features(nn.Module):
     """A timm model's feature maps as [B, C, H, W], from fine to coarse."""
 
-    def __init__(self, name: str, pretrained: bool, **options: Any) -> None:
+    def __init__(self, name: str, pretrained: bool, num_channels: int = 3, **options: Any) -> None:
         super().__init__()
-        network = create_network(name, pretrained, features_only=True, **options)
+        network = create_network(name, pretrained, num_channels, features_only=True, **options)
         self.network = network
         self.channels: list[int] = network.feature_info.channels()
         self.strides: list[int] = network.feature_info.reduction()

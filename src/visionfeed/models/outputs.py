@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +18,7 @@ from visionfeed.core.task import Row
 from visionfeed.errors import printable
 from visionfeed.formats.writing import numbered, save_jpeg
 from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.bands import for_the_eye
 from visionfeed.tasks import task_of
 
 _RESULTS = ".csv", ".json", ".categories.json", ".drawn"  # what a set has beside its folder
@@ -61,7 +61,7 @@ class SetOutput:
 
     def _draw(self, index: int, prediction: Mapping[str, Array], folder: Path) -> None:
         original = self.dataset._original(self.dataset.records[index])
-        image = np.ascontiguousarray(self.dataset._fields.first_image(original).transpose(1, 2, 0))
+        image = for_the_eye(self.dataset._fields.first_image(original).transpose(1, 2, 0))
         picture = self._task.draw_prediction(image, prediction, self.dataset.classes, self._min_score)
         save_jpeg((folder / self._names[index]).with_suffix(".jpg"), picture)
 

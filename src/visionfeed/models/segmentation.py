@@ -1,6 +1,7 @@
 """A DeepLabv3+ head and an edge head on a timm backbone."""
 
 import math
+from functools import partial
 from typing import Any
 
 import torch
@@ -41,6 +42,7 @@ class SegmentationModel(ReferenceModel[Metric]):
         window_stride: The pixels from one window to the next. Default: two thirds of the window.
         scales: With `window`, the factors by which each image is resized. Their probabilities are averaged.
         flip: With `window`, also show each window flipped from left to right.
+        num_channels: Of the images. Default: those of the DataModule that it is fitted on, and until then 3.
     """
 
     _headline = ("miou",)
@@ -60,6 +62,7 @@ class SegmentationModel(ReferenceModel[Metric]):
         window_stride: int | list[int] | None = None,
         scales: list[float] | None = None,
         flip: bool = False,
+        num_channels: int | None = None,
     ) -> None:
         super().__init__()
         self.save_hyperparameters()
@@ -69,7 +72,8 @@ class SegmentationModel(ReferenceModel[Metric]):
         self.num_classes = num_classes
         self.edge_weight = edge_weight
         self._windows = _window_arguments(window, window_stride, scales, flip)
-        self.features = Features(backbone, pretrained, **backbone_args or {})
+        self._new_features = partial(Features, backbone, **backbone_args or {})
+        self._start_with_channels(num_channels, pretrained)
         self._fine = self.features.stage_for(4)
         self.context = AtrousPyramid(self.features.channels[-1], width, self.features.strides[-1])
         self.detail = conv_block(self.features.channels[self._fine], width // 2, 1)
@@ -83,6 +87,9 @@ class SegmentationModel(ReferenceModel[Metric]):
         detail = self.detail(maps[self._fine])
         fused = self.fuse(torch.cat([resize(self.context(maps[-1]), detail.shape[2:]), detail], dim=1))
         return resize(self.mask_head(fused), image.shape[2:]), resize(self.edge_head(fused), image.shape[2:])[:, 0]
+
+    def _build_backbone(self, num_channels: int, pretrained: bool) -> None:
+        self.features = self._new_features(pretrained=pretrained, num_channels=num_channels)
 
     def _losses(self, batch: Batch) -> dict[str, Tensor]:
         logits, edges = self(batch["image"])

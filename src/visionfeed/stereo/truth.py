@@ -7,7 +7,7 @@ import numpy as np
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats import pfm
-from visionfeed.formats.files.names import is_image
+from visionfeed.formats.files.names import is_array, is_image
 from visionfeed.formats.text import read_bytes
 from visionfeed.formats.views import Truth
 from visionfeed.imaging.arrays import Array, Size
@@ -38,7 +38,7 @@ def read_map(path: str, kind: str = "disparity", levels: int | None = None) -> A
     stored = _read_stored(path)
     if levels and stored.dtype == np.uint8:
         return _one_channel(stored, path).astype(np.float32) / levels
-    if stored.ndim == 2 and stored.dtype.kind == "u" and stored.dtype.itemsize == 2 and not _is_numpy_file(path):
+    if stored.ndim == 2 and stored.dtype.kind == "u" and stored.dtype.itemsize == 2 and not is_array(os.fspath(path)):
         return stored.astype(np.float32) / 256
     if stored.dtype.kind != "f":
         cause = f"is not a 16-bit greyscale image, and its {stored.dtype.name} values have no agreed unit"
@@ -54,22 +54,18 @@ def read_map(path: str, kind: str = "disparity", levels: int | None = None) -> A
 
 
 def _read_stored(path: str) -> Array:
-    if is_image(os.fspath(path)):
+    if is_image(os.fspath(path)) and not is_array(os.fspath(path)):
         return read_values(path)
     data = read_bytes(path, _MAX_MAP_BYTES)
     if data.startswith(pfm.SIGNATURES):
         return pfm.parse_pfm(data, path)
-    if not _is_numpy_file(path):
+    if not is_array(os.fspath(path)):
         return read_values(path)
     try:
         stored: Array = np.lib.format.read_array(io.BytesIO(data), allow_pickle=False)
     except (ValueError, EOFError, MemoryError) as error:
         raise DatasetError(path, f"is not a NumPy array of numbers ({error})", "Save it again with np.save") from None
     return stored[0] if stored.ndim == 3 and len(stored) == 1 else stored
-
-
-def _is_numpy_file(path: str) -> bool:
-    return os.fspath(path).lower().endswith(".npy")
 
 
 def _one_channel(values: Array, path: str) -> Array:

@@ -98,7 +98,7 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
         with timed("collate"):
             arrays = Collate(dataset._fields).arrays(samples, len(samples), np.empty)
         with timed("deliver (main process)"):
-            deliver(arrays, dm.recipe, dm.compact, device, recycler)
+            deliver(arrays, dataset.recipe, dm.compact, device, recycler)
         count += len(samples)
         if spent.total() >= seconds * 1e9:
             break

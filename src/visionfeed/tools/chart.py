@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from visionfeed.core.samples.recipe import Channels
 from visionfeed.drawing.grid import PLAIN, shortened
 from visionfeed.imaging.arrays import Size
 
@@ -18,9 +17,14 @@ _BLUE, _ORANGE = "#3d7dd8", "#f58231"
 _MOST_NAMED = 32  # classes
 
 
+class Channels(NamedTuple):
+    mean: Sequence[float]
+    std: Sequence[float]
+    bands: Sequence[int] | None  # their numbers, unless they are RGB
+
+
 def draw(
-    mean: Channels,
-    std: Channels,
+    channels: Channels,
     image_sizes: Counter[Size],
     class_counts: Sequence[tuple[str, int]],
     unit: str,
@@ -41,7 +45,10 @@ def draw(
     )
     panels = figure.subplot_mosaic(layout)
     _sizes(panels["s"], image_sizes)
-    _channels(panels["m"], mean, std)
+    if channels.bands:
+        _bands(panels["m"], channels.mean, channels.std, channels.bands)
+    else:
+        _colors(panels["m"], channels.mean, channels.std)
     if "c" in panels:
         _classes(panels["c"], class_counts, unit)
     if "b" in panels:
@@ -86,7 +93,14 @@ def _sizes(axes: "Axes", sizes: Counter[Size]) -> None:
     _title(axes, f"Sizes of {counts.sum():,} images")
 
 
-def _channels(axes: "Axes", mean: Channels, std: Channels) -> None:
+def _bands(axes: "Axes", mean: Sequence[float], std: Sequence[float], numbers: Sequence[int]) -> None:
+    axes.errorbar(numbers, mean, yerr=std, fmt="o", color=_BLUE, markersize=4)
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    axes.set(xlabel="band", ylabel="in the files' units")
+    _title(axes, "Mean and standard deviation")
+
+
+def _colors(axes: "Axes", mean: Sequence[float], std: Sequence[float]) -> None:
     for row, color in enumerate(("#d62f3f", "#2e9e48", _BLUE)):
         axes.errorbar(mean[row], row, xerr=std[row], fmt="o", color=color, capsize=4, linewidth=2)
         note = f"{mean[row]:.3f} ± {std[row]:.3f}"

@@ -14,9 +14,12 @@ from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.recognition.review import review
 from visionfeed.core.listing.source import Record, Source, absolute, image_of
 from visionfeed.core.listing.survey import Survey
+from visionfeed.core.samples.bands import find_bands, holds_bands
 from visionfeed.core.samples.bit_depth import measure_bit_depth
+from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
+from visionfeed.imaging.bands import Bands
 from visionfeed.tools.inspection.class_names import near_namesakes
 from visionfeed.tools.inspection.copies import Copies, Occurrence
 from visionfeed.tools.inspection.report import CheckedSplit, Report
@@ -44,6 +47,7 @@ class _Check:
         self.images_by_class: Counter[str] = Counter()  # in the training splits
         self.labels_whole_images = False
         self.bit_depth: int | None = None  # of the first split that has one, which is for training
+        self.bands: Bands | None = None
 
     def run(self) -> Report:
         classes = self._attempt(lambda: self.catalog.label_names)
@@ -132,7 +136,9 @@ class _Check:
         dataset = task.new_set(
             Listing(split, records, source, split), catalog, catalog.label_names, self.dm, training=False
         )
-        if dataset.pixel_range is None:
+        if bands := self._bands_for(dataset):
+            dataset.pixel_range = bands
+        elif dataset.pixel_range is None:
             dataset.pixel_range = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
         results = self._each(partial(examine, task, dataset), len(records))
         usable = 0
@@ -150,6 +156,14 @@ class _Check:
                 remedy = "If those pixels show a class or the background, give them a label other than 255"
                 self.problems.append(DatasetWarning(path, cause, remedy, "mostly ignored"))
         return usable
+
+    def _bands_for(self, dataset: AnySet) -> Bands | None:
+        """The first split decides, which is for training. Without their statistics, bands show their gaps."""
+        if not self.splits and self.bands is None and self.dm._may_have_bands:
+            wanted = vars(self.dm)["bands"]
+            if wanted is not None or holds_bands(dataset.records):
+                self.bands = find_bands(dataset.records, wanted)
+        return self.bands
 
     def _ignores_on_purpose(self, source: Source[Any]) -> bool:
         """A published dataset does, and so does a user who drops classes."""

@@ -13,12 +13,14 @@ from rich.table import Table
 from rich.text import Text
 
 from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.samples.bands import usable_std, with_bands
 from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels, Recipe, fields_of
 from visionfeed.core.task import Task
 from visionfeed.errors import StrPath, printable
 from visionfeed.imaging.arrays import Size
-from visionfeed.statistics import ClassCounts, Moments, measure
+from visionfeed.statistics import ClassCounts, measure
 from visionfeed.tools import chart
 from visionfeed.tools.output import picture_path, save
 
@@ -35,8 +37,9 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
         output: Where to save the chart.
     """
     path = None if output is None else picture_path(output, dm)
-    total = Statistics(dm.classes, dm.task_description, dm.recipe)
-    for one in measure(dm, partial(_of_sample, dm.task_description, dm.recipe), limit):
+    recipe = with_bands(dm.recipe, dm._bands)
+    total = Statistics(dm.classes, dm.task_description, recipe)
+    for one in measure(dm, partial(_of_sample, dm.task_description, recipe), limit):
         total._add(one)
     if path:
         save(total.chart(), path)
@@ -87,18 +90,21 @@ class Statistics:
     def chart(self) -> "Figure":
         counts = list(zip(self.classes, self.class_counts, strict=True))[self._labels.first :]
         unmatched = None if self.unmatched_share is None else self.unmatched_box_sizes
-        return chart.draw(self.mean, self.std, self.image_sizes, counts, self._labels.unit, self.box_sizes, unmatched)
+        bands = self._recipe._bands
+        channels = chart.Channels(self.mean, self.std, bands.chosen if bands else None)
+        return chart.draw(channels, self.image_sizes, counts, self._labels.unit, self.box_sizes, unmatched)
 
     def to_yaml(self) -> str:
         """A config that can follow the training config, or be pasted into it."""
-        colors = {"mean": _rounded(self.mean), "std": _rounded(self.std)}
+        colors = {"mean": _rounded(self.mean), "std": _rounded(usable_std(self.mean, self.std))}
         settings = self._recipe.settings()
         config: dict[str, Any] = {}
         if arguments := {name: values for name, values in colors.items() if name in settings}:
             config["data"] = {"init_args": {"recipe": {"init_args": arguments}}}
         if self.class_weights and self._labels.unit == "pixels":  # only the segmentation model takes them
             config["model"] = {"init_args": {"class_weights": _rounded(self.class_weights)}}
-        caveat = f"# {self._task.normalization_caveat}\n" if self._task.normalization_caveat else ""
+        caveat = self._task.normalization_caveat
+        caveat = f"# {caveat}\n" if caveat and not self._recipe._bands else ""
         return caveat + yaml.safe_dump(config, default_flow_style=None, width=100) if config else ""
 
     def __rich__(self) -> Group:
@@ -121,8 +127,8 @@ class Statistics:
 
     def _facts(self) -> Iterator[tuple[str, str]]:
         yield "samples", f"{self.samples:,}"
-        yield "mean", ", ".join(f"{value:.6f}" for value in self.mean)
-        yield "std", ", ".join(f"{value:.6f}" for value in self.std)
+        yield "mean", _listed(self.mean)
+        yield "std", _listed(self.std)
         for axis, name in enumerate(("height", "width")):
             sides: Counter[int] = Counter()
             for size, count in self.image_sizes.items():
@@ -146,7 +152,8 @@ class Statistics:
 
 def _of_sample(task: Task[Any, Any], recipe: Recipe, sample: Sample) -> Statistics:
     size = fields_of(recipe).image_size(sample)
-    one = Statistics((), task, recipe, Moments.of(sample), ClassCounts.of(sample), Counter([size]))
+    moments = Moments.of(sample, has_bands=recipe._bands is not None)
+    one = Statistics((), task, recipe, moments, ClassCounts.of(sample), Counter([size]))
     for box in task.box_sizes(recipe, sample):
         one.box_sizes[box.side] += 1
         if not box.is_matched:
@@ -162,5 +169,9 @@ def _spread(counts: Counter[int]) -> str:
     return f"{values[0]} to {values[-1]} px, median {median}"
 
 
+def _listed(values: Channels) -> str:
+    return ", ".join(f"{value:.6f}" if 1e-3 < abs(value) <= 1 else f"{value:.6g}" for value in values)
+
+
 def _rounded(values: Sequence[float]) -> list[float]:
-    return [round(value, 6) for value in values]
+    return [round(value, 6) if abs(value) > 1e-3 else float(f"{value:.6g}") for value in values]

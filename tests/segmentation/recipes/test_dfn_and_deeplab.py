@@ -181,7 +181,7 @@ def test_a_transform_moves_the_mask_and_padding_makes_no_edges(generated):
 
 @pytest.mark.parametrize(
     ("recipe", "options"),
-    [(DFN, {"crop": 0}), (DFN, {"scales": ()}), (DFN, {"mean": (123, 117, 104)}), (DeepLab, {"scale_range": (2, 1)})],
+    [(DFN, {"crop": 0}), (DFN, {"scales": ()}), (DFN, {"std": (1, 0, 1)}), (DeepLab, {"scale_range": (2, 1)})],
 )
 def test_recipes_validate_themselves(recipe, options):
     with bad_argument(next(iter(options))):

@@ -24,7 +24,7 @@ class ClassificationRecipe(Recipe):
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         image = self.prepare(sample["image"], training)
-        check_image(channels_first(image), "a recipe")
+        check_image(channels_first(image), "a recipe", self._layout)
         return sample | {"image": image}
 
     def training_step(self, sample: Sample, context: Context) -> Sample:

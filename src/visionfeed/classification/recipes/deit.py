@@ -81,6 +81,7 @@ class DeiT(ClassificationRecipe, SafeDefaults):
     eval_crop: float = 0.875
     mean: Channels = IMAGENET_MEAN
     std: Channels = IMAGENET_STD
+    without_rgb = {"color_operations": False}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -195,7 +196,7 @@ class DeiT(ClassificationRecipe, SafeDefaults):
             stage = whole_stage(operation, self._square)
             sample = self._moved(sample, stage.placement, image=stage.on_image(sample["image"], self.fill))
         if plan.erased:
-            sample["image"] = erase(sample["image"], plan.erased, self.mean, self.std, rng)
+            sample["image"] = erase(sample["image"], plan.erased, self, rng)
         return sample
 
     def _interpolated(self, image: Array, size: Size, window: Window) -> Array:

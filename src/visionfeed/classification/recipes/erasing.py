@@ -1,12 +1,12 @@
 """Random erasing (Zhong et al., 2020), as timm's `pixel` mode has it."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 
 import numpy as np
 
 from visionfeed.classification.recipes import crops
-from visionfeed.core.samples.recipe import Channels
+from visionfeed.core.samples.recipe import Recipe
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.geometry import Window
 
@@ -20,20 +20,26 @@ def draw_erased_window(size: Size, rng: np.random.Generator) -> Window | None:
     return crops.anywhere(shape, size, rng) if shape else None
 
 
-def erase(image: Array, window: Window, mean: Channels, std: Channels, rng: np.random.Generator) -> Array:
-    """Fill the window with noise that is standard normal after normalising, as far as uint8 holds it."""
-    erased = image.copy()
-    quantiles = rng.integers(_QUANTILES, size=(3, *window.size), dtype=np.uint16)
-    for channel in range(3):
-        levels = _normal_levels(mean[channel], std[channel])
+def erase(image: Array, window: Window, recipe: Recipe, rng: np.random.Generator) -> Array:
+    """Fill the window with noise that is standard normal after normalising, as far as the image's type holds it."""
+    erased = image.copy(order="K")
+    quantiles = rng.integers(_QUANTILES, size=(image.shape[2], *window.size), dtype=np.uint16)
+    for channel, (mean, std) in enumerate(zip(recipe.mean, recipe.std, strict=True)):
+        levels = _normal_levels(recipe._unit * mean, recipe._unit * std, image.dtype.name)
         erased[window.slices][..., channel] = levels.take(quantiles[channel])
     return erased
 
 
-@lru_cache
-def _normal_levels(mean: float, std: float) -> Array:
-    """The grey level at each quantile. Looking one up is several times faster than drawing a normal number."""
-    normal = NormalDist(255 * mean, 255 * std)
-    shares_up_to = [normal.cdf(level + 0.5) for level in range(255)]
+@lru_cache(256)
+def _normal_levels(mean: float, std: float, dtype: str) -> Array:
+    """The value at each quantile. Looking one up is several times faster than drawing a normal number."""
+    levels = mean + std * _standard_normal()
+    if np.issubdtype(dtype, np.integer):
+        levels = levels.round().clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return levels.astype(dtype)
+
+
+@cache
+def _standard_normal() -> Array:
     shares = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-    return np.searchsorted(shares_up_to, shares).astype(np.uint8)
+    return np.array(list(map(NormalDist().inv_cdf, shares.tolist())))

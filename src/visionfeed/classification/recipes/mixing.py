@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from visionfeed.classification.recipes.base import PARTNER_LABEL, PARTNER_WEIGHT
@@ -11,6 +10,7 @@ from visionfeed.core.samples.fields import PIXEL_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.recipe import pick
 from visionfeed.imaging.arrays import Size, contiguous
 from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.kernels import blended
 
 
 class Mix(NamedTuple):
@@ -39,10 +39,10 @@ def mixed(own: Sample, partner: Sample, mix: Mix, fields: Fields) -> Sample:
     sample = own | _mixed_labels(own, partner, mix.partner_weight, fields)
     if mix.box is None:
         for key in fields.keys_of(own, Kind.IMAGE):
-            sample[key] = cv2.addWeighted(own[key], 1 - mix.partner_weight, partner[key], mix.partner_weight, 0)
+            sample[key] = blended(own[key], partner[key], mix.partner_weight)
     else:
         for key in fields.keys_of(own, *PIXEL_KINDS):
-            sample[key] = contiguous(own[key]).copy()  # another sample is mixed with the same array
+            sample[key] = contiguous(own[key]).copy(order="K")  # another sample is mixed with the same array
             sample[key][mix.box.slices] = partner[key][mix.box.slices]
     return sample
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.lightning.signatures import with_arguments
@@ -22,6 +22,8 @@ class DataModuleWithClasses(DataModule[SetT]):
         join_classes: Let the datasets in a list have different classes, and use all of them.
         shots: Train on this many images of each class.
         balanced: Draw the images of rare classes more often in training.
+        bands: Read these channels at their stored depth: "all", or indices from 0. Default: "all" for files that are
+            no photos, such as those of 13 bands or of floats, and else RGB.
     """
 
     _: KW_ONLY
@@ -30,6 +32,7 @@ class DataModuleWithClasses(DataModule[SetT]):
     join_classes: bool = False
     shots: int | None = None
     balanced: bool = False
+    bands: Literal["all"] | tuple[int, ...] | None = None
 
     @property
     def categories(self) -> dict[str, list[str]]:
@@ -46,11 +49,17 @@ class DataModuleWithClasses(DataModule[SetT]):
                 isinstance(value, Iterable) and not isinstance(value, str | Mapping), name, value, "a list of names"
             )
             return [_class_name(kept) for kept in value]
+        if name == "bands" and value is not None and not (isinstance(value, str) and value == "all"):
+            indices = list(value) if isinstance(value, Iterable) else []
+            are_indices = all(isinstance(index, Integral) and int(index) >= 0 for index in indices)
+            require(bool(indices) and are_indices, name, value, "'all', or indices from 0, as in (3, 2, 1) or (0,)")
+            return tuple(map(int, indices))
         return super()._checked(name, value)
 
     def _check_combinations(self) -> None:
         super()._check_combinations()
         require(not (self.shots and self.train_fraction < 1), "shots", self.shots, "left out beside train_fraction")
+        require(not (self.bands and self.pixel_range), "pixel_range", self.pixel_range, "left out beside bands")
 
 
 def _class_name(value: object) -> str:

@@ -18,6 +18,7 @@ from visionfeed.core.loading.shared_seed import global_seed
 from visionfeed.core.loading.train_loader import TrainLoader
 from visionfeed.core.loading.unbatch import random_batch, unbatch
 from visionfeed.core.predictions import Prediction, Predictions
+from visionfeed.core.samples.recipe import Channels
 from visionfeed.core.task import SetT
 from visionfeed.errors import DatasetError, require
 
@@ -96,17 +97,32 @@ class DataModule(Sets[SetT]):
 
     # For users' own loops and notebooks.
 
+    @property
+    def num_channels(self) -> int:
+        """Of the images in a batch."""
+        return len(self.mean)
+
+    @property
+    def mean(self) -> Channels:
+        """What finishing subtracts from each channel: on the scale 0..1 for RGB, and in the files' units for bands."""
+        return tuple(self._recipe_in_use.mean)
+
+    @property
+    def std(self) -> Channels:
+        """What it then divides by, on the same scale."""
+        return tuple(self._recipe_in_use.std)
+
     def finish(self, batch: Mapping[str, Tensor]) -> Batch:
         """Turn a compact batch into a finished one, on the device where it is."""
-        return finish.finish(batch, self.recipe)
+        return finish.finish(batch, self._recipe_in_use)
 
     def unnormalize(self, image: Tensor) -> Tensor:
-        """Finished images [..., 3, H, W] back to RGB in 0..1."""
-        return finish.unnormalize(image, self.recipe)
+        """Finished images [..., C, H, W] back to RGB in 0..1, or to bands in the files' units."""
+        return finish.unnormalize(image, self._recipe_in_use)
 
     def draw(self, batch: Mapping[str, Tensor]) -> "Figure":
         """A picture of a batch, finished or compact, with whatever labels it has."""
-        return self.task_description.draw(unbatch(batch, self.recipe), self.classes, self.recipe)
+        return self.task_description.draw(unbatch(batch, self._recipe_in_use), self.classes, self.recipe)
 
     def preview(self, count: int = 6, split: str = "train", seed: int = 0) -> "Figure":
         """A picture of random samples of train, val, test or predict, as the model gets them. Training is unmoved."""

@@ -8,6 +8,7 @@ from typing import Any
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
+from visionfeed.core.samples.bands import as_stored
 from visionfeed.core.task import Task
 from visionfeed.imaging.deep import FULL_DEPTH
 
@@ -35,6 +36,7 @@ def describe(dm: Sets[Any]) -> Description:
         "class_ids": catalog.class_ids,
         "facts": catalog.facts,
         "bit_depth": dm._bit_depth,
+        "bands": as_stored(dm._bands_in_use),
     }
     return dict(plain(description))
 
@@ -49,6 +51,7 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
         classes=description["listed_classes"],
         class_ids=description["class_ids"],
         bit_depth=bit_depth,
+        bands=description.get("bands", {}),
         facts=description.get("facts", {}),
     )
     stored = {name: value for name, value in description["arguments"].items() if name in _SHAPE_THE_SAMPLES}

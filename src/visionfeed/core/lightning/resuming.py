@@ -14,6 +14,7 @@ from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import require_same_selection, selection_of
 from visionfeed.core.loading.stream import STATE_VERSION, State, check_version
+from visionfeed.core.samples.bands import as_stored
 from visionfeed.errors import DatasetError, examples
 from visionfeed.imaging.deep import FULL_DEPTH
 
@@ -27,6 +28,7 @@ def state_of(dm: Sets[Any]) -> dict[str, Any]:
         "selection": selection_of(dm),
         "pixel_range": dm.pixel_range,
         "bit_depth": dm._bit_depth,
+        "bands": as_stored(dm._bands_in_use),
         "description": describe(dm),
     }
     if dm.trainer and (run := _run_being_trained(dm, dm.trainer)):
@@ -44,6 +46,7 @@ def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
     _require_same_meaning(state.get("facts", {}), plain(dm._catalog.facts))
     _warn_if_recipe_differs(state["recipe"], dm.recipe.settings())
     _restore_pixel_range(dm, state)
+    dm._use_bands(state.get("bands", {}))  # up to 0.2.0, all images were RGB
     if "stream" in state:
         use_split_of(dm, state["stream"])
         _resume_stream(dm, state["stream"])

@@ -1,5 +1,6 @@
 """The datasets that a DataModule's arguments describe. Each is listed when it is first needed."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Generic, cast
 
@@ -17,6 +18,7 @@ from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import selection_of
+from visionfeed.core.samples.bands import find_bands, holds_bands, measured, restored, with_bands
 from visionfeed.core.samples.bit_depth import has_16_bit_images, measure_bit_depth
 from visionfeed.core.samples.cache import Cache
 from visionfeed.core.samples.cache.layout import cache_folder
@@ -26,10 +28,11 @@ from visionfeed.core.samples.safe_defaults import with_true_labels
 from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
 from visionfeed.errors import BadArgument, DatasetError, printable, require
+from visionfeed.imaging.bands import Bands
 from visionfeed.storage.archive_cache import keep_archives_in
 
 _SETS = "train_set", "val_sets", "test_sets", "predict_sets"
-_BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_training_data", *_SETS
+_BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_bands", "_training_data", *_SETS
 _DATASETS = "dataset", "val_dataset", "test_dataset", "predict_dataset"
 _CHOOSE_THE_SPLIT = "dataset", "val_dataset", "val_fraction", "split_seed", "group_by", "folds", "fold"
 
@@ -39,6 +42,7 @@ class Sets(Arguments, Generic[SetT]):
 
     task_description: ClassVar[Task[Any, Any]]
     _restored_bit_depth: int | None = None  # a checkpoint's
+    _restored_bands: Mapping[str, Any] | None = None
     _restored_split = StoredSplit()
     _assigned_sets: frozenset[str] = frozenset()  # by a user
 
@@ -58,6 +62,8 @@ class Sets(Arguments, Generic[SetT]):
             self._forget_sets()
         if name in _CHOOSE_THE_SPLIT:
             self._restored_split = StoredSplit()
+        if name == "bands":
+            self._restored_bands = None
         if name in _SETS:
             self._assigned_sets |= {name}
             vars(self).pop("_training_data", None)
@@ -150,15 +156,25 @@ class Sets(Arguments, Generic[SetT]):
             self._say_once(note)
         noun = "sample" if len(dataset) == 1 else "samples"
         self._say_once(f"{dataset.name} has {len(dataset):,} {noun}")
-        if self.pixel_range is None and has_16_bit_images(dataset.records):
-            dataset.pixel_range = self._bit_depth_for(dataset)
         if training:
             dataset.recipe = self._training_recipe()
         elif dataset._labels_have_sizes and self._is_beside_training_set(listing):
             dataset.training_records = self.train_set.records
+        self._fit_to_images(dataset)
         if cached:
             dataset.cache = self._open_cache(dataset)
         return cast(SetT, dataset)
+
+    def _fit_to_images(self, dataset: SetT) -> None:
+        """Give a new set the bands or the bit depth with which all sets are read."""
+        bands = self._bands_for(dataset)
+        dataset.recipe = with_bands(dataset.recipe, bands)
+        if bands:
+            require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
+            dataset.pixel_range = bands
+            self._say_once(f"{len(bands.chosen)} of the files' {bands.layout} are read")
+        elif self.pixel_range is None and has_16_bit_images(dataset.records):
+            dataset.pixel_range = self._bit_depth_for(dataset)
 
     def _is_beside_training_set(self, listing: Listing[Any]) -> bool:
         """Whether it is of the same source, and the training split has been listed anyway."""
@@ -171,6 +187,55 @@ class Sets(Arguments, Generic[SetT]):
         if changes:
             self._say_once(changes)
         return recipe
+
+    @property
+    def _recipe_in_use(self) -> Recipe:
+        """With the statistics of the bands, if there are any."""
+        recipe: Recipe = with_bands(self.recipe, self._bands_in_use)
+        return recipe
+
+    @property
+    def _bands_in_use(self) -> Bands | None:
+        """Sets of photos do not make the training set be listed."""
+        has_only_photos = "_bands" not in vars(self) and (vars(self).keys() - self._assigned_sets) & set(_SETS)
+        return None if has_only_photos and self._stored_bands is None else self._bands
+
+    @cached_property
+    def _bands(self) -> Bands | None:
+        """None if the images are read as RGB. A checkpoint decides, or else the training images do."""
+        if self._stored_bands is not None:
+            return restored(self._stored_bands, getattr(self, "bands", None), self.recipe)
+        if not self._may_have_bands:
+            return None
+        trains = self._catalog.splits("train")
+        first = self.train_set if trains else (self.val_sets or self.test_sets or self.predict_sets)[0]
+        return cast(Recipe, first.recipe)._bands
+
+    @property
+    def _stored_bands(self) -> Mapping[str, Any] | None:
+        return self.dataset.bands if isinstance(self.dataset, CheckpointClasses) else self._restored_bands
+
+    @property
+    def _may_have_bands(self) -> bool:
+        """Stereo lacks the argument."""
+        return hasattr(self, "bands") and self.pixel_range is None
+
+    def _bands_for(self, dataset: SetT) -> Bands | None:
+        if "_bands" in vars(self) or self._stored_bands is not None or not self._may_have_bands:
+            return self._bands
+        wanted = vars(self)["bands"]
+        has_bands = wanted is not None or holds_bands(dataset.records)
+        if dataset.training or not self._catalog.splits("train"):
+            bands = find_bands(dataset.records, wanted) if has_bands else None
+            self._bands = bands and measured(bands, dataset.records, self.recipe)
+        return self._bands if has_bands else None
+
+    def _use_bands(self, stored: Mapping[str, Any]) -> None:
+        """A checkpoint's take the place of those that the data gives."""
+        before = vars(self).pop("_bands", None)
+        self._restored_bands = stored
+        if self._bands != before:
+            self._list_again()
 
     @cached_property
     def _bit_depth(self) -> int | None:

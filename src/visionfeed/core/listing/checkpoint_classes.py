@@ -15,6 +15,7 @@ class CheckpointClasses(Source[Any]):
     classes: Sequence[str]
     class_ids: ClassIds
     bit_depth: int | None = None  # of its 16-bit images
+    bands: Mapping[str, Any] = field(default_factory=dict, hash=False)  # how its images were read; empty for RGB
     facts: Mapping[str, Any] = field(default_factory=dict)  # its catalog's
 
     @property

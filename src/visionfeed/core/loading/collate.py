@@ -23,6 +23,7 @@ Batch = dict[str, Tensor]
 Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
 
 _LARGE_BYTES = 1 << 14
+_IMAGE_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
 
 
 def pad_collate(samples: Sequence[Mapping[str, Any]]) -> Batch:
@@ -111,13 +112,13 @@ def holds_labels(kind: Kind, is_float: bool) -> bool:
 
 def _copy(array: Array, place: Array, kind: Kind) -> None:
     """As `place[...] = array`, but quick for the transposed and flipped views that recipes return."""
-    are_bytes = array.dtype == place.dtype == np.uint8
-    if are_bytes and kind is Kind.IMAGE and array.ndim > 3:
+    is_image = kind is Kind.IMAGE and array.dtype == place.dtype and array.dtype in _IMAGE_TYPES
+    if is_image and array.ndim > 3:
         for frame, frames_place in zip(array, place, strict=True):
             _copy(frame, frames_place, kind)
-    elif are_bytes and kind is Kind.IMAGE:
+    elif is_image and array.ndim == 3:
         copy_planes(array.transpose(1, 2, 0), place)
-    elif are_bytes and array.ndim == 2 and is_flipped(array):
+    elif array.dtype == place.dtype == np.uint8 and array.ndim == 2 and is_flipped(array):
         cv2.flip(array[:, ::-1], 1, place)
     else:
         place[...] = array

@@ -14,7 +14,7 @@ from torch import Tensor
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.finish import finish, finish_into
 from visionfeed.core.loading.mask_runs import RUNS
-from visionfeed.core.samples.fields import Fields, Kind
+from visionfeed.core.samples.fields import UNFINISHED, Fields, Kind
 from visionfeed.core.samples.host_copies import sent_with_copy
 from visionfeed.core.samples.recipe import Recipe
 from visionfeed.imaging.arrays import Array, round_up
@@ -32,7 +32,7 @@ def deliver(
         batch = {key: sent_with_copy(torch.from_numpy(array), send) for key, array in arrays.items()}
         return batch if compact else finish(batch, recipe)
     owned = {} if compact else finish_into(arrays, recipe, memory.empty)
-    used_up = [key + RUNS for key in owned]
+    used_up = [] if compact else [UNFINISHED, *(key + RUNS for key in owned)]
     arrays = {key: array for key, array in arrays.items() if key not in used_up}
     for key, array in arrays.items():
         if key not in owned:
@@ -42,9 +42,9 @@ def deliver(
 
 
 def mark_exact(batch: Batch, fields: Fields) -> None:
-    """Only images may be cast to half precision. The mark stays with a tensor however batches are combined."""
+    """Only finished images may be cast to half precision. The mark stays however batches are combined."""
     for key, tensor in batch.items():
-        if fields[key] is not Kind.IMAGE and tensor.is_floating_point():
+        if (fields[key] is not Kind.IMAGE or UNFINISHED in batch) and tensor.is_floating_point():
             setattr(tensor, _EXACT, True)
 
 

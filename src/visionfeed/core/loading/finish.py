@@ -1,4 +1,4 @@
-"""The only float work: a compact uint8 batch becomes what the model takes."""
+"""The only float work: a compact batch becomes what the model takes."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from visionfeed.core.loading.collate import Allocate, Batch, holds_labels
 from visionfeed.core.loading.mask_runs import RUNS, draw_into, undrawn, with_drawn_masks
-from visionfeed.core.samples.fields import SIZE, Kind
+from visionfeed.core.samples.fields import SIZE, UNFINISHED, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.imaging.arrays import Array
 
@@ -18,10 +18,11 @@ from visionfeed.imaging.arrays import Array
 def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:
     """Finish on the batch's device, in torch alone, so that it can be traced. What is finished stays as it is."""
     finished = with_drawn_masks(batch)
+    finished.pop(UNFINISHED, None)
     for key in _label_maps(batch, recipe):
         finished[key] = batch[key].long()
     for key in _images(batch, recipe):
-        images = batch[key]
+        images = batch[key].float() if batch[key].dtype == torch.uint16 else batch[key]  # which few kernels take
         factors = torch.tensor(_gains_and_offsets(recipe))[..., None, None]
         gains, offsets = factors.to(images.device, non_blocking=images.is_cuda)
         finished[key] = torch.addcmul(offsets, images, gains)
@@ -44,7 +45,7 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
         if holds_labels(fields[key], array.dtype.kind == "f"):
             finished[key] = allocate(array.shape, np.int64)
             finished[key][...] = array
-        elif fields[key] is Kind.IMAGE and array.dtype == np.uint8:
+        elif fields[key] is Kind.IMAGE and (array.dtype.kind != "f" or UNFINISHED in batch):
             finished[key] = allocate(array.shape, np.float32)
             _normalize(array, finished[key], recipe)
             if SIZE in batch:
@@ -53,14 +54,17 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
 
 
 def unnormalize(image: Tensor, recipe: Recipe) -> Tensor:
+    """To RGB in 0..1, or to bands in the files' units."""
     mean = image.new_tensor(recipe.mean)[:, None, None]
     std = image.new_tensor(recipe.std)[:, None, None]
-    return (image * std + mean).clamp(0, 1)
+    restored = image * std + mean
+    return restored if recipe._bands else restored.clamp(0, 1)
 
 
 def _images(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
     """Those that are not finished yet."""
-    return [key for key in fields_of(recipe).keys_of(batch, Kind.IMAGE) if batch[key].dtype == torch.uint8]
+    keys = fields_of(recipe).keys_of(batch, Kind.IMAGE)
+    return [key for key in keys if UNFINISHED in batch or not batch[key].is_floating_point()]
 
 
 def _label_maps(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
@@ -71,7 +75,7 @@ def _label_maps(batch: Mapping[str, Tensor], recipe: Recipe) -> list[str]:
 
 def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
     """Each channel is normalised as pixel * gain + offset."""
-    gains = [1 / (255 * std) for std in recipe.std]
+    gains = [1 / (recipe._unit * std) for std in recipe.std]
     offsets = [-mean / std for mean, std in zip(recipe.mean, recipe.std, strict=True)]
     return gains, offsets
 

@@ -15,6 +15,7 @@ from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.bands import for_the_eye
 
 
 def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
@@ -29,7 +30,7 @@ def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
 
 
 def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
-    """A finished or compact batch as arrays without the batch's padding. Images are uint8 [H, W, 3]."""
+    """A finished or compact batch as arrays without the batch's padding. Images are RGB uint8 [H, W, 3]."""
     fields = fields_of(recipe)
     batch = with_drawn_masks(batch)
     arrays = {key: _to_array(tensor, fields[key], recipe) for key, tensor in batch.items() if _is_per_sample(tensor)}
@@ -41,6 +42,8 @@ def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:
             sample[key] = sample[key][:, : math.ceil(height / stride), : math.ceil(width / stride)]
         for key in fields.keys_of(sample, Kind.IMAGE):
             sample[key] = sample[key][..., :height, :width, :]
+            if recipe._bands:
+                sample[key] = for_the_eye(sample[key])
         for key in fields.keys_of(sample, *MAP_KINDS):
             sample[key] = sample[key][..., :height, :width]
     return samples
@@ -52,7 +55,9 @@ def _to_array(tensor: Tensor, kind: Kind, recipe: Recipe) -> Array:
         tensor = tensor.float()  # NumPy has no bfloat16
     if kind is not Kind.IMAGE:
         return tensor.numpy()
-    if tensor.is_floating_point():
+    if recipe._bands:
+        tensor = tensor.float()  # each band is stretched anyway, so finished and compact ones look the same
+    elif tensor.is_floating_point():
         tensor = (unnormalize(tensor, recipe) * 255).round().byte()
     return tensor.movedim(-3, -1).numpy()
 

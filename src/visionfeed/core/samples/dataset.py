@@ -20,7 +20,17 @@ from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.carried import carried_fields
 from visionfeed.core.samples.context import BatchWork, Context
 from visionfeed.core.samples.exif import labels_ignore_exif
-from visionfeed.core.samples.fields import INDEX, MAP_KINDS, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
+from visionfeed.core.samples.fields import (
+    INDEX,
+    MAP_KINDS,
+    ORIGINAL_BOX,
+    ORIGINAL_SIZE,
+    SIZE,
+    UNFINISHED,
+    Fields,
+    Kind,
+    Sample,
+)
 from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
@@ -37,7 +47,7 @@ _REPEATS_TO_CHECK = 32  # samples in each process, since a transform may leave m
 
 @dataclass(eq=False, repr=False)
 class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
-    """A split as a map-style dataset of compact samples, whose images are still uint8."""
+    """A split as a map-style dataset of compact samples, whose images are not normalised yet."""
 
     name: str
     records: Index[R]
@@ -157,6 +167,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         sample = self._with_targets(sample, hidden | sizes)
         if not self.training and original_box is not None:
             sample[ORIGINAL_BOX] = np.asarray(original_box, np.float32)
+        if self.recipe._bands and self._fields.first_image(sample).dtype.kind == "f":
+            sample[UNFINISHED] = True
         return sample
 
     def _transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
@@ -194,7 +206,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
                 _refuse_undeclared_image(key, value)
             elif kind is Kind.IMAGE:
                 laid_out[key] = channels_first(value)
-                transforms.check_image(laid_out[key], "a recipe")
+                transforms.check_image(laid_out[key], "a recipe", self.recipe._layout)
             elif kind is Kind.BOXES:
                 laid_out[key] = np.asarray(value, np.float32)
             elif kind in MAP_KINDS:
@@ -253,7 +265,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         return self.records[int(index)].id
 
     def read(self, index: int) -> dict[str, Tensor]:
-        """The sample at its original size and without augmentation, for exact scoring. Images are uint8 [3, H, W]."""
+        """The sample at its original size and without augmentation, for exact scoring. Images are [C, H, W]."""
         record = self.records[int(index)]
         return transforms.to_tensors(self._original(record) | carried_fields(record, len(self.classes)))
 

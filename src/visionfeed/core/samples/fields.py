@@ -13,6 +13,7 @@ INDEX = "index"  # the sample's position in its dataset
 SIZE = "size"  # its height and width, without the batch's padding
 ORIGINAL_SIZE = "original_size"  # the height and width of its file
 ORIGINAL_BOX = "original_box"  # see pixel_map.py
+UNFINISHED = "unfinished"  # marks images of floats that are not normalised yet, which their type cannot show
 
 # Beside `keypoints` in a recipe: their order after a flip, or None if it is unknown, so that nothing is flipped.
 FLIP_ORDER = "flip_order"
@@ -21,7 +22,7 @@ FLIP_ORDER = "flip_order"
 class Kind(Enum):
     """The kinds of field, with the shapes that a recipe sees."""
 
-    IMAGE = "image"  # uint8 [H, W, 3]. A batch has it normalised, with the channels first.
+    IMAGE = "image"  # uint8 [H, W, 3], or bands [H, W, C]. A batch has it normalised, with the channels first.
     LABEL_MAP = "label map"  # uint8 [H, W], padded with 255. A batch has it as int64.
     DENSE_MAP = "dense map"  # [H, W] of any type, such as weights, padded with 0
     BOXES = "boxes"  # [G, 4]: x1, y1, x2, y2 in the image's pixels

@@ -13,7 +13,7 @@ import numpy as np
 from visionfeed.core.samples.fields import ORIGINAL_BOX, Fields, Kind, Sample
 from visionfeed.core.samples.marking import FramesStep, sight_marks
 from visionfeed.core.samples.pixel_map import UNKNOWN_PLACE, WHOLE_SAMPLE, Place, nested
-from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.arrays import Array, Size, has_bands, size_of
 
 SeededTransform = Callable[[Sample, np.random.Generator], Sample]  # its images have the channels first
 
@@ -29,8 +29,8 @@ def follow_step(step: Callable[[Sample], Sample], sample: Sample, fields: Fields
     earlier_place = given.pop(ORIGINAL_BOX, WHOLE_SAMPLE)
     evaluated = step(dict(given))
     key = fields.keys_of(sample, Kind.IMAGE)[0]
-    if not isinstance(evaluated, dict) or not _is_picture(evaluated.get(key)):  # the caller says what is wrong
-        return evaluated
+    if not isinstance(evaluated, dict) or not _is_like(evaluated.get(key), sample[key]):
+        return evaluated  # the caller says what is wrong
     recorded = evaluated.get(ORIGINAL_BOX)
     records_agree = []
 
@@ -79,7 +79,7 @@ def _find_place(step: FramesStep, image: Array, result: Array, recorded: Array |
     try:
         if recorded is not None and error_of(tuple(recorded)) <= _TOLERANCE:
             return tuple(recorded)
-        guess = _guess_by_ramps(step, size_of(image))
+        guess = _guess_by_ramps(_on_rgb(step, image) if has_bands(image) else step, size_of(image))
         if guess == WHOLE_SAMPLE and np.array_equal(image, result):
             return guess
         errors = {place: error_of(place) for place in dict.fromkeys([WHOLE_SAMPLE, guess])}
@@ -87,6 +87,16 @@ def _find_place(step: FramesStep, image: Array, result: Array, recorded: Array |
         return UNKNOWN_PLACE
     best = min(errors, key=errors.__getitem__)
     return best if errors[best] <= _TOLERANCE else UNKNOWN_PLACE
+
+
+def _on_rgb(step: FramesStep, like: Array) -> FramesStep:
+    """A step for bands, on a picture: each colour takes its turn, in all bands."""
+
+    def on_color(color: Array) -> Array:
+        (result,) = step([np.repeat(color[..., None], like.shape[2], axis=2).astype(like.dtype)])
+        return result[..., 0].round()
+
+    return lambda frames: [np.dstack([on_color(color) for color in cv2.split(frames[0])])]
 
 
 def _guess_by_ramps(step: FramesStep, size: Size) -> Place:
@@ -132,10 +142,10 @@ def _on_frames(transform: SeededTransform, sample: Sample, keys: list[str], rng:
 
 
 def _frames(sample: Sample, keys: list[str]) -> list[Array]:
-    """Views [H, W, 3] of fields that hold a frame [3, H, W] or a stack of them."""
+    """Views [H, W, C] of fields that hold a frame [C, H, W] or a stack of them."""
     stacks = [sample[key].reshape(-1, *sample[key].shape[-3:]) for key in keys]
     return [np.moveaxis(frame, 0, -1) for stack in stacks for frame in stack]
 
 
-def _is_picture(image: object) -> bool:
-    return isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)
+def _is_like(result: object, image: Array) -> bool:
+    return isinstance(result, np.ndarray) and result.dtype == image.dtype and result.shape[2:] == image.shape[-1:]

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from visionfeed.core.samples.pixel_map import Place
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Array, planar
 
-FramesStep = Callable[[list[Array]], list[Array]]  # uint8 [H, W, 3] in and out
+FramesStep = Callable[[list[Array]], list[Array]]  # [H, W, C] in and out
 
 # Fractions of the part of the image that the result shows. No flip takes one mark onto another.
 _ACROSS = np.array([0.15, 0.7, 0.42, 0.88, 0.22])
@@ -41,6 +41,10 @@ def sight_marks(step: FramesStep, frames: list[Array], results: list[Array], pla
     return sightings
 
 
+def _channels(image: Array) -> Array:
+    return planar(image).transpose(2, 0, 1)
+
+
 class _Marks:
     """Each number gives another pattern, by which frames are told apart. Points and lengths are x, y."""
 
@@ -60,7 +64,7 @@ class _Marks:
     def drawn(self, in_own_colors: bool) -> Array:
         """The image's own extremes leave automatic contrast as it was. Black and white show on a plain image too."""
         marked = self._image.copy()
-        extremes = [cv2.minMaxLoc(channel)[:2] if in_own_colors else (0, 255) for channel in cv2.split(marked)]
+        extremes = [cv2.minMaxLoc(channel)[:2] if in_own_colors else (0, 255) for channel in _channels(marked)]
         darkest, brightest = np.transpose(extremes)
         for point in self._points:
             (left, top), (right, bottom) = (point - self._reach).clip(0), point + self._reach + 1
@@ -73,7 +77,7 @@ class _Marks:
         if marked_result.shape != self._result.shape:
             yield Sighting(np.inf, is_astray=True)
             return
-        change = np.maximum.reduce(cv2.split(cv2.absdiff(marked_result, self._result)))
+        change = np.maximum.reduce(list(map(cv2.absdiff, _channels(marked_result), _channels(self._result))))
         rows, columns = np.nonzero(change > _FAINT * change.max())
         changed = np.column_stack([columns, rows]) + 0.5
         owners = np.argmin([np.square(changed - point).sum(axis=1) for point in self._expected], axis=0)

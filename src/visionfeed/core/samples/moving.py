@@ -10,7 +10,7 @@ import numpy as np
 from visionfeed.core.samples.fields import OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.objects import Source, may_flip, moved_objects, with_objects
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
-from visionfeed.imaging.arrays import IGNORE, Array, Color, Size, size_of
+from visionfeed.imaging.arrays import IGNORE, Array, Fill, Size, size_of
 from visionfeed.imaging.boxes import have_area
 from visionfeed.imaging.geometry import Window, filled, resize
 from visionfeed.imaging.placement import Placement, Resample
@@ -24,7 +24,7 @@ def moved(
     sample: Sample,
     fields: Fields,
     placement: Placement,
-    fill: Color | int = 0,
+    fill: Fill | int = 0,
     made: Sample | None = None,
     resample: Resample = _antialiased,
 ) -> Sample:
@@ -63,7 +63,7 @@ def moved(
     return result
 
 
-def pasted(sources: Sequence[Source], fields: Fields, fill: Color) -> Sample:
+def pasted(sources: Sequence[Source], fields: Fields, fill: Fill) -> Sample:
     """Several samples in one output, with the first one's plain fields. Objects out of view stay, with empty boxes."""
     first, placement = sources[0]
     result = first | moved_objects(sources, fields)
@@ -82,7 +82,7 @@ def resized(sample: Sample, fields: Fields, size: Size, resample: Resample = _an
     return moved(sample, fields, Placement.of(source, size=size), resample=resample)
 
 
-def cropped(sample: Sample, fields: Fields, window: Window, fill: Color) -> Sample:
+def cropped(sample: Sample, fields: Fields, window: Window, fill: Fill) -> Sample:
     placement = Placement.of(size_of(fields.first_image(sample)), window)
     return moved(sample, fields, placement, fill) | {ORIGINAL_BOX: _original_box(sample, placement)}
 
@@ -95,7 +95,7 @@ def flipped(sample: Sample, fields: Fields) -> Sample:
     return moved(sample, fields, placement, made=views) | {ORIGINAL_BOX: _original_box(sample, placement)}
 
 
-def padding_of(kind: Kind, image_fill: Color | int) -> Color | int:
+def padding_of(kind: Kind, image_fill: Fill | int) -> Fill | int:
     """What a recipe puts where a field has no pixels."""
     if kind is Kind.IMAGE:
         return image_fill

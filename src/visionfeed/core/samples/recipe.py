@@ -1,6 +1,7 @@
 """The protocol of all recipes: three steps, each of which takes a sample and returns one."""
 
 import dataclasses
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -13,26 +14,33 @@ from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Fields, Kind, Sample
 from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Array, Color, Size
+from visionfeed.imaging.arrays import Array, Fill, Size
+from visionfeed.imaging.bands import RGB, Bands, Layout
 from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.placement import Placement
 
-Channels = tuple[float, float, float]
+Channels = tuple[float, ...]
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 
 
 class Recipe(ABC):
-    """A sample is a dict of read-only arrays. Finishing turns each channel into (pixel / 255 - mean) / std."""
+    """A sample is a dict of read-only arrays. Finishing turns each channel into (pixel / 255 - mean) / std.
+
+    With `bands`, the steps run on a copy that has the settings of `without_rgb`, and whose `mean`, `std` and `fill`
+    are in the files' units. Finishing is then (value - mean) / std.
+    """
 
     mean: Channels = (0.0, 0.0, 0.0)
     std: Channels = (1.0, 1.0, 1.0)
     field_kinds: ClassVar[Mapping[str, Kind]] = USUAL_FIELDS  # a subclass lists only the fields that it adds
+    without_rgb: ClassVar[Mapping[str, Any]] = {}  # the settings that turn off the steps which assume RGB
+    _bands: ClassVar[Bands | None] = None  # set on that copy
 
     def __post_init__(self) -> None:
-        require(len(self.mean) == 3 and all(0 <= m <= 1 for m in self.mean), "mean", self.mean, "3 numbers in 0..1")
-        require(len(self.std) == 3 and all(0 < s <= 1 for s in self.std), "std", self.std, "3 numbers in 0..1, above 0")
+        require(all(map(math.isfinite, self.mean)), "mean", self.mean, "a number for each channel")
+        require(all(0 < std < math.inf for std in self.std), "std", self.std, "a number above 0 for each channel")
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         """The work that is the same in every epoch, and is cached. It gets the decoded files and the image's path.
@@ -78,10 +86,19 @@ class Recipe(ABC):
         return settings
 
     @cached_property
-    def fill(self) -> Color:
+    def fill(self) -> Fill:
         """The colour of a recipe's own padding."""
-        red, green, blue = (round(255 * mean) for mean in self.mean)
-        return red, green, blue
+        return tuple(round(255 * mean) for mean in self.mean)
+
+    @property
+    def _layout(self) -> Layout:
+        """That of the images in its samples."""
+        return Layout(len(self._bands.chosen), self._bands.layout.dtype) if self._bands else RGB
+
+    @property
+    def _unit(self) -> int:
+        """The pixel value that is 1 on the scale of `mean` and `std`."""
+        return 1 if self._bands else 255
 
     def _lacks_augment(self) -> NotImplementedError:
         return NotImplementedError(f"to train with {type(self).__name__}, give it `augment` or `training_step`")

@@ -17,6 +17,7 @@ from visionfeed.core.samples.objects import enclosing, require_shapes_moved, wit
 from visionfeed.core.samples.tv_points import Points
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.bands import Layout
 from visionfeed.imaging.boxes import have_area
 from visionfeed.imaging.masks import Masks
 
@@ -25,6 +26,7 @@ Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
 
 def apply(transform: Transform, sample: Sample, fields: Fields, rng: np.random.Generator) -> Sample:
     """Call the transform on `tv_tensors`, by which torchvision knows how to move each field."""
+    sample = sample | {key: _as_transforms_take_it(sample[key]) for key in fields.keys_of(sample, Kind.IMAGE)}
     seeds = rng.integers(2**32, size=3).tolist()
     result = _called(transform, sample, fields, seeds)
     shapes = fields.keys_of(sample, *SHAPE_KINDS)
@@ -47,7 +49,9 @@ def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[in
     if not isinstance(returned, Mapping) or not set(given) <= set(returned):
         raise ValueError(f"a transform must return a dict with the keys that it was given: {', '.join(given)}")
     require_shapes_moved(given, dict(returned), fields, "the transform")
-    return {key: _to_array(key, value, fields[key]) for key, value in returned.items()}
+    image = fields.first_image(sample)
+    layout = Layout(image.shape[-3], image.dtype.name)
+    return {key: _to_array(key, value, fields[key], layout) for key, value in returned.items()}
 
 
 def _around_shapes(sample: Sample, before: Sample, fields: Fields) -> Array:
@@ -79,11 +83,12 @@ def to_tensors(sample: Sample) -> dict[str, Tensor]:
     return {key: torch.from_numpy(np.array(value, order="C")) for key, value in sample.items()}
 
 
-def check_image(image: Array, origin: str) -> None:
-    """An image [3, H, W], or a stack of them, from a user's own code."""
-    if image.dtype != np.uint8 or image.ndim < 3 or image.shape[-3] != 3:
+def check_image(image: Array, origin: str, expected: Layout) -> None:
+    """An image [C, H, W], or a stack of them, from a user's own code."""
+    if image.dtype != expected.dtype or image.ndim < 3 or image.shape[-3] != expected.bands:
         raise ValueError(
-            f"{origin} must return images as uint8 with 3 channels, not {image.dtype} {list(image.shape)};"
+            f"{origin} must return images as {expected.dtype} with {expected.bands} channels,"
+            f" not {image.dtype} {list(image.shape)};"
             " the loader normalises afterwards, with the recipe's mean and std"
         )
 
@@ -105,6 +110,11 @@ def _global_generators_seeded(seeds: list[int]) -> Iterator[None]:
         torch.set_rng_state(torch_state)
 
 
+def _as_transforms_take_it(image: Array) -> Array:
+    """Libraries have few operations for 16 bits, and float32 holds each such value exactly."""
+    return image if image.dtype == np.uint8 else image.astype(np.float32, copy=False)
+
+
 def _to_tv_tensors(sample: Sample, fields: Fields) -> dict[str, Tensor]:
     tensors = to_tensors({key: value for key, value in sample.items() if key != FLIP_ORDER})
     for key in fields.keys_of(sample, Kind.IMAGE):
@@ -119,11 +129,11 @@ def _to_tv_tensors(sample: Sample, fields: Fields) -> dict[str, Tensor]:
     return tensors
 
 
-def _to_array(key: str, value: object, kind: Kind) -> Array:
+def _to_array(key: str, value: object, kind: Kind, layout: Layout) -> Array:
     if kind is Kind.BOXES and isinstance(value, tv_tensors.BoundingBoxes):
         value = convert_bounding_box_format(value, new_format=tv_tensors.BoundingBoxFormat.XYXY)
     array = np.asarray(value)
     require(array.dtype.kind in "biuf", f"{key!r} from a transform", value, "a tensor, an array or a number")
     if kind is Kind.IMAGE:
-        check_image(array, "a transform")
+        check_image(array, "a transform", layout)
     return array

@@ -10,11 +10,11 @@ from visionfeed.core.samples.fields import Fields, Sample
 from visionfeed.core.samples.moving import pasted
 from visionfeed.core.samples.objects import Source, with_objects
 from visionfeed.imaging.affine import Affine, box_of, pixels_in, stretching
-from visionfeed.imaging.arrays import Array, Color, Size, size_of
+from visionfeed.imaging.arrays import Array, Fill, Size, size_of
 from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.placement import Placement
 
-GREY: Color = (114, 114, 114)
+GREY: Fill = (114, 114, 114)
 
 # A box stays if it exceeds the first two, and has not been cut to an aspect ratio of the third.
 LEAST_SIDE = 2  # pixels
@@ -71,7 +71,7 @@ class Scene(NamedTuple):
         return [tile for tile, reach in reaches.items() if all(reach.clip(square).size)]
 
 
-def render(scene: Scene, tiles: Mapping[int, Sample], fields: Fields, fill: Color) -> Sample:
+def render(scene: Scene, tiles: Mapping[int, Sample], fields: Fields, fill: Fill) -> Sample:
     """The scene as one sample, without the objects of which too little is left."""
     sources = [(sample, scene.placement(tile, size_of(sample["image"]))) for tile, sample in tiles.items()]
     whole, on_canvas = _scaled_sides(sources, scene)

@@ -23,7 +23,7 @@ from visionfeed.detection.recipes.ssd_crop import CropSampler
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
-from visionfeed.imaging.geometry import Window, pad, resample
+from visionfeed.imaging.geometry import Window, filled, pad, resample
 from visionfeed.imaging.placement import Placement
 
 _CHANNEL_ORDERS = list(permutations(range(3)))
@@ -91,6 +91,7 @@ class SSD(DetectionRecipe, SafeDefaults):
     mirror: float = default(0.5, unless=Cue.DIRECTION, then=0)
     mean: Channels = (123 / 255, 117 / 255, 104 / 255)
     std: Channels = (1 / 255, 1 / 255, 1 / 255)
+    without_rgb = {"color": 0}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -172,7 +173,7 @@ class SSD(DetectionRecipe, SafeDefaults):
         touched = _output_pixels(place, step, reach=0.5).clip(output_size)  # those that take anything from the image
         covered = _output_pixels(place, step, reach=0)  # those that are more image than canvas
         if not touched.height or not touched.width:
-            return np.full((*output_size, 3), self.fill, np.uint8)
+            return filled(output_size, image, self.fill)
 
         # One pixel of canvas around the image is all that bilinear sampling can reach.
         bordered = place.grow(1).clip(window.size)

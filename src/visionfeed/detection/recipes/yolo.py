@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from visionfeed.core.samples.class_cues import Cue
@@ -21,9 +20,10 @@ from visionfeed.detection.recipes.priors import Priors, fitted_priors
 from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import affine
-from visionfeed.imaging.arrays import Array, Color, Size, size_of
+from visionfeed.imaging.arrays import Array, Fill, Size, size_of
 from visionfeed.imaging.color_matrix import recolored
 from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.imaging.kernels import blended
 
 _MIXUP_ALPHA = 32  # keeps the weight near a half, since the boxes of both images count in full
 
@@ -86,6 +86,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
     variances: tuple[float, float] = VARIANCES
     mean: Channels = (0.0, 0.0, 0.0)
     std: Channels = (1.0, 1.0, 1.0)
+    without_rgb = {"color": 0}
 
     def __post_init__(self) -> None:
         require(self.size > 0, "size", self.size, "positive")  # first, since the priors are made from it
@@ -135,7 +136,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
         return fitted_priors(self.size)
 
     @cached_property
-    def fill(self) -> Color:
+    def fill(self) -> Fill:
         return GREY
 
     def _fixed_settings(self, training: bool) -> object:
@@ -187,7 +188,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
         fields = fields_of(self)
         mixed = sample | joined_objects([sample, other], fields)
         for key in fields.keys_of(sample, Kind.IMAGE):
-            mixed[key] = cv2.addWeighted(sample[key], weight, other[key], 1 - weight, 0)
+            mixed[key] = blended(sample[key], other[key], 1 - weight)
         return mixed
 
 

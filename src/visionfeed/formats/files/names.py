@@ -11,9 +11,10 @@ from visionfeed.errors import StrPath
 from visionfeed.formats.text import visible
 from visionfeed.imaging.image_file import UNREAD_PHOTOS
 
+ARRAY_SUFFIX = ".npy"  # an image only where there are no others: see arrays.py
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".png", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".jfif", ".avif", ".mpo", ".jp2",
-    ".j2k", ".jpe",
+    ".j2k", ".jpe", ARRAY_SUFFIX,
 )  # fmt: skip
 ANY_IMAGE_SUFFIX = "|".join(map(re.escape, IMAGE_SUFFIXES))  # for regular expressions
 UNREAD_SUFFIXES = tuple(UNREAD_PHOTOS)
@@ -39,6 +40,10 @@ def is_junk(name: str) -> bool:
 
 def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def is_array(name: str) -> bool:
+    return name.lower().endswith(ARRAY_SUFFIX)
 
 
 def is_for_masks(folder_name: str) -> bool:

@@ -5,17 +5,20 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from visionfeed import storage
 from visionfeed.errors import DatasetError, StrPath, examples
+from visionfeed.formats.files.arrays import arrays_are_images
 from visionfeed.formats.files.names import (
     ANY_SUFFIX,
     IMAGE_SUFFIXES,
     PICTURE_SUFFIXES,
     UNREAD_SUFFIXES,
+    is_array,
     is_image,
     is_junk,
     loosely,
@@ -84,6 +87,8 @@ class Files:
         key = os.fspath(folder), suffixes
         if key not in self._paths:
             names = self._names_ending(folder, IMAGE_SUFFIXES if suffixes == PICTURE_SUFFIXES else suffixes)
+            if suffixes in (IMAGE_SUFFIXES, PICTURE_SUFFIXES) and self._has_other_arrays(folder):
+                names = [name for name in names if not is_array(name)]
             has_photos = suffixes == PICTURE_SUFFIXES or (names and suffixes == IMAGE_SUFFIXES)
             if has_photos and (photos := self._names_ending(folder, UNREAD_SUFFIXES)):
                 converted = {loosely(stem(name)) for name in names}  # `a.heic` is no loss beside `a.jpg`
@@ -122,7 +127,8 @@ class Files:
 
     def has_images(self, folder: Path) -> bool:
         """At any depth, and of any type."""
-        return any(self.listing(inner).suffixes & _PICTURE_ENDINGS for inner in self.each_folder(folder))
+        endings = ((self.listing(inner).suffixes & _PICTURE_ENDINGS, inner) for inner in self.each_folder(folder))
+        return any(found - {"npy"} or (found and not self._has_other_arrays(inner)) for found, inner in endings)
 
     def describe(self, folder: StrPath) -> str:
         """What a folder holds, for a message."""
@@ -157,7 +163,7 @@ class Files:
         """The names in a folder that are other spellings of this one. An image's may lack its suffix."""
         folder = os.fspath(folder)
         if folder not in self._spellings:
-            self._spellings[folder] = _spellings(self.listing(folder))
+            self._spellings[folder] = _spellings(self.listing(folder), self._has_other_arrays(folder))
         spellings = self._spellings[folder]
         return spellings.get(loosely(name)) or spellings.get(_number_key(name), ())
 
@@ -237,6 +243,14 @@ class Files:
             return list(names)
         return [name for name in names if name.lower().endswith(suffixes)]
 
+    def _has_other_arrays(self, folder: StrPath) -> bool:
+        """Whether it has .npy files that are no images."""
+        return "npy" in self.listing(folder).suffixes and not self._has_arrays_as_images
+
+    @cached_property
+    def _has_arrays_as_images(self) -> bool:
+        return arrays_are_images((it.relative_to(self.top), self.listing(it).files) for it in self.nearest_first())
+
     def _listing_around(self, path: StrPath) -> Folder | None:
         """That of the folder that a path is in. None if listings cannot tell, as for a hidden path or an archive."""
         path = os.fspath(path)
@@ -277,11 +291,11 @@ def _sorted_set(names: list[str]) -> dict[str, None]:
     return {name: None for name in sorted(names) if not is_junk(name)}
 
 
-def _spellings(folder: Folder) -> dict[str, list[str]]:
+def _spellings(folder: Folder, has_other_arrays: bool) -> dict[str, list[str]]:
     names = defaultdict(list)
     for name in (*folder.files, *folder.folders):
         names[loosely(name)].append(name)
-        if is_image(name):
+        if is_image(name) and not (has_other_arrays and is_array(name)):
             for key in {loosely(stem(name)), _number_key(stem(name))} - {""}:
                 names[key].append(name)
     return names

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
-from visionfeed.formats.files.names import is_image, posix
+from visionfeed.formats.files.names import is_array, is_image, posix
 from visionfeed.formats.tables.header import count_titles, find_header, usual_width
 from visionfeed.formats.tables.headings import FLAG_COLUMNS, IMAGE_COLUMNS, LABEL_COLUMNS, SPLIT_COLUMNS, flagged_stage
 from visionfeed.formats.tables.mask_paths import MASK_WORDS, is_mask_then_image
@@ -112,7 +112,12 @@ class ImageTable:
         return [row.cell(column) for row in self.sample if row.cell(column)]
 
     def holds_paths(self, column: int) -> bool:
-        return 2 * sum(map(is_image, self.values(column))) > len(self.values(column))
+        """Of images. Arrays that follow a column of photos are something else, such as their features."""
+        values = self.values(column)
+        earlier = (cell for row in self.sample[:1] for cell in row.cells[:column])
+        if any(map(is_array, values[:1])) and any(is_image(cell) and not is_array(cell) for cell in earlier):
+            return False
+        return 2 * sum(map(is_image, values)) > len(values)
 
     def _split_of(self, row: Row) -> str:
         if self._split_column is None:

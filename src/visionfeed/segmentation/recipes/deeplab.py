@@ -15,6 +15,7 @@ from visionfeed.imaging import color, randaugment
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to, warp
 from visionfeed.imaging.placement import Placement
+from visionfeed.imaging.randaugment import NAMES, draw_operation, operation_names
 from visionfeed.segmentation.recipes.base import as_size
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
@@ -74,6 +75,8 @@ class DeepLab(PlannedRecipe, SafeDefaults):
     ignore_aware_edges: bool = False
     mean: Channels = IMAGENET_MEAN
     std: Channels = IMAGENET_STD
+    without_rgb = {"jitter": False, "noise": 0, "_operation_names": operation_names(may_recolor=False, may_turn=True)}
+    _operation_names = NAMES
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -105,7 +108,7 @@ class DeepLab(PlannedRecipe, SafeDefaults):
         top = _crop_start(height - crop_height, rng)
         left = _crop_start(width - crop_width, rng)
         mirror = rng.random() < self.mirror
-        operations = [randaugment.draw_operation(self.magnitude, rng) for _ in range(self.randaugment)]
+        operations = [draw_operation(self.magnitude, rng, self._operation_names) for _ in range(self.randaugment)]
         return Plan(size, degrees, Window(top, left, crop_height, crop_width), mirror, operations)
 
     def _render(self, sample: Sample, plan: Plan, rng: np.random.Generator) -> Sample:

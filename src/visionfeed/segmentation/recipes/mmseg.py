@@ -78,6 +78,7 @@ class MMSeg(PlannedRecipe, SafeDefaults):
     ignore_aware_edges: bool = False
     mean: Channels = IMAGENET_MEAN
     std: Channels = IMAGENET_STD
+    without_rgb = {"color": 0}
 
     def __post_init__(self) -> None:
         super().__post_init__()

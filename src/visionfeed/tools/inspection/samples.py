@@ -11,7 +11,7 @@ import xxhash
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.task import FileReader, Task
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, StrPath
-from visionfeed.imaging.decode import read_image
+from visionfeed.imaging.decode import read_image, read_picture
 from visionfeed.statistics import ClassCounts
 
 
@@ -48,12 +48,16 @@ def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
     with noting(problems, record.files[0]):
         sample = dataset._original(record)
     if sample is None:
-        return Examined(problems + _damaged_files(task.file_readers(record)))
+        known = {problem.path for problem in problems if isinstance(problem, DatasetError)}
+        return Examined(problems + _damaged_files(task.file_readers(record), known))
     image = dataset._fields.first_image(sample)
     digest = xxhash.xxh3_128(str(image.shape).encode())
     digest.update(np.ascontiguousarray(image.transpose(1, 2, 0)).data)
     labels = ClassCounts.of(sample)
     problems += task.doubts(record, sample)
+    if image.dtype.kind == "f" and np.isnan(image).all():
+        remedy = "Remove it, since a model sees only the mean there"
+        problems.append(DatasetWarning(record.files[0], "has no data in any pixel", remedy, "no data"))
     labels_whole_image = labels.unit == "images" and bool(labels.counts) and not labels.labelled
     return Examined(problems, digest.digest(), list(labels.counts), labels_whole_image, labels.ignored_share)
 
@@ -61,14 +65,18 @@ def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
 def examine_image(paths: Sequence[str], pixel_range: tuple[float, float] | None, index: int) -> Examined:
     problems: list[Problem] = []
     with noting(problems, paths[index]):
-        read_image(paths[index], pixel_range=pixel_range)
+        if pixel_range:
+            read_image(paths[index], pixel_range=pixel_range)
+        else:
+            read_picture(paths[index])
     return Examined(problems)
 
 
-def _damaged_files(readers: list[FileReader]) -> list[Problem]:
+def _damaged_files(readers: list[FileReader], known: set[str]) -> list[Problem]:
     """Reading a sample stops at its first bad file, which would hide a second."""
     problems: list[Problem] = []
     for read, path in readers:
-        with noting(problems, path):
-            read(path)
+        if str(path) not in known:
+            with noting(problems, path):
+                read(path)
     return problems
