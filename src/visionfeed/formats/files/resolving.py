@@ -16,9 +16,8 @@ from typing import NamedTuple
 from visionfeed.errors import DatasetError, StrPath, examples
 from visionfeed.formats import stages
 from visionfeed.formats.files.names import is_for_derived_images, posix, stem
-from visionfeed.formats.files.roots import dataset_root
+from visionfeed.formats.files.roots import past_lone_folder
 from visionfeed.formats.files.tree import Files
-from visionfeed.storage import is_archive_name
 
 _MOST_PARTS = 16  # of a path that is shortened
 _SERVED_FILE = re.compile(r".*\?d=")  # Label Studio's address of a local file
@@ -77,7 +76,7 @@ def follow(files: Files, base: StrPath, written: str) -> str | None:
     relative = os.path.expanduser(posix(written))
     literal = os.path.normpath(os.path.join(base, relative))
     if files.exists(literal):
-        return str(dataset_root(literal)) if is_archive_name(literal) else literal
+        return past_lone_folder(literal)
     path = os.fspath(base)
     for part in os.path.normpath(relative).split(os.sep):
         if not files.is_folder(path):

@@ -1,5 +1,6 @@
 """From a path as a user gives it to the dataset's root, which in an archive lies past the folder that wraps it."""
 
+import os
 from pathlib import Path
 
 from visionfeed import storage
@@ -21,16 +22,22 @@ def dataset_root(given: StrPath) -> Path:
     return path
 
 
+def past_lone_folder(path: str) -> str:
+    """An archive's only entry, if that is a folder. Any other path stays as it is."""
+    if not storage.is_archive(path):
+        return path
+    files, folders = _entries(Path(path))
+    return os.path.join(path, folders[0]) if len(folders) == 1 and not files else path
+
+
 def _wrapper(archive: Path) -> Path | None:
-    """Its only entry, unless that is a split's folder or a class's."""
-    files, folders = _entries(archive)
-    if files or len(folders) != 1:
+    """A lone folder with another name than the archive's may be a split's or a class's."""
+    inner = Path(past_lone_folder(str(archive)))
+    if inner == archive:
         return None
-    inner = archive / folders[0]
-    if archive.name.startswith(f"{inner.name}."):
-        return inner
     files, folders = _entries(inner)
-    return inner if not stages.folder_stage(inner.name) and (folders or not all(map(is_image, files))) else None
+    is_part = stages.folder_stage(inner.name) or (not folders and all(map(is_image, files)))
+    return None if is_part and not archive.name.startswith(f"{inner.name}.") else inner
 
 
 def _entries(folder: Path) -> tuple[list[str], list[str]]:
