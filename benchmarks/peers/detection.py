@@ -1,5 +1,6 @@
 """The peers of the detection recipes."""
 
+import json
 import math
 import random
 import tempfile
@@ -110,7 +111,8 @@ def ultralytics_yolo(dm, cache=False):
 
     def load(_):
         sample = dataset[random.randrange(len(dataset))]
-        return sample["img"].float().div_(255), sample["bboxes"], sample["cls"]
+        masks = [sample["masks"]] if dm.masks else []
+        return sample["img"].float().div_(255), sample["bboxes"], sample["cls"], *masks
 
     return load
 
@@ -174,7 +176,7 @@ def albumentations_detr(dm):
 
 def with_listed_objects(samples):
     """The images padded into one tensor, and all the objects in two more, with their number in each image."""
-    images, boxes, labels = zip(*samples, strict=True)
+    images, boxes, labels, *masks = zip(*samples, strict=True)
     if len({image.shape for image in images}) == 1:
         batch = default_collate(images)
     else:
@@ -182,7 +184,34 @@ def with_listed_objects(samples):
         batch = torch.zeros(len(images), 3, height, width)
         for image, padded in zip(images, batch, strict=True):
             padded[:, : image.shape[1], : image.shape[2]] = image
-    return batch, torch.cat(boxes), torch.cat(labels), torch.tensor([len(each) for each in labels])
+    return (
+        batch,
+        torch.cat(boxes),
+        torch.cat(labels),
+        torch.tensor([len(each) for each in labels]),
+        *map(torch.cat, masks),
+    )
+
+
+def with_polygons(folder):
+    """As in COCO, an image has 7 objects on average, of 10 to 300 pixels, and a polygon has 27 points."""
+    synthetic.voc(folder / "voc", 40, 1, (480, 640))
+    root, rng = folder / "coco", np.random.default_rng(0)
+    root.mkdir()
+    images, objects = [], []
+    for number, path in enumerate(sorted(folder.rglob("*.jpg"))):
+        path.rename(root / f"{number}.jpg")
+        images.append({"id": number, "file_name": f"{number}.jpg", "height": 480, "width": 640})
+        for _ in range(rng.integers(1, 14)):
+            angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(8, 47)))
+            radii = 5 * 30 ** rng.random() * rng.uniform(0.7, 1, (len(angles), 1))
+            points = rng.random(2) * (640, 480) + radii * np.column_stack([np.cos(angles), np.sin(angles)])
+            points = points.clip(0, (640, 480)).round(2)
+            shape = {"segmentation": [points.ravel().tolist()], "bbox": [*points.min(axis=0), *np.ptp(points, axis=0)]}
+            objects.append({"id": len(objects), "image_id": number, "category_id": 1} | shape)
+    document = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "thing"}]}
+    (root / "annotations.json").write_text(json.dumps(document))
+    return root
 
 
 BENCHES = {
@@ -201,6 +230,16 @@ BENCHES = {
         lambda at: synthetic.voc(at, 40, 1, (480, 640)),
         {"ultralytics": ultralytics_yolo},
         plain_yolo,
+        collate=with_listed_objects,
+        cached_peers={"ultralytics, RAM cache": partial(ultralytics_yolo, cache="ram")},
+    ),
+    "YOLOMasks": Bench(
+        vf.DetectionDataModule,
+        YOLO(),
+        16,
+        with_polygons,
+        {"ultralytics": ultralytics_yolo},
+        options={"masks": True, "mask_stride": 4},  # as Ultralytics has it
         collate=with_listed_objects,
         cached_peers={"ultralytics, RAM cache": partial(ultralytics_yolo, cache="ram")},
     ),

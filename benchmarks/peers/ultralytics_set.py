@@ -10,6 +10,9 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
+
+from visionfeed.detection.shapes import outlines_in_pixels
 from visionfeed.imaging.boxes import corner_scale
 from visionfeed.imaging.decode import read_size
 
@@ -24,6 +27,8 @@ def ultralytics_set(dm, folder, *, repeats=1, cache=False):
     images = _export(dm.train_set, Path(folder), repeats)
     recipe = dm.recipe
     options = {"imgsz": recipe.size, "mosaic": recipe.mosaic, "mixup": recipe.mixup, "cache": cache}
+    if dm.masks:  # it keeps its default of one map for all objects, which is quicker and loses overlaps
+        options |= {"task": "segment", "mask_ratio": dm.mask_stride}
     config = get_cfg(overrides=options | {"degrees": recipe.rotation, "shear": recipe.shear})
     dataset = build_yolo_dataset(config, str(images), config.batch, {"names": dict(enumerate(dm.classes[1:]))})
 
@@ -40,11 +45,21 @@ def _export(dataset, folder, repeats):
     for number, record in enumerate(dataset.records):
         suffix = Path(record.image).suffix
         copy = shutil.copyfile(record.image, folder / f"{number}{suffix}")
-        rows = "".join(_rows(dataset, record))
+        rows = "".join((_polygon_rows if dataset.shapes.masks else _rows)(dataset, record))
         for repeat in range(repeats):
             os.link(copy, images / f"{number}_{repeat}{suffix}")
             (labels / f"{number}_{repeat}.txt").write_text(rows)
     return images
+
+
+def _polygon_rows(dataset, record):
+    """The format has one polygon for an object, so several parts are chained, and an RLE is left out."""
+    size = read_size(record.image)
+    points, polygons, _ = outlines_in_pixels(record, size)
+    owners = np.repeat(*np.array(polygons, int).reshape(-1, 2).T)
+    for number in np.unique(owners):
+        fractions = (points[owners == number] / size[::-1]).clip(0, 1)
+        yield f"{dataset.classes.index(record.labels[number]) - 1} {' '.join(map(str, fractions.ravel()))}\n"
 
 
 def _rows(dataset, record):

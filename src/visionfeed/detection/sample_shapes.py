@@ -15,12 +15,12 @@ from visionfeed.imaging.masks import NO_RUNS, Masks, runs_of
 
 
 def masks_of(record: DetectionRecord, size: Size) -> Masks:
-    outlines = outlines_in_pixels(record, size)
-    masks = Masks.of_polygons([each if isinstance(each, list) else [] for each in outlines], size)
-    regions = [each if isinstance(each, Region) else None for each in outlines]
-    if any(regions):
-        both = Masks.joined([masks, _of_regions(regions, size)])
-        masks = both[[number + len(regions) * bool(region) for number, region in enumerate(regions)]]
+    points, polygons, regions = outlines_in_pixels(record, size)
+    count = len(record.boxes)
+    masks = Masks.of_polygons(points, polygons, count, size)
+    if regions:
+        both = Masks.joined([masks, _of_regions(regions, count, size)])
+        masks = both[[number + count * (number in regions) for number in range(count)]]
     return replace(masks, exact=lambda: _as_pycocotools_draws(record, size))
 
 
@@ -43,9 +43,10 @@ def for_batch(sample: Sample, fields: Fields, size: Size, mask_stride: int) -> S
 def _as_pycocotools_draws(record: DetectionRecord, size: Size) -> Masks:
     """It rounds a polygon's points to fifths of a pixel, so a few pixels differ from those of the exact outline."""
     runs = mask_runs(record, size)
-    return _of_regions([None if each is None else from_column_runs(each, size) for each in runs], size)
+    regions = {number: from_column_runs(each, size) for number, each in enumerate(runs) if each is not None}
+    return _of_regions(regions, len(runs), size)
 
 
-def _of_regions(regions: list[Region | None], size: Size) -> Masks:
-    runs = [runs_of(each.inside, number, each.top, each.left) for number, each in enumerate(regions) if each]
-    return Masks.of_runs(np.concatenate([NO_RUNS, *runs]), len(regions), size)
+def _of_regions(regions: dict[int, Region], count: int, size: Size) -> Masks:
+    runs = [runs_of(inside, number, top, left) for number, (top, left, inside) in regions.items()]
+    return Masks.of_runs(np.concatenate([NO_RUNS, *runs]), count, size)

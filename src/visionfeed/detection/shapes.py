@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import contextmanager, suppress
+from itertools import chain
+from typing import NamedTuple, cast
 
 import cv2
+import msgspec
 import numpy as np
 
 from visionfeed.detection.boxes import boxes_in_pixels, to_pixels, was_resized
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import DatasetError
 from visionfeed.formats.regions import Region, column_runs, from_column_runs, polygon_points, region_of, trimmed
-from visionfeed.formats.shapes import Polygons, Shape
+from visionfeed.formats.shapes import Points, Polygons, Shape
 from visionfeed.imaging.arrays import Array, Size
 
 Outline = list[Array] | Region  # polygons [N, 2], whose union is the object; or its pixels
@@ -34,11 +36,41 @@ class Shapes(NamedTuple):
         return [key for key, is_wanted in wanted.items() if is_wanted]
 
 
-def outlines_in_pixels(record: DetectionRecord, size: Size) -> list[Outline | None]:
-    """None for an object without a mask."""
+class Outlines(NamedTuple):
+    """A record's masks. An object has polygons, a region, or neither."""
+
+    points: Array  # [N, 2], of all the polygons
+    polygons: list[tuple[int, int]]  # each one's object, and its number of points
+    regions: dict[int, Region]  # by object
+
+
+def outlines_in_pixels(record: DetectionRecord, size: Size) -> Outlines:
+    """All polygons are converted and checked as one, which is many times quicker than one by one."""
     scale = _scale(record, size)
+    labelled_at = size if scale is None or not record.size else record.size
+    parts, polygons, regions = [], [], {}
     with _blaming(record):
-        return [_outline(shape, record, size, scale) if shape else None for shape in _masks_of(record)]
+        for number, shape in enumerate(record.masks):
+            shape = msgspec.json.decode(shape) if isinstance(shape, str) else shape
+            if isinstance(shape, list | Polygons):
+                own, relative = shape if isinstance(shape, Polygons) else (shape, False)
+                own = [part for part in own if len(part) >= 6]
+                parts += [(part, relative) for part in own]
+                polygons += [(number, len(part) // 2) for part in own]
+            elif shape and isinstance(region := _outline(shape, record, size, scale), Region):
+                regions[number] = region
+        points = _all_points(parts, labelled_at)
+    return Outlines(points if scale is None else points * scale, polygons, regions)
+
+
+def _all_points(parts: list[tuple[Points, bool]], size: Size) -> Array:
+    units = {relative for _, relative in parts}
+    if len(units) == 1 and not any(len(part) % 2 for part, _ in parts):
+        with suppress(ValueError):  # together they may be over a limit that each alone is within
+            numbers = np.fromiter(chain.from_iterable(part for part, _ in parts), float)
+            return polygon_points(Polygons([cast(Points, numbers)], units.pop()), size)[0]
+    each = [polygon_points(Polygons([part], relative), size)[0] for part, relative in parts]
+    return np.concatenate([np.zeros((0, 2)), *each])
 
 
 def mask_runs(record: DetectionRecord, size: Size) -> list[Array | None]:

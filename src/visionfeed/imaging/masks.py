@@ -32,16 +32,14 @@ class Masks:
     exact: "Callable[[], Masks] | None" = None  # the pixels that the annotation's tools draw, until a resize or turn
 
     @staticmethod
-    def of_polygons(objects: Sequence[Sequence[Array]], size: Size) -> "Masks":
-        """From each object's polygons [N, 2], none of which is empty."""
-        polygons = [polygon for parts in objects for polygon in parts]
-        lengths = np.array([len(polygon) for polygon in polygons], np.intp)
-        owners = np.array([owner for owner, parts in enumerate(objects) for _ in parts], np.intp)
-        points = np.concatenate(polygons or [np.zeros((0, 2))]).T
-        ends = np.arange(points.shape[1]) + np.array([[0], [1]])
+    def of_polygons(points: Array, polygons: Sequence[tuple[int, int]], count: int, size: Size) -> "Masks":
+        """From all the points [N, 2], and each polygon's object and number of points."""
+        owners, lengths = np.array(polygons, np.intp).reshape(-1, 2).T
+        ends = np.arange(len(points)) + np.array([[0], [1]])
         ends[1, lengths.cumsum() - 1] -= lengths  # each polygon's last edge leads back to its first point
         parts = np.arange(len(polygons)).repeat(lengths)
-        return Masks(points[0].take(ends), points[1].take(ends), owners[parts], parts, len(objects), size)
+        x, y = points.T.take(ends, axis=1)
+        return Masks(x, y, owners[parts], parts, count, size)
 
     @staticmethod
     def of_runs(runs: Array, count: int, size: Size) -> "Masks":
@@ -106,7 +104,7 @@ class Masks:
 
     def moved(self, matrix: Affine, size: Size, window: Box | None = None) -> "Masks":
         """What lies inside the window, on an image of another size."""
-        masks = self._cut(window) if window else self
+        masks = self._cut(_sides_in_view(window, matrix, size)) if window else self
         xx, xy, x0, yx, yy, y0 = matrix
         # No product of matrices, which may round one point differently in the two edges that meet there.
         x, y = masks.x * xx + x0, masks.y * yy + y0
@@ -192,6 +190,15 @@ def paint(runs: Array, pixels: Array) -> None:
     positions = starts.repeat(lengths)
     positions += np.arange(0, len(positions) * width, width)
     pixels.reshape(-1)[positions] = True
+
+
+def _sides_in_view(window: Box, matrix: Affine, size: Size) -> Box:
+    """Drawing cuts at the image's border anyway, so a side of the window that lies beyond it needs no cut."""
+    left, top, right, bottom = window
+    x1, y1, x2, y2 = matrix.inverse().box((0, 0, size[1], size[0]))
+    low = left if left > x1 else -math.inf, top if top > y1 else -math.inf
+    high = right if right < x2 else math.inf, bottom if bottom < y2 else math.inf
+    return *low, *high
 
 
 def _ranges(starts: Array, lengths: Array) -> tuple[Array, Array]:

@@ -65,11 +65,16 @@ class CropSampler:
 
     def draw(self, canvas: Window, boxes: Array, rng: np.random.Generator) -> Crop:
         """Pick an overlap, or no crop. If no try reaches that overlap, pick again."""
+        compared = Boxes(boxes)
+        smallest_crop = max(self.scale[0] * canvas.height - 1, 0) * max(self.scale[0] * canvas.width - 1, 0)
+        largest_box = max(compared.areas[0].tolist(), default=0)
         for _ in range(_PICKS):
             choice = pick(rng, 0, len(self.ious))
             if choice == len(self.ious) or not len(boxes):
                 break
-            if crop := self._first_good(self._tries(canvas, rng), Boxes(boxes), self.ious[choice]):
+            if largest_box < self.ious[choice] * smallest_crop:  # no try could reach it
+                continue
+            if crop := self._first_good(self._tries(canvas, rng), compared, self.ious[choice]):
                 return crop
         return Crop(canvas, np.arange(len(boxes)))
 
