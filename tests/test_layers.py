@@ -38,6 +38,7 @@ OWN_FILES = {
     "core/samples/cache": "the cache's own folder",
     "tools/caching.py": "the cache's own folder",
     "cli/cache.py": "the cache's own folder",
+    "formats/rows/parquet_files.py": "the cache's own folder",
     "downloads": "fetches and unpacks into a local folder",
     "tools/synthetic.py": "generates the demo's data",
     "formats/writing.py": "outputs",

@@ -18,6 +18,7 @@ def versions(lines, operator):
 
 def test_every_dependency_is_pinned_to_its_lower_bound():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
-    bounds = versions([*project["dependencies"], *project["optional-dependencies"]["examples"]], ">=")
+    extras = project["optional-dependencies"]
+    bounds = versions([*project["dependencies"], *extras["examples"], *extras["huggingface"]], ">=")
     lines = (REPOSITORY / ".ci/oldest.txt").read_text().splitlines()
     assert bounds == versions([line for line in lines if not line.startswith("#")], "==")

@@ -1,6 +1,7 @@
 """Fast, repeatable Lightning DataModules for segmentation, detection, stereo and classification."""
 
 from visionfeed.classification import ClassificationDataModule
+from visionfeed.core.listing.indexable import Indexable
 from visionfeed.core.loading.collate import pad_collate
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Kind
@@ -16,6 +17,7 @@ __all__ = [
     "DatasetError",
     "DatasetWarning",
     "DetectionDataModule",
+    "Indexable",
     "Kind",
     "SegmentationDataModule",
     "StereoDataModule",

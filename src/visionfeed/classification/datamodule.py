@@ -12,8 +12,9 @@ from visionfeed.classification.record import ClassificationSource
 from visionfeed.classification.task import Classification
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.indexable import InMemory
 
-Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path
+Datasets = ClassificationSource | list[ClassificationSource | str] | str | Path | InMemory
 
 
 @with_arguments

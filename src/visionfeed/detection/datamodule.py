@@ -12,6 +12,7 @@ from torch import Tensor
 
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.indexable import InMemory
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.detection.catalog import DetectionCatalog
 from visionfeed.detection.dataset import DetectionSet
@@ -26,7 +27,7 @@ from visionfeed.errors import require
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Datasets = DetectionSource | list[DetectionSource | str] | str | Path
+Datasets = DetectionSource | list[DetectionSource | str] | str | Path | InMemory
 
 
 @with_arguments

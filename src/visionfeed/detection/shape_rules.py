@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from visionfeed.core.listing.datasets import OneDataset, SourceFinder
+from visionfeed.core.listing.datasets import FinderOptions, OneDataset, SourceFinder
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.survey import Survey
 from visionfeed.detection.projection import DetectionFormat
@@ -25,8 +25,8 @@ from visionfeed.formats.shapes import Points
 class SourcesWithShapes(SourceFinder[DetectionRecord]):
     """Its built-in sources also read the wanted shapes. A named one is copied, since other DataModules may use it."""
 
-    def __init__(self, known: Sequence[type[Source[Any]]], wanted: Labels) -> None:
-        super().__init__(DetectionSource, known)
+    def __init__(self, known: Sequence[type[Source[Any]]], options: FinderOptions, wanted: Labels) -> None:
+        super().__init__(DetectionSource, known, options)
         self._wanted = wanted
         self._in_place_of: dict[int, Source[DetectionRecord]] = {}
 

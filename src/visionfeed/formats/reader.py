@@ -226,6 +226,8 @@ def line_with(source: Any, **changes: object) -> str:
     given = {field.name: _literal(getattr(source, field.name)) for field in fields(source) if field.init}
     usual = {field.name: _literal(field.default) for field in fields(source)}
     arguments = {name: value for name, value in given.items() if name != "root" and value != usual[name]}
+    if hasattr(source, "_as_python"):  # it is not made of a path
+        return str(source._as_python(**(arguments | changes)))
     return source_line(type(source).__name__, source.root, **(arguments | changes))
 
 

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, TypedDict
 Box = tuple[float, ...]  # x1, y1, x2, y2
 Points = Sequence[float]  # x and y in turn
 
+FORMS = "corners", "xywh", "cxcywh"  # in which boxes are written
+
 _ELLIPSE_ANGLES = [math.radians(degrees) for degrees in range(0, 360, 3)]  # which stay within 0.04% of the radius
 
 
@@ -70,6 +72,16 @@ def finite_numbers(values: Iterable[str | float]) -> list[float]:
 def bounds(points: Points) -> Box:
     xs, ys = sorted(points[::2]), sorted(points[1::2])  # faster than min and max, for the few points that most have
     return xs[0], ys[0], xs[-1], ys[-1]
+
+
+def as_corners(form: str, numbers: Iterable[float]) -> Box:
+    """A box from four numbers in one of the `FORMS`."""
+    x, y, third, fourth = numbers
+    if form == "corners":
+        return x, y, third, fourth
+    if form == "xywh":
+        return x, y, x + third, y + fourth
+    return x - third / 2, y - fourth / 2, x + third / 2, y + fourth / 2
 
 
 def corners(box: Box) -> list[float]:

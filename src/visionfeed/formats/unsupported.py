@@ -18,8 +18,12 @@ _MOST_FOLDERS = 200
 _FILES_OPENED = 5  # for one format in one folder
 _MASK_ENDING = re.compile(r"[_-](mask|label|gt|seg|ann)\w*$", re.IGNORECASE)
 
+HAS_IMAGES = r'bytes|"_type": ?"(Image|Array[23]D)"|\Aversion https://git-lfs'  # in a parquet file's footer
+_NO_IMAGES = rf"(?s)\A(?!.*?(?:{HAS_IMAGES}))"
+
 _TO_COCO = "Export the annotations as COCO JSON, or write a source for them"
 _TO_IMAGES = "Save the pictures as PNG or JPEG files"
+_TO_DATASET = f"{_TO_IMAGES}, or give the DataModule a dataset that reads them, such as torchvision's"
 _TO_MASKS = "Save each mask as a PNG file in masks/, under the name of its image"
 
 
@@ -67,7 +71,8 @@ UNNAMED = (
     ),
 )
 TABLES = (
-    Format("a Parquet or Arrow table", _TO_IMAGES, r"\.(parquet|arrow|feather)"),
+    Format("an Arrow table", "Give the DataModule what datasets.load_from_disk makes of it", r"\.(arrow|feather)"),
+    Format("a Parquet table without images", "Name it as train=pandas.read_parquet(...)", r"\.parquet", _NO_IMAGES),
     Format("a TFRecord file", _TO_IMAGES, r"\.(tfrec|tfrecords?|record)(-\d+-of-\d+)?"),
 )
 VOLUMES = (
@@ -77,9 +82,9 @@ VOLUMES = (
 CONTAINERS = (
     Format("a whole-slide image", "Save its tiles as PNG or JPEG files", r"\.(svs|ndpi|mrxs)"),
     Format("a video", "Save its frames as images: ffmpeg -i VIDEO %06d.png", r"\.(mp4|avi|mov|mkv|webm|mpe?g|m4v)"),
-    Format("an LMDB or RecordIO database", _TO_IMAGES, r"\.(l?mdb|rec)"),
-    Format("a file of MNIST's or CIFAR's packed images", _TO_IMAGES, r"(idx3-ubyte(\.gz)?|data_batch_1(\.bin)?)"),
-    Format("an HDF5 file", _TO_IMAGES, r"\.(h5|hdf5?)"),
+    Format("an LMDB or RecordIO database", _TO_DATASET, r"\.(l?mdb|rec)"),
+    Format("a file of MNIST's or CIFAR's packed images", _TO_DATASET, r"(idx3-ubyte(\.gz)?|data_batch_1(\.bin)?)"),
+    Format("an HDF5 file", _TO_DATASET, r"\.(h5|hdf5?)"),
     Format("a NumPy array", _TO_IMAGES, r"\.np[yz]"),
 )
 

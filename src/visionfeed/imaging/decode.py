@@ -16,7 +16,7 @@ from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.bands import Bands, Layout, for_the_eye
 from visionfeed.imaging.deep import FULL_DEPTH, PixelRange
 from visionfeed.imaging.geometry import resample
-from visionfeed.imaging.image_file import ImageFile, blaming, image_bytes, opened, parsed
+from visionfeed.imaging.image_file import ImageFile, blaming, image_content, opened, parsed
 from visionfeed.imaging.jpeg import plain_jpeg_size
 from visionfeed.imaging.orientation import IgnoresExif, Orientation
 from visionfeed.imaging.raster import Raster
@@ -49,8 +49,8 @@ def read_image(
         pixel_range: The bands to read, or what becomes of more than 8 bits. Default: the depth that the image uses.
     """
     with blaming(path):
-        data = image_bytes(path)
-        if not isinstance(pixel_range, Bands) and (size := plain_jpeg_size(data)):
+        data = image_content(path)
+        if isinstance(data, bytes) and not isinstance(pixel_range, Bands) and (size := plain_jpeg_size(data)):
             return Decoded(_decode_jpeg(data, size, _reduction(size, at_least), keeps_places), size)
         file = parsed(path, data)
         orientation = file.orientation

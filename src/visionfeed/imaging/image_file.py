@@ -19,6 +19,7 @@ from visionfeed.imaging import raster, tiff
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.orientation import Orientation
 from visionfeed.imaging.raster import Raster
+from visionfeed.storage import memory
 
 MAX_PIXELS = 150_000_000
 UNREAD_PHOTOS = {
@@ -66,11 +67,14 @@ class ImageFile(NamedTuple):
 def opened(path: StrPath) -> Iterator[ImageFile]:
     """The file, for a block whose failures are reported as faults of that file."""
     with blaming(path):
-        yield parsed(path, image_bytes(path))
+        yield parsed(path, image_content(path))
 
 
-def image_bytes(path: StrPath) -> bytes:
-    data = storage.read(path)
+def image_content(path: StrPath) -> bytes | Array:
+    """The file's bytes, or a copy of the pixels that a dataset in memory has."""
+    data = memory.content(path) if memory.is_in_memory(path) else storage.read(path)
+    if not isinstance(data, bytes):
+        return data.copy()
     if data.startswith(b"version https://git-lfs"):
         raise DatasetError(path, "is a Git LFS pointer, not an image", "Run `git lfs pull`", "unreadable image")
     if os.fspath(path).lower().endswith(".json"):  # LabelMe keeps a copy of the image in its label file
@@ -80,7 +84,9 @@ def image_bytes(path: StrPath) -> bytes:
     return data
 
 
-def parsed(path: StrPath, data: bytes) -> ImageFile:
+def parsed(path: StrPath, data: bytes | Array) -> ImageFile:
+    if not isinstance(data, bytes):
+        return array_file(path, data)
     if data.startswith(tiff.SIGNATURES):
         return _open_tiff(os.fspath(path), data)
     if data.startswith(raster.NPY_SIGNATURE):

@@ -17,6 +17,7 @@ from visionfeed.segmentation.sources import (
     LabelMeSegmentation,
     MaskFolders,
     MaskList,
+    ParquetSegmentation,
     VOCSegmentation,
     YOLOSegmentation,
 )
@@ -33,6 +34,7 @@ __all__ = [
     "MMSeg",
     "MaskFolders",
     "MaskList",
+    "ParquetSegmentation",
     "SegmentationBatch",
     "SegmentationDataModule",
     "SegmentationRecipe",

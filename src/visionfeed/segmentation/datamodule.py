@@ -5,6 +5,7 @@ from pathlib import Path
 
 from visionfeed.core.lightning.class_arguments import DataModuleWithClasses
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.indexable import InMemory
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.recipes.base import SegmentationRecipe
 from visionfeed.segmentation.recipes.dfn import DFN
@@ -12,7 +13,7 @@ from visionfeed.segmentation.record import SegmentationSource
 from visionfeed.segmentation.task import Segmentation
 
 # jsonargparse tries the members in order. With `str` first, a saved config would hold a source as text.
-Datasets = SegmentationSource | list[SegmentationSource | str] | str | Path
+Datasets = SegmentationSource | list[SegmentationSource | str] | str | Path | InMemory
 
 
 @with_arguments

@@ -31,7 +31,7 @@ class StereoCatalog(Catalog[StereoRecord]):
         self._recipe: StereoRecipe = options.recipe
         self._offsets = self._recipe._neighbor_offsets
         if self._offsets:
-            self.sources = VideoFinder(self.source_type, self.known_sources)
+            self.sources = VideoFinder(self.source_type, self.known_sources, options)
 
     def unlabelled(self, record: StereoRecord) -> Problem:
         remedy = "Add it to use the pair"

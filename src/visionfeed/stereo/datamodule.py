@@ -5,13 +5,14 @@ from pathlib import Path
 
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.lightning.signatures import with_arguments
+from visionfeed.core.listing.indexable import InMemory
 from visionfeed.stereo.dataset import StereoSet
 from visionfeed.stereo.recipes.base import StereoRecipe
 from visionfeed.stereo.recipes.monodepth import Monodepth
 from visionfeed.stereo.record import StereoSource
 from visionfeed.stereo.task import Stereo
 
-Datasets = StereoSource | list[StereoSource | str] | str | Path
+Datasets = StereoSource | list[StereoSource | str] | str | Path | InMemory
 
 
 @with_arguments

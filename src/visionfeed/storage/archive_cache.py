@@ -77,6 +77,9 @@ class Kept:
         """In place of those of the archive's earlier states."""
         with writing(self._members) as file:
             np.savez(file, copy_size=self.copy.stat().st_size if has_copy else 0, **members._asdict())
+        self.remove_earlier()
+
+    def remove_earlier(self) -> None:
         for path in self._members.parent.glob(f"{self._archive}-*"):
             if path not in (self._members, self.copy):
                 path.unlink(missing_ok=True)

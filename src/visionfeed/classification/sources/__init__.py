@@ -16,6 +16,7 @@ from visionfeed.classification.sources.food import Food101 as Food101
 from visionfeed.classification.sources.image_list import ImageList as ImageList
 from visionfeed.classification.sources.pets import OxfordPets as OxfordPets
 from visionfeed.core.listing.format_source import sources_for
+from visionfeed.core.listing.row_sources import indexable_source
 from visionfeed.core.listing.source import Source
 from visionfeed.formats.readers import all_readers
 
@@ -34,3 +35,4 @@ SOURCES: tuple[type[Source[Any]], ...] = (
     ClassInName,
     ClassFolders,
 )
+_Indexable = indexable_source(SOURCES, __name__)

@@ -54,7 +54,7 @@ class Arguments(LightningDataModule):
     """A task declares `dataset`, `recipe` and the other data again, with its own types.
 
     Args:
-        dataset: A path, a source, or a list of them. Training sets are joined; evaluation sets stay apart.
+        dataset: A path, source or Indexable, or a list of them. Training sets are joined; evaluation sets stay apart.
         val_dataset: Other data to validate on.
         test_dataset: Other data to test on. Default: the test split if it has labels, else the validation split.
         predict_dataset: Any folder of images, or a source. Default: the test split, else the validation split.

@@ -6,11 +6,12 @@ from dataclasses import asdict, is_dataclass
 from numbers import Integral, Real
 from typing import Any
 
+from visionfeed.core.listing.indexable import Indexable
 from visionfeed.errors import BadArgument
 
 
 def plain(value: Any) -> Any:
-    """A source or a recipe is written as in a config. Of a user's own code, only the name is kept."""
+    """A source or a recipe is written as in a config. Of a user's own code or data, only the name is kept."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if value is None or isinstance(value, bool):
@@ -27,7 +28,7 @@ def plain(value: Any) -> Any:
         return os.fspath(value)
     if is_dataclass(value) and not isinstance(value, type) and type(value).__module__.startswith("visionfeed."):
         return {"class_path": type(value).__name__, "init_args": plain(asdict(value))}
-    if callable(value) or is_dataclass(value):
+    if callable(value) or is_dataclass(value) or isinstance(value, Indexable):
         return {"class_path": f"your own {getattr(value, '__name__', type(value).__name__)}"}
     return str(value)
 

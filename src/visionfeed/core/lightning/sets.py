@@ -15,6 +15,7 @@ from visionfeed.core.lightning.signatures import argument_types
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.indexable import with_indexables
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import selection_of
@@ -125,6 +126,8 @@ class Sets(Arguments, Generic[SetT]):
 
     def _checked(self, name: str, value: Any) -> Any:
         task = self.task_description
+        if name in _DATASETS:
+            value = with_indexables(name, value)
         if name in (*_DATASETS, "group_by", "transform", "eval_transform"):
             value = built(name, value, task.sources)
         if name != "recipe":

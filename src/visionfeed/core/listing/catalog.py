@@ -13,6 +13,7 @@ from visionfeed.core.listing.datasets import DatasetArgument, each_given
 from visionfeed.core.listing.index import fingerprint, samples_text
 from visionfeed.core.listing.recognition.pooled_splits import pooled_splits
 from visionfeed.core.listing.recognition.review import review
+from visionfeed.core.listing.row_sources import records_to_predict
 from visionfeed.core.listing.rules import Options, Part, RecordRules, first_splits
 from visionfeed.core.listing.source import ClassIds, R, Source
 from visionfeed.core.listing.splits import earlier
@@ -22,6 +23,8 @@ from visionfeed.core.listing.survey import Survey
 from visionfeed.errors import DatasetError, StrPath, raise_or_warn
 from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.garbage_collection import collector_paused
+
+_TO_PREDICT = ["test", "val", "train"]  # the first of these that a source has
 
 
 class Listing(NamedTuple, Generic[R]):
@@ -108,16 +111,21 @@ class Catalog(RecordRules[R]):
         listings = []
         splits = self.splits("test") if given is None else []
         for item in each_given(given):
-            if isinstance(item, str | os.PathLike):
+            if rows := self.sources.with_rows(item):
+                listings += [self._rows_of_images(rows, split) for split in first_splits(rows, _TO_PREDICT)]
+            elif isinstance(item, str | os.PathLike):
                 listings.append(self._folder_of_images(item))
             else:
                 (source,) = self.sources(item)
-                splits += [(source, split) for split in first_splits(source, ["test", "val", "train"])]
+                splits += [(source, split) for split in first_splits(source, _TO_PREDICT)]
         for source, split in splits:
             listings.append(self._listing(source, split, self.survey(source, split, labels=False).accept()))
         if listings:
             return _with_unique_names(listings)
         return [listing._replace(records=list(map(self.without_labels, listing.records))) for listing in self.val()]
+
+    def _rows_of_images(self, source: Source[R], split: str) -> Listing[R]:
+        return Listing(self._name(source, split), list(map(self.without_labels, records_to_predict(source, split))))
 
     def _folder_of_images(self, given: StrPath) -> Listing[R]:
         path = dataset_root(given)

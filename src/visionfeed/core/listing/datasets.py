@@ -3,16 +3,18 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, Protocol
 
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
+from visionfeed.core.listing.indexable import Indexable
 from visionfeed.core.listing.recognition.layouts import recognize
+from visionfeed.core.listing.row_sources import has_rows, source_of
 from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.errors import StrPath
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
 
-OneDataset = StrPath | Source[Any]
+OneDataset = StrPath | Source[Any] | Indexable
 DatasetArgument = OneDataset | Sequence[OneDataset] | None
 
 
@@ -27,10 +29,17 @@ def each_given(*arguments: DatasetArgument) -> list[OneDataset]:
     return given
 
 
+class FinderOptions(Protocol):
+    dataset: Any
+    num_workers: int | None
+
+
 class SourceFinder(Generic[R]):
     """Turns dataset arguments into a task's sources, and recognises each bare path once."""
 
-    def __init__(self, base: type, known: Sequence[type[Source[R]]]) -> None:
+    def __init__(self, base: type, known: Sequence[type[Source[R]]], options: FinderOptions) -> None:
+        self._options = options
+        self._of_indexables: dict[Indexable, Source[R]] = {}
         self._base = base
         self._known = known
         self._recognized: dict[Path, Source[R]] = {}
@@ -53,6 +62,15 @@ class SourceFinder(Generic[R]):
         root = dataset_root(path)
         return self._views.get(root) or self._views.setdefault(root, Files(root))
 
+    def with_rows(self, given: OneDataset) -> Source[R] | None:
+        """Its source, if it is rows that hold their images."""
+        if isinstance(given, str | os.PathLike):
+            files = self.files(given)
+            parquet = next(filter(has_rows, self._known))
+            return self._source(given) if parquet._match(files.for_trial()) else None
+        source = self._source(given)
+        return source if has_rows(source) else None
+
     def _recognize(self, path: StrPath) -> Source[R]:
         return recognize(path, self._known, self.files(path))
 
@@ -62,8 +80,14 @@ class SourceFinder(Generic[R]):
             if path not in self._recognized:
                 self._recognized[path] = self._recognize(given)
             return self._recognized[path]
+        if isinstance(given, Indexable):
+            if given not in self._of_indexables:
+                first = next(iter(each_given(self._options.dataset)), given)
+                model = None if first is given else self._source(first)
+                self._of_indexables[given] = source_of(given, self._known, model, self._options.num_workers)
+            return self._of_indexables[given]
         if not isinstance(given, (self._base, CheckpointClasses)):
-            raise TypeError(f"expected a path or a {self._base.__name__}, not {given!r}")
+            raise TypeError(f"expected a path, a {self._base.__name__} or a dataset with items, not {given!r}")
         if not any(given is named for named in self._named):  # an earlier DataModule may have used it
             given._forget_files()
             self._named.append(given)

@@ -10,11 +10,12 @@ import xxhash
 
 from visionfeed import storage
 from visionfeed.core.listing.source import R
+from visionfeed.storage.memory import Memory
 
 
-def fingerprint(records: Sequence[R]) -> str:
-    """Of the ids in their order, so moving a dataset does not change it."""
-    ids = "".join(f"{record.id}\0" for record in records)
+def fingerprint(records: Sequence[R], pictures: str = "") -> str:
+    """Of the ids in their order, so moving a dataset does not change it. In memory, ids are only positions."""
+    ids = "".join(f"{record.id}\0" for record in records) + pictures
     return xxhash.xxh3_64_hexdigest(ids.encode(errors="backslashreplace"))
 
 
@@ -36,8 +37,9 @@ class Index(Generic[R]):
         for record in cast(Sequence[tuple[object, ...]], records):
             self._bytes += pickle.dumps(record[:], pickle.HIGHEST_PROTOCOL)
             self._ends.append(len(self._bytes))
-        self.fingerprint = fingerprint(records)
         self._mounts = storage.Mounts(path for record in records for path in record.files)  # for spawned workers
+        in_memory = (backend for backend in self._mounts.backends.values() if isinstance(backend, Memory))
+        self.fingerprint = fingerprint(records, "".join(sorted(backend.fingerprint for backend in in_memory)))
 
     def __len__(self) -> int:
         return len(self._ends) - 1

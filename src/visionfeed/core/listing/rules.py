@@ -73,7 +73,7 @@ class RecordRules(ABC, Generic[R]):
 
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.sources: SourceFinder[R] = SourceFinder(self.source_type, self.known_sources)
+        self.sources: SourceFinder[R] = SourceFinder(self.source_type, self.known_sources, options)
 
     # What each task supplies.
 

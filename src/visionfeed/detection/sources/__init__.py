@@ -3,6 +3,7 @@
 from typing import Any
 
 from visionfeed.core.listing.format_source import sources_for
+from visionfeed.core.listing.row_sources import indexable_source
 from visionfeed.core.listing.source import Source
 from visionfeed.detection.projection import DetectionFormat
 from visionfeed.detection.sources.box_list import BoxList as BoxList
@@ -21,3 +22,4 @@ SOURCES: tuple[type[Source[Any]], ...] = (
     InstanceMasks,
     BoxList,
 )
+_Indexable = indexable_source(SOURCES, __name__)

@@ -6,8 +6,8 @@ from visionfeed.core.listing.table_source import TableSource
 from visionfeed.detection.projection import DetectionFormat
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import require
-from visionfeed.formats.readers.tables.box_columns import FORMS
 from visionfeed.formats.readers.tables.boxes import BoxTables
+from visionfeed.formats.shapes import FORMS
 
 
 @dataclass(frozen=True, kw_only=True)

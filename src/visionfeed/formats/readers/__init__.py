@@ -7,6 +7,7 @@ from visionfeed.formats.readers.dota import DOTA as DOTA
 from visionfeed.formats.readers.kitti import KITTI as KITTI
 from visionfeed.formats.readers.label_studio.reader import LabelStudio as LabelStudio
 from visionfeed.formats.readers.labelme import LabelMe as LabelMe
+from visionfeed.formats.readers.parquet import Parquet as Parquet
 from visionfeed.formats.readers.via import VIA as VIA
 from visionfeed.formats.readers.voc.reader import VOC as VOC
 from visionfeed.formats.readers.webdataset import WebDataset as WebDataset

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from visionfeed.formats.tables.image_table import ImageTable
@@ -14,6 +14,7 @@ _NEED_SUFFIX = "person", "case", "exam", "series", "specimen", "slide", "sequenc
 _SUFFIX = re.compile(r"(id|uid|instanceuid|no|number|name)$")
 _UNKNOWN = {"", "-", "?", "-1", "none", "unknown", *map(str.lower, MISSING)}
 
+Column = TypeVar("Column")
 Image = TypeVar("Image")
 Name = tuple[int, str]  # the rank of what ties images, such as a column, and a value of it
 
@@ -29,29 +30,37 @@ def image_groups(table: ImageTable, label_columns: Collection[int | None] = ()) 
     if table.named("group") is not None or table.group is not None:
         cells = ((row.cell(table.image), row.cell(table.group)) for row in table.rows)
         return {image: group for image, group in cells if group}
-    columns = [column for column in _group_columns(table) if column not in label_columns]
+    spare = {column: table.header[column] for column in table.spare() if table.header and column not in label_columns}
     rows = table.rows
-    names: dict[str, Name] = {}
-    for place, column in enumerate(columns):
-        pairs = {(row.cell(table.image), row.cell(column)) for row in rows if row.cell(column).lower() not in _UNKNOWN}
-        values = {value for _, value in pairs}
-        is_flag = heading(table.header[column]) in _GROUP_WORDS and all(flag(value) is not None for value in values)
-        if 1 < len(values) < len(pairs) and not is_flag:
-            joined = linked([*names.items(), *((image, (place, value)) for image, value in pairs)])
-            # A study's number within each patient would join nearly everything.
-            if not names or not _is_mostly_one(joined) or _is_mostly_one(names):
-                names = joined
-    return {image: InferredGroup(f"{table.header[columns[place]]} {value}") for image, (place, value) in names.items()}
+    return inferred_groups(
+        [(spare[it], [(row.cell(table.image), row.cell(it)) for row in rows]) for it in group_columns(spare)]
+    )
 
 
-def _group_columns(table: ImageTable) -> list[int]:
-    headings = {column: heading(table.header[column]) for column in table.spare(with_extra=True) if table.header}
+def group_columns(names: Mapping[Column, str]) -> list[Column]:
+    """The columns whose names tell of groups."""
+    headings = {column: heading(name) for column, name in names.items()}
     return [
         column
         for word in (*_GROUP_WORDS, *_NEED_SUFFIX)
         for column, name in headings.items()
         if _SUFFIX.sub("", name) == word and name not in _NEED_SUFFIX
     ]
+
+
+def inferred_groups(columns: Sequence[tuple[str, Iterable[tuple[Image, str]]]]) -> dict[Image, str]:
+    """From the name of each such column, and its value for each image."""
+    names: dict[Image, Name] = {}
+    for place, (title, cells) in enumerate(columns):
+        pairs = {(image, value) for image, value in cells if value.lower() not in _UNKNOWN}
+        values = {value for _, value in pairs}
+        is_flag = heading(title) in _GROUP_WORDS and all(flag(value) is not None for value in values)
+        if 1 < len(values) < len(pairs) and not is_flag:
+            joined = linked([*names.items(), *((image, (place, value)) for image, value in pairs)])
+            # A study's number within each patient would join nearly everything.
+            if not names or not _is_mostly_one(joined) or _is_mostly_one(names):
+                names = joined
+    return {image: InferredGroup(f"{columns[place][0]} {value}") for image, (place, value) in names.items()}
 
 
 def linked(pairs: Iterable[tuple[Image, Name]]) -> dict[Image, Name]:
@@ -71,5 +80,5 @@ def linked(pairs: Iterable[tuple[Image, Name]]) -> dict[Image, Name]:
     return {image: lowest(name) for image, name in first_names.items()}
 
 
-def _is_mostly_one(names: dict[str, Name]) -> bool:
+def _is_mostly_one(names: dict[Image, Name]) -> bool:
     return max(Counter(names.values()).values()) > 0.8 * len(names)

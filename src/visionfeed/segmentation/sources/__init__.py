@@ -3,6 +3,7 @@
 from typing import Any
 
 from visionfeed.core.listing.format_source import sources_for
+from visionfeed.core.listing.row_sources import indexable_source
 from visionfeed.core.listing.source import Source
 from visionfeed.formats.readers import all_readers
 from visionfeed.segmentation.projection import SegmentationWithLines
@@ -15,9 +16,17 @@ from visionfeed.segmentation.sources.formats import WebDatasetSegmentation as We
 from visionfeed.segmentation.sources.formats import YOLOSegmentation as YOLOSegmentation
 from visionfeed.segmentation.sources.mask_folders import MaskFolders as MaskFolders
 from visionfeed.segmentation.sources.mask_list import MaskList as MaskList
+from visionfeed.segmentation.sources.parquet import ParquetSegmentation as ParquetSegmentation
 from visionfeed.segmentation.sources.voc import VOCSegmentation as VOCSegmentation
 
-_DECLARED = COCOSegmentation, LabelMeSegmentation, CVATSegmentation, YOLOSegmentation, WebDatasetSegmentation
+_DECLARED = (
+    COCOSegmentation,
+    LabelMeSegmentation,
+    CVATSegmentation,
+    YOLOSegmentation,
+    WebDatasetSegmentation,
+    ParquetSegmentation,
+)
 SOURCES: tuple[type[Source[Any]], ...] = (
     VOCSegmentation,
     Cityscapes,
@@ -27,3 +36,4 @@ SOURCES: tuple[type[Source[Any]], ...] = (
     MaskList,
     MaskFolders,
 )
+_Indexable = indexable_source(SOURCES, __name__)

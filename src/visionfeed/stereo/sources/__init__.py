@@ -3,6 +3,7 @@
 from typing import Any
 
 from visionfeed.core.listing.format_source import sources_for
+from visionfeed.core.listing.row_sources import indexable_source
 from visionfeed.core.listing.source import Source
 from visionfeed.formats.readers import all_readers
 from visionfeed.stereo.projection import StereoFormat
@@ -24,3 +25,4 @@ SOURCES: tuple[type[Source[Any]], ...] = (
     *sources_for(StereoFormat, all_readers(), "visionfeed.stereo"),
     StereoFolders,
 )
+_Indexable = indexable_source(SOURCES, __name__)

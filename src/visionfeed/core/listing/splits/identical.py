@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from visionfeed import storage
 from visionfeed.imaging.arrays import Array
+from visionfeed.storage import memory
 
 File = TypeVar("File")
 T = TypeVar("T")
@@ -27,20 +28,25 @@ def signatures(paths: Sequence[str]) -> dict[str, int]:
 
     It comes from the first thing that tells the file from the others: its size, a sample of its bytes, or all of them.
     """
-    paths = list(dict.fromkeys(paths))
+    known = memory.signatures(paths)
+    paths = [path for path in dict.fromkeys(paths) if path not in known]
     sizes = _for_each(_size, paths)
     found = np.fromiter(map(_size_digest, paths, sizes), np.uint64, len(paths))
     alike = np.flatnonzero(_are_repeated(np.array(sizes)) & np.array(sizes, bool))
     found[alike] = _for_each(lambda position: _sample_digest(paths[position], sizes[position]), alike.tolist())
     alike = alike[_are_repeated(found[alike])]
     found[alike] = _for_each(lambda position: digest(paths[position]), alike.tolist())
-    return dict(zip(paths, found.tolist(), strict=True))
+    known.update(zip(paths, found.tolist(), strict=True))
+    return known
 
 
 def possible_signatures(paths: Sequence[str]) -> list[tuple[int, int, int]]:
     """For each file, all that it can have had, among whichever other files."""
+    known = memory.signatures(paths)
 
     def of(path: str) -> tuple[int, int, int]:
+        if path in known:
+            return known[path], known[path], known[path]
         size = _size(path)
         return _size_digest(path, size), _sample_digest(path, size), digest(path)
 
@@ -64,6 +70,8 @@ def _size_digest(path: str, size: int) -> int:
     """With the name, since a file of another dataset may well have this size."""
     if not size:
         return _unreadable(path)
+    if path.startswith(memory.ROOT):  # its name is only its position
+        return _sample_digest(path, size)
     return xxh3_64_intdigest(path.rpartition(os.sep)[2].encode("utf-8", "backslashreplace"), size)
 
 

@@ -7,13 +7,11 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from visionfeed.formats.shapes import Box
+from visionfeed.formats.shapes import FORMS, Box, as_corners
 from visionfeed.formats.tables.headings import LABEL_COLUMNS, NO_LABEL_COLUMNS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.reader import MISSING, Row, heading, whole_number
 from visionfeed.imaging.arrays import Size
-
-FORMS = "corners", "xywh", "cxcywh"
 
 _PREFIXES = "box", "bbox", ""
 _LEFT, _TOP = ("xmin", "x1", "left", "xtl", "minx", "x0", "x"), ("ymin", "y1", "top", "ytl", "miny", "y0", "y")
@@ -67,7 +65,7 @@ class BoxColumns(NamedTuple):
         if self.table.has_surplus(row):
             raise ValueError("its cells may have slipped")
         number = float if self.decimal_mark == "." else self._without_point
-        return [_corners(self.form, [*map(number, cells)]) for cells in self.cells_of_boxes(row)]
+        return [as_corners(self.form, [*map(number, cells)]) for cells in self.cells_of_boxes(row)]
 
     def cells_by_box(self, row: Row, column: int | None, count: int) -> list[str]:
         """A cell is for all boxes of its row, unless it is a list. Raises ValueError for one of another length."""
@@ -114,15 +112,6 @@ def _parsed_list(cell: str) -> Any:
         return json.loads(cell)
     except ValueError:
         return ast.literal_eval(cell)
-
-
-def _corners(form: str, numbers: list[float]) -> Box:
-    x, y, third, fourth = numbers
-    if form == "corners":
-        return x, y, third, fourth
-    if form == "xywh":
-        return x, y, x + third, y + fourth
-    return x - third / 2, y - fourth / 2, x + third / 2, y + fourth / 2
 
 
 def _decimal_mark(columns: BoxColumns) -> str:

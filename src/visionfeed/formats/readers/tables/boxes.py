@@ -9,10 +9,11 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.formats.annotated import Annotated, Instance, Item, Labels
 from visionfeed.formats.classes import union
 from visionfeed.formats.reader import LayoutMatch
-from visionfeed.formats.readers.tables.box_columns import FORMS, BoxColumns, find_boxes, has_boxes
+from visionfeed.formats.readers.tables.box_columns import BoxColumns, find_boxes, has_boxes
 from visionfeed.formats.readers.tables.classes import TablesWithClasses
 from visionfeed.formats.readers.tables.label_columns import refuse_misspellings
 from visionfeed.formats.readers.tables.parts import Part
+from visionfeed.formats.shapes import FORMS
 from visionfeed.formats.tables.image_table import ImageTable
 from visionfeed.formats.tables.reader import MISSING, Row, flag, whole_number
 from visionfeed.imaging.decode import read_size

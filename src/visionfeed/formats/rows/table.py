@@ -1,0 +1,93 @@
+"""The cells of a split that one task needs, by what they are for."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any
+
+from visionfeed.errors import DatasetError
+from visionfeed.formats.annotated import declared_size
+from visionfeed.formats.entries import MALFORMED
+from visionfeed.formats.rows import classes
+from visionfeed.formats.rows.base import Cells, Mapper, Rows
+from visionfeed.formats.rows.classes import Label
+from visionfeed.formats.rows.columns import Columns
+from visionfeed.formats.rows.objects import Boxed, objects_in
+from visionfeed.formats.tables.groups import inferred_groups
+from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.decode import read_size
+
+
+class RowTable:
+    """Making one lists the split."""
+
+    def __init__(self, rows: Rows, columns: Columns, each: Mapper) -> None:
+        self.rows = rows
+        self.columns = columns
+        self.cells = rows.listed(columns.kinds, [*columns.labels.values(), *columns.groups], each)
+
+    def usable(self) -> Iterator[tuple[int, Cells]]:
+        return ((index, cells) for index, cells in enumerate(self.cells) if not isinstance(cells, DatasetError))
+
+    def labels(self, cells: Cells) -> dict[str, Any]:
+        return {role: cells.labels[column] for role, column in self.columns.labels.items()}
+
+    def file(self, index: int, cells: Cells, role: str) -> str | None:
+        """The path of a picture, if the row has it."""
+        column = self.columns.pictures.get(role)
+        return column and cells.files.get(column, self.rows.path(index, column))
+
+    def size(self, cells: Cells) -> Size | None:
+        labels = self.labels(cells)
+        return declared_size(labels.get("height"), labels.get("width")) or cells.size
+
+    @cached_property
+    def listed_names(self) -> list[str]:
+        """The classes as the dataset itself lists them."""
+        column = self.columns.labels.get("label") or self.columns.pictures.get("mask")
+        return list(self.rows.class_names(column)) if column else []
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether the dataset declares its labels to be positions in that list."""
+        return "label" in self.columns.labels and self.rows.is_numbered(self.columns.labels["label"])
+
+    @cached_property
+    def hot_length(self) -> int:
+        """The number of classes if each label is a list of a 0 or 1 for each, or else 0."""
+        labels = [self.labels(cells).get("label") for _, cells in self.usable()]
+        is_hot = "boxes" not in self.columns.labels and not self.is_numbered and classes.are_many_hot(labels)
+        return len(next(filter(None, labels))) if is_hot else 0
+
+    @cached_property
+    def used_labels(self) -> set[Label]:
+        used: set[Label] = set(range(self.hot_length))
+        for _, cells in self.usable():
+            labels = self.labels(cells)
+            with suppress(*MALFORMED):  # reported with its split
+                if "boxes" in labels:
+                    used.update(it.label for it in objects_in(labels) or ())
+                else:
+                    used.update(classes.labels_in(labels.get("label"), bool(self.hot_length)) or ())
+        return used
+
+    def boxed(self) -> Iterator[Boxed]:
+        """The images that have objects."""
+        for index, cells in self.usable():
+            with suppress(*MALFORMED):
+                if objects := objects_in(self.labels(cells)):
+                    yield objects, partial(self._true_size, index, cells)
+
+    @cached_property
+    def groups(self) -> Mapping[int, str]:
+        """By the user's column, or else by those such as `patient_id`."""
+        if named := self.columns.labels.get("group"):
+            return {index: value for index, value in self._texts(named) if value}
+        return inferred_groups([(column, self._texts(column)) for column in self.columns.groups])
+
+    def _texts(self, column: str) -> list[tuple[int, str]]:
+        values = ((index, cells.labels[column]) for index, cells in self.usable())
+        return [(index, "" if value is None else str(value)) for index, value in values]
+
+    def _true_size(self, index: int, cells: Cells) -> Size:
+        return self.size(cells) or read_size(self.file(index, cells, "image") or "")
