@@ -1,5 +1,6 @@
 """Archives in each place that takes a path."""
 
+import numpy as np
 import pytest
 
 from tests.helpers.archives import pack, zip_of
@@ -9,6 +10,7 @@ from tests.helpers.runs import BEST, error_of, fit, run
 from visionfeed import ClassificationDataModule, DatasetError, DetectionDataModule
 from visionfeed.classification import CUB, FineGrained, ImageList
 from visionfeed.detection import COCODetection
+from visionfeed.imaging.decode import read_size
 from visionfeed.storage.archive import Archive
 from visionfeed.storage.archive_cache import kept_files
 
@@ -105,6 +107,14 @@ def test_a_damaged_member_is_named_or_skipped(generated, tmp_path):
 def test_nothing_is_downloaded_into_an_archive(generated, tmp_path):
     source = CUB(pack(generated["classification"], tmp_path / "cub.tar", "CUB_200_2011"))
     assert len(make("classification", {"classification": source}, download=True, download_from=str(tmp_path)).train_set)
+
+
+@pytest.mark.parametrize("name", ["x.zip", "x.tar"])
+@pytest.mark.parametrize("suffix", ["tif", "png"])
+def test_a_large_images_header(tmp_path, name, suffix):
+    noise = np.random.default_rng(0).integers(0, 256, (300, 200, 3), np.uint8)
+    archive = pack(write(tmp_path / "loose", {f"a.{suffix}": noise}), tmp_path / name)
+    assert read_size(archive / f"a.{suffix}") == (300, 200)
 
 
 def test_the_commands(pets, tmp_path, monkeypatch):

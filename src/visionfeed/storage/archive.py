@@ -24,7 +24,8 @@ from visionfeed.storage.members import DAMAGE, DANGLING, FOLDER, HELD, IN_TAR, M
 SUFFIXES = ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tbz2", ".tar.xz", ".txz"
 ENDING = re.compile(rf"\.(?i:{'|'.join(re.escape(suffix[1:]) for suffix in SUFFIXES)})(?=[/\\]|$)")
 
-_SMALL = 1 << 17  # a member that is read whole for any part of it
+_SMALL = 1 << 17  # the bytes at either end of a member that are read for any part of them
+_MOST_TAILS = 16
 _LISTING_BUFFER = 1 << 22  # a tar's headers lie all over it, and a request for each would be slower than reading it all
 _BZIP2_BLOCK = 1 << 20  # which gives nothing until it is whole
 
@@ -59,9 +60,11 @@ class Archive(Backend):
         tail_start = max(member.size - _SMALL, 0)
         if start < tail_start:
             return self._beginning(member, end)[start:]
-        if member not in self._tails:  # each reader looks at the end of a large annotation file
-            self._tails = {**dict(list(self._tails.items())[-16:]), member: self.read(path)[tail_start:]}
-        return self._tails.get(member, b"")[start - tail_start : end - tail_start]
+        tail = self._tails.get(member)  # each reader looks at the end of a large annotation file
+        if tail is None:
+            tail = self.read(path)[tail_start:]
+            self._tails = (self._tails if len(self._tails) < _MOST_TAILS else {}) | {member: tail}
+        return tail[start - tail_start : end - tail_start]
 
     def stream(self, path: str) -> BinaryIO:
         member = self._file(path)

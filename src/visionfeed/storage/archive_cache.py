@@ -67,8 +67,8 @@ class Kept:
             stored = np.load(file)
             copy_size = int(stored["copy_size"])
             if not copy_size or self.copy.stat().st_size == copy_size:
-                os.utime(self._members)  # for `cache clear --unused`
-                if copy_size:
+                with suppress(OSError):  # for `cache clear --unused`
+                    os.utime(self._members)
                     os.utime(self.copy)
                 return Members(*(stored[name] for name in Members._fields)), bool(copy_size)
         return None

@@ -10,6 +10,8 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import BinaryIO
 
+import imagecodecs
+
 from visionfeed.errors import DatasetError
 from visionfeed.storage.members import Member, Members, Packer, require_modest
 
@@ -54,10 +56,23 @@ def header_length(raw: bytes) -> int:
 
 def unzipped(member: Member, raw: bytes, count: int) -> bytes:
     """The first `count` bytes, from the raw ones that begin at its header. No more are ever unpacked."""
-    data = _decompressed(member.method, memoryview(raw)[header_length(raw) :], count) if count else b""
-    if len(data) != count or (count == member.size and zlib.crc32(data) != member.checksum):
+    packed = memoryview(raw)[header_length(raw) :]
+    if count < member.size:
+        return _decompressed(member.method, packed, count) if count else b""
+    data = _whole(member, packed) if count else b""
+    if len(data) != count or imagecodecs.deflate_crc32(data) != member.checksum:
         raise ValueError("its checksum is wrong")
     return data
+
+
+def _whole(member: Member, packed: memoryview) -> bytes:
+    """libdeflate takes two thirds of zlib's time, but cannot stop early."""
+    if member.method != zipfile.ZIP_DEFLATED:
+        return _decompressed(member.method, packed, member.size)
+    try:
+        return bytes(imagecodecs.deflate_decode(packed, raw=True, out=member.size))
+    except imagecodecs.DeflateError as error:
+        raise ValueError(error) from None
 
 
 def _decompressed(method: int, packed: memoryview, count: int) -> bytes:
