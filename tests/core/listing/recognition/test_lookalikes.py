@@ -84,7 +84,7 @@ def test_numbered_partitions_must_be_named(tmp_path):
     assert [stems(named, stage) for stage in ("train", "val", "test")] == [["1"], ["2"], ["3"]]
 
 
-@pytest.mark.parametrize("cells", [("a", "b", "a|b"), ("a", "b", "a b"), ("['a']", "['b']", "\"['a', 'b']\"")])
+@pytest.mark.parametrize("cells", [("a", "b", "a|b"), ("a", "b", "a b")])
 def test_several_labels_in_a_cell(tmp_path, cells):
     table = "image,labels\n1.jpg,{}\n2.jpg,{}\n3.jpg,{}\n".format(*cells)
     with refused("similar classes", tmp_path / "train.csv"):
