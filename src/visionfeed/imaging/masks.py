@@ -7,7 +7,7 @@ Drawing gives *runs*, int32 [R, 4]: an object's number, a column, and the top an
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +86,9 @@ class Masks:
 
     def __len__(self) -> int:
         return self.count
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter(np.asarray(self))
 
     def __getitem__(self, kept: Any) -> Any:
         """Some objects, by their positions or a flag for each. Any other index is one into the drawn array."""

@@ -49,6 +49,13 @@ class Fields(dict[str, Kind]):
         """The sample's declared fields of these kinds."""
         return [key for key in sample if self.get(key) in kinds]
 
+    def main_key(self, sample: Mapping[str, object], kind: Kind) -> str | None:
+        """The sample's field of this kind that was declared first, which is the task's own if it has one."""
+        for key, declared in self.items():
+            if declared is kind and key in sample:
+                return key
+        return None
+
     def object_maps(self, sample: Mapping[str, Any], size: Size) -> list[str]:
         """The per-object fields [G, H, W] that lie on an image of this size, such as instance masks."""
         return [key for key in self.keys_of(sample, Kind.PER_OBJECT) if getattr(sample[key], "shape", ())[1:] == size]

@@ -56,8 +56,8 @@ def moved(
     if not has_objects:
         return result
     result |= moved_objects([(sample, placement)], fields)
-    for key in fields.keys_of(sample, Kind.BOXES)[:1] if placement.window else ():  # the task's own boxes decide
-        is_seen = have_area(result[key])
+    if placement.window and (boxes_key := fields.main_key(sample, Kind.BOXES)):
+        is_seen = have_area(result[boxes_key])
         if not all(is_seen.tolist()):
             return with_objects(result, fields, is_seen)
     return result

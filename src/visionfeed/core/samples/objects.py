@@ -26,21 +26,10 @@ def moved_objects(sources: Sequence[Source], fields: Fields) -> Sample:
     """The fields of all the sources' objects, in their common output. One that is out of view has an empty box."""
     sample, placement = sources[0]
     keys = fields.keys_of(sample, *OBJECT_KINDS)
-    placed: list[Sample] = [{key: _moved(key, fields[key], *source) for key in keys} for source in sources]
+    placed: list[Sample] = [{key: _moved(key, fields, *source) for key in keys} for source in sources]
     objects = joined_objects(placed, fields) if len(placed) > 1 else placed[0]
-    if placement.window is None or "boxes" not in objects:
-        return objects
-
-    # A box that was cut or turned is too large for the shape in it.
-    boxes = objects["boxes"]
-    for key in fields.keys_of(objects, Kind.MASKS)[:1]:
-        is_loose = np.concatenate([_is_loosened(each["boxes"], place) for each, place in sources]) & have_area(boxes)
-        if is_loose.any():
-            masks = objects[key][is_loose]
-            boxes[is_loose] = np.where(masks.are_given[:, None], masks.bounds(), boxes[is_loose])
-    for key in fields.keys_of(objects, Kind.ORIENTED_BOXES)[:1]:
-        has_corners = objects[key].any(axis=(1, 2)) & have_area(boxes)
-        boxes[has_corners] = clip_boxes(enclosing(objects[key][has_corners]), placement.size)[0]
+    if placement.window and fields.keys_of(objects, Kind.MASKS, Kind.ORIENTED_BOXES):
+        _tighten_boxes(objects, sources, fields)
     return objects
 
 
@@ -64,12 +53,19 @@ def may_flip(sample: Sample) -> bool:
     return sample.get(FLIP_ORDER, ()) is not None
 
 
+def flip_order_of(key: str, sample: Sample, fields: Fields) -> Sequence[int] | None:
+    """Empty for points that have no left and right."""
+    return sample.get(FLIP_ORDER, ()) if key == fields.main_key(sample, Kind.KEYPOINTS) else ()
+
+
 def require_shapes_moved(before: Sample, after: Sample, fields: Fields, origin: str) -> None:
     """A user's own code may have been written for boxes alone, and would leave the shapes behind."""
     left = [key for key in fields.keys_of(before, *SHAPE_KINDS) if after.get(key) is before[key]]
-    if not left or "boxes" not in before or after["image"] is before["image"]:
+    key = fields.main_key(before, Kind.BOXES)
+    if not left or not key:
         return
-    if after["image"].shape != before["image"].shape or not np.array_equal(after["boxes"], before["boxes"]):
+    image, new_image = fields.first_image(before), fields.first_image(after)
+    if new_image is not image and (new_image.shape != image.shape or not np.array_equal(after[key], before[key])):
         raise BadArgument(
             f"{origin} moves the image and its boxes, but not {left[0]!r}. Move the whole sample, with a recipe's"
             " `resized`, `cropped` and `flipped` in its `training_step`, or with torchvision's v2 transforms"
@@ -89,16 +85,33 @@ def points_within(keypoints: Array, box: Box) -> Array:
     return np.where((is_inside & (visibility > 0))[..., None], keypoints, 0)
 
 
-def _moved(key: str, kind: Kind, sample: Sample, placement: Placement) -> Array | Masks:
+def _tighten_boxes(objects: Sample, sources: Sequence[Source], fields: Fields) -> None:
+    """A box that was cut or turned is too large for the shape in it."""
+    boxes_key = fields.main_key(objects, Kind.BOXES)
+    if not boxes_key:
+        return
+    boxes = objects[boxes_key]
+    if key := fields.main_key(objects, Kind.MASKS):
+        is_loose = np.concatenate([_is_loosened(each[boxes_key], place) for each, place in sources]) & have_area(boxes)
+        if is_loose.any():
+            masks = objects[key][is_loose]
+            boxes[is_loose] = np.where(masks.are_given[:, None], masks.bounds(), boxes[is_loose])
+    if key := fields.main_key(objects, Kind.ORIENTED_BOXES):
+        has_corners = objects[key].any(axis=(1, 2)) & have_area(boxes)
+        boxes[has_corners] = clip_boxes(enclosing(objects[key][has_corners]), sources[0][1].size)[0]
+
+
+def _moved(key: str, fields: Fields, sample: Sample, placement: Placement) -> Array | Masks:
+    kind = fields[key]
     values: Array = sample[key]
     if kind is Kind.BOXES:
         return _moved_boxes(values, placement)
     if kind is Kind.MASKS:
         return Masks.of(values).moved(placement.matrix, placement.size, placement.window)
     if kind is Kind.KEYPOINTS:
-        return _moved_keypoints(values, placement, sample.get(FLIP_ORDER) if key == "keypoints" else None)
+        return _moved_keypoints(values, placement, flip_order_of(key, sample, fields))
     if kind is Kind.ORIENTED_BOXES:
-        return _moved_corners(values, placement, sample.get("boxes"))
+        return _moved_corners(values, placement, sample.get(fields.main_key(sample, Kind.BOXES) or ""))
     if getattr(values, "shape", ())[1:] == placement.source:  # a map for each object
         return np.array([placement.map(each, 0) for each in values], values.dtype).reshape(-1, *placement.size)
     return values
@@ -131,7 +144,7 @@ def _overhang(boxes: Array, window: Box) -> Array:
 def _moved_keypoints(keypoints: Array, placement: Placement, flip_order: Sequence[int] | None) -> Array:
     moved = points_within(keypoints, placement.shown).astype(float)
     moved[..., :2] = placement.matrix.points(moved[..., :2])
-    if flip_order is not None and placement.matrix.determinant < 0:
+    if flip_order and placement.matrix.determinant < 0:
         moved = moved[:, flip_order]
     return points_within(moved, (0, 0, placement.size[1], placement.size[0]))
 

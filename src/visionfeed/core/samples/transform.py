@@ -13,7 +13,7 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 
 from visionfeed.core.samples.fields import FLIP_ORDER, MAP_KINDS, OBJECT_KINDS, SHAPE_KINDS, Fields, Kind, Sample
-from visionfeed.core.samples.objects import enclosing, require_shapes_moved, with_objects
+from visionfeed.core.samples.objects import enclosing, flip_order_of, require_shapes_moved, with_objects
 from visionfeed.core.samples.tv_points import Points
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Array
@@ -29,17 +29,20 @@ def apply(transform: Transform, sample: Sample, fields: Fields, rng: np.random.G
     sample = sample | {key: _as_transforms_take_it(sample[key]) for key in fields.keys_of(sample, Kind.IMAGE)}
     seeds = rng.integers(2**32, size=3).tolist()
     result = _called(transform, sample, fields, seeds)
-    shapes = fields.keys_of(sample, *SHAPE_KINDS)
-    if not shapes or "labels" not in sample:
+    boxes, labels = fields.main_key(sample, Kind.BOXES), fields.main_key(sample, Kind.PER_OBJECT)
+    if not (boxes and labels and fields.keys_of(sample, *SHAPE_KINDS)):
         return result
-    rows = np.arange(len(sample["labels"]))
-    if len(result["labels"]) != len(rows):  # SanitizeBoundingBoxes does not say which objects it has dropped
-        rows = _called(transform, sample | {"labels": rows}, fields, seeds)["labels"]
-        if not np.array_equal(sample["labels"].take(rows, mode="clip"), result["labels"]):
+    rows = np.arange(len(sample[labels]))
+    if len(result[labels]) != len(rows):  # SanitizeBoundingBoxes does not say which objects it has dropped
+        rows = _called(transform, sample | {labels: rows}, fields, seeds)[labels]
+        if not np.array_equal(sample[labels].take(rows, mode="clip"), result[labels]):
             return result
         unfiltered = [key for key in fields.keys_of(sample, *OBJECT_KINDS) if len(result[key]) != len(rows)]
         result |= {key: result[key][rows] for key in unfiltered}
-    return result | {"boxes": _around_shapes(result, with_objects(sample, fields, rows), fields)}
+    before = with_objects(sample, fields, rows)
+    if len(result[boxes]) != len(rows) or np.array_equal(result[boxes], before[boxes]):
+        return result
+    return result | {boxes: _around_shapes(result[boxes], result, before, fields)}
 
 
 def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[int]) -> Sample:
@@ -54,15 +57,12 @@ def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[in
     return {key: _to_array(key, value, fields[key], layout) for key, value in returned.items()}
 
 
-def _around_shapes(sample: Sample, before: Sample, fields: Fields) -> Array:
+def _around_shapes(boxes: Array, sample: Sample, before: Sample, fields: Fields) -> Array:
     """A transform turns and cuts a box as if its object filled it."""
-    boxes: Array = sample["boxes"]
-    if len(boxes) != len(before["boxes"]) or np.array_equal(boxes, before["boxes"]):
-        return boxes
-    for key in fields.keys_of(before, Kind.MASKS)[:1]:
-        if len(sample[key]) == len(boxes) and not np.array_equal(sample[key], before[key]):
-            boxes = np.where(Masks.of(before[key]).are_given[:, None], Masks.of(sample[key]).bounds(), boxes)
-    for key in fields.keys_of(before, Kind.ORIENTED_BOXES)[:1]:
+    key = fields.main_key(before, Kind.MASKS)
+    if key and not np.array_equal(sample[key], before[key]):
+        boxes = np.where(Masks.of(before[key]).are_given[:, None], Masks.of(sample[key]).bounds(), boxes)
+    if key := fields.main_key(before, Kind.ORIENTED_BOXES):
         has_corners = before[key].any(axis=(1, 2)) & have_area(boxes)
         boxes = np.where(has_corners[:, None], enclosing(sample[key]), boxes)
     return boxes
@@ -124,8 +124,7 @@ def _to_tv_tensors(sample: Sample, fields: Fields) -> dict[str, Tensor]:
     for key in fields.keys_of(sample, Kind.BOXES):
         tensors[key] = tv_tensors.BoundingBoxes(tensors[key], format="XYXY", canvas_size=fields.image_size(sample))
     for key in fields.keys_of(sample, Kind.KEYPOINTS, Kind.ORIENTED_BOXES):
-        flip_order = sample.get(FLIP_ORDER, ()) if key == "keypoints" else ()
-        tensors[key] = Points.of(tensors[key], fields.image_size(sample), flip_order)
+        tensors[key] = Points.of(tensors[key], fields.image_size(sample), flip_order_of(key, sample, fields))
     return tensors
 
 

@@ -45,9 +45,9 @@ class Points(tv_tensors.TVTensor):  # type: ignore[misc]
 
     def placed(self, placement: Placement) -> "Points":
         kind = Kind.KEYPOINTS if self.shape[-1] == 3 else Kind.ORIENTED_BOXES
-        sample: Sample = {"keypoints": np.asarray(self), FLIP_ORDER: self.flip_order or None}
-        moved = moved_objects([(sample, placement)], Fields(keypoints=kind))
-        return Points.of(moved["keypoints"], placement.size, self.flip_order)
+        sample: Sample = {"points": np.asarray(self), FLIP_ORDER: self.flip_order}
+        moved = moved_objects([(sample, placement)], Fields(points=kind))
+        return Points.of(moved["points"], placement.size, self.flip_order)
 
 
 def _flipped(points: Points, across: int, down: int) -> Points:
