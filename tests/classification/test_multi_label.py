@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from sklearn.metrics import average_precision_score, f1_score
 from torch import distributed
 
@@ -88,6 +89,21 @@ def test_several_labels_are_read(tmp_path, name, text, options):
     assert len(dm.train_set) == 3
     assert names_in(dm.train_set) == PETS
     assert "label" not in dm.train_set[0]
+
+
+@pytest.mark.parametrize("labels", [[[0, 1], [1], []], [[0], [1], []]])
+def test_hugging_faces_lists_of_labels(monkeypatch, labels):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    import datasets
+
+    def split(shade, lists):
+        images = [Image.fromarray(photo(shade + number)) for number in range(len(lists))]
+        features = {"image": datasets.Image(), "labels": datasets.Sequence(datasets.ClassLabel(names=["cat", "dog"]))}
+        return datasets.Dataset.from_dict({"image": images, "labels": lists}, datasets.Features(features))
+
+    dm = data(datasets.DatasetDict(train=split(0, labels), test=split(9, [[], []])))
+    assert (dm.multi_label, dm.classes, dm.test_sets) == (True, ["cat", "dog"], [])
+    assert [dm.train_set[index]["target"].nonzero().flatten().tolist() for index in range(3)] == labels
 
 
 def test_a_separator_leaves_spaces_in_names(tmp_path):

@@ -89,6 +89,12 @@ class RowReader(Reader[RowOptions]):
     def listed_classes(self) -> Sequence[str]:
         return self._listed_names or list(self.inherited_names().values())
 
+    @cached_property
+    def multi_label(self) -> bool:
+        """An empty list says so too, except in a later split, where it may stand for a withheld label."""
+        has_several = any(count > 1 for table in self._tables for count in table.label_counts)
+        return has_several or self._tables[0].label_counts == {0, 1}
+
     def class_ids(self, split: str | None) -> Mapping[str, int | str] | None:
         return {name: number for number, name in self.names().items()} or None
 
@@ -185,7 +191,8 @@ class RowReader(Reader[RowOptions]):
             item.id = labels["id"] if isinstance(labels.get("id"), int | str) else item.id
         elif "boxes" not in labels:
             own = classes.labels_in(labels.get("label"), bool(table.hot_length))
-            item.classes = None if own is None else [classes.name_of(it, self._names_of(table)) for it in own]
+            is_withheld = own is None or table.label_counts == {0}
+            item.classes = None if is_withheld else [classes.name_of(it, self._names_of(table)) for it in own or ()]
         return item
 
     def _names_of(self, table: RowTable) -> Names:

@@ -71,6 +71,13 @@ class RowTable:
                     used.update(classes.labels_in(labels.get("label"), bool(self.hot_length)) or ())
         return used
 
+    @cached_property
+    def label_counts(self) -> set[int]:
+        """How many classes the images have whose label is a list."""
+        labels = (self.labels(cells).get("label") for _, cells in self.usable())
+        lists = [label for label in labels if isinstance(label, list)]
+        return {sum(map(bool, label)) if self.hot_length else len(set(map(str, label))) for label in lists}
+
     def boxed(self) -> Iterator[Boxed]:
         """The images that have objects."""
         for index, cells in self.usable():
