@@ -58,6 +58,14 @@ def test_cocos_ground_truth_scores_1(samples, option, name):
     assert _scores_of_truth(_module(samples / "coco", YOLO(size=640), **{option: True}))[name] > 0.95
 
 
+def test_points_and_corners_are_in_their_own_order_again_after_a_flip(data):
+    dm = _module(data, **SHAPES, eval_transform=v2.RandomHorizontalFlip(1))
+    batch = next(iter(dm.val_dataloader()))
+    found, truth = dm.to_original(_truth_as_predictions(batch), batch)[0], dm.val_sets[0].read(0)
+    for key in ("keypoints", "oriented_boxes"):
+        torch.testing.assert_close(found[key], truth[key], atol=0.5, rtol=0)
+
+
 def test_masks_as_torchvision_gives_them(data):
     dm = _module(data, masks=True)
     batch = next(iter(dm.val_dataloader()))

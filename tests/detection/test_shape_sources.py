@@ -164,6 +164,11 @@ def test_mask_files_with_a_number_for_each_object(tmp_path, files):
     assert sample["boxes"][1].tolist() == [36, 8, 48, 20]
 
 
+def test_mask_files_need_the_argument(tmp_path):
+    with pytest.raises(DatasetError, match="masks=True"):
+        _module(write(tmp_path, {"images/a.jpg": ..., "masks/a.png": _numbered(1, 2)})).setup("fit")
+
+
 def test_semantic_masks_are_not_taken_for_objects(tmp_path):
     write(tmp_path, {"images/a.jpg": ..., "masks/a.png": _numbered(1, 1)})
     with pytest.raises(DatasetError, match="InstanceMasks"):

@@ -44,8 +44,7 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
         flags = {Labels.SHAPES: options.masks, Labels.KEYPOINTS: options.keypoints, Labels.CORNERS: options.oriented}
         self._wanted = Labels(sum(kind.value for kind, is_set in flags.items() if is_set))
         self._has_shapes = bool(self._wanted)  # quicker to ask for each record
-        if self._has_shapes:
-            self.sources = SourcesWithShapes(self.known_sources, options, self._wanted)
+        self.sources = SourcesWithShapes(self.known_sources, options, self._wanted)
 
     @cached_property
     def shapes(self) -> Shapes:

@@ -54,7 +54,7 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     masks: bool = False
     mask_stride: int = 1
     keypoints: bool = False
-    flip_pairs: list[tuple[str, str]] | None = None
+    flip_pairs: list[tuple[str | int, str | int]] | None = None
     oriented: bool = False
 
     task_description = Detection()

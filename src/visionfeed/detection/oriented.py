@@ -46,10 +46,6 @@ def shared_areas(ones: Array, others: Array) -> Array:
     return np.asarray(np.abs((signs * between).sum(axis=(1, 2))) / 2)
 
 
-def enclosing_boxes(corners: Array) -> Array:
-    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
-
-
 def _y_at(x: Array, start: Array, step: Array) -> Array:
     along = (x - start[..., 0]) / np.where(step[..., 0] == 0, 1, step[..., 0])
     return np.asarray(start[..., 1] + along.clip(0, 1) * step[..., 1])

@@ -32,7 +32,7 @@ class SourcesWithShapes(SourceFinder[DetectionRecord]):
 
     def _source(self, given: OneDataset) -> Source[DetectionRecord]:
         source = super()._source(given)
-        if not isinstance(source, DetectionFormat):
+        if not self._wanted or not isinstance(source, DetectionFormat):
             return source
         if id(source) not in self._in_place_of:
             own = source if self.was_guessed(source) else copy.copy(source)
@@ -42,15 +42,22 @@ class SourcesWithShapes(SourceFinder[DetectionRecord]):
     def _recognize(self, path: StrPath) -> Source[DetectionRecord]:
         """Mask files serve where no format is certain."""
         files = self.files(path)
-        may_be_masks = self._wanted & (Labels.SHAPES | Labels.CORNERS) and files.is_folder(files.root)
-        if may_be_masks and not self._has_format(files) and InstanceMasks._fits(files.for_trial()):
+        if self._wanted & (Labels.SHAPES | Labels.CORNERS) and self._has_only_mask_files(files):
             return InstanceMasks(files.root)._seeing(files)
-        return super()._recognize(path)
+        try:
+            return super()._recognize(path)
+        except DatasetError as error:
+            if not self._has_only_mask_files(files):
+                raise
+            remedy = f"{error.remedy.rstrip('.')}. If each object has its own number in the masks, write masks=True"
+            raise DatasetError(error.path, error.cause, remedy, error.kind) from None
 
-    def _has_format(self, files: Files) -> bool:
-        with suppress(DatasetError):  # which recognising it will raise
-            return any(source._match(files.for_trial()) > LayoutMatch.FALLBACK for source in self._known)
-        return True
+    def _has_only_mask_files(self, files: Files) -> bool:
+        with suppress(DatasetError):  # which recognising it raises
+            matches = (source._match(files.for_trial()) for source in self._known)
+            is_open = files.is_folder(files.root) and max(matches) <= LayoutMatch.FALLBACK
+            return is_open and InstanceMasks._fits(files.for_trial())
+        return False
 
 
 def with_vetted_shapes(

@@ -13,7 +13,7 @@ import numpy as np
 from visionfeed.detection.boxes import boxes_in_pixels, to_pixels, was_resized
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import DatasetError
-from visionfeed.formats.regions import Region, column_runs, from_column_runs, polygon_points, region_of, trimmed
+from visionfeed.formats.regions import Region, column_runs, polygon_points, region_of, trimmed
 from visionfeed.formats.shapes import Points, Polygons, Shape
 from visionfeed.imaging.arrays import Array, Size
 
@@ -78,16 +78,6 @@ def mask_runs(record: DetectionRecord, size: Size) -> list[Array | None]:
     scale = _scale(record, size)
     with _blaming(record):
         return [_runs(shape, record, size, scale) if shape else None for shape in _masks_of(record)]
-
-
-def masks_in_pixels(record: DetectionRecord, size: Size) -> Array:
-    """bool [G, H, W], empty for an object without a mask."""
-    masks = np.zeros((len(record.boxes), *size), bool)
-    for mask, runs in zip(masks, mask_runs(record, size), strict=True):
-        if runs is not None:
-            region = from_column_runs(runs, size)
-            mask[region.window] = region.inside
-    return masks
 
 
 def keypoints_in_pixels(record: DetectionRecord, size: Size, count: int) -> Array:

@@ -85,7 +85,9 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         return save_results(dataset, rows, folder)
 
     def doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
-        return [*self._size_doubts(record, sample), *misplaced_shapes(record, sample)]
+        has_shapes = "masks" in sample or "keypoints" in sample
+        misplaced = misplaced_shapes(record, sample["image"].shape[1:]) if has_shapes else ()
+        return [*self._size_doubts(record, sample), *misplaced]
 
     def _size_doubts(self, record: DetectionRecord, sample: Sample) -> list[Problem]:
         height, width = sample["image"].shape[1:]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from visionfeed.core.samples.objects import enclosing
 from visionfeed.detection.average_precision import Truth, box_areas
 from visionfeed.detection.boxes import boxes_in_pixels, subset, was_resized
 from visionfeed.detection.dataset import DetectionSet
-from visionfeed.detection.oriented import enclosing_boxes
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.shapes import corners_in_pixels
 from visionfeed.imaging.arrays import Array, Size
@@ -21,7 +21,7 @@ def usable_objects(dataset: DetectionSet, index: int, size: Size) -> tuple[Detec
     """With the record of just those objects."""
     record = dataset.records[index]
     is_oriented = dataset.shapes.oriented
-    annotated = enclosing_boxes(corners_in_pixels(record, size)) if is_oriented else boxes_in_pixels(record, size)
+    annotated = enclosing(corners_in_pixels(record, size)) if is_oriented else boxes_in_pixels(record, size)
     boxes, usable = clip_boxes(annotated, size)
     if not all(usable):
         record, boxes = subset(record, usable.tolist()), boxes[usable]

@@ -19,7 +19,8 @@ class VOCDetection(ImageOptions, DetectionFormat, reader=VOC):
     _archives = list(voc.DOWNLOADS.values())
 
     def _official_count(self, split: str) -> int | None:
-        return super()._official_count(split) if set(self.class_names()) >= set(voc.VOC_CLASSES) else None
+        is_official = not self._shapes and set(self.class_names()) >= set(voc.VOC_CLASSES)  # masks have shorter lists
+        return super()._official_count(split) if is_official else None
 
 
 @dataclass(frozen=True, kw_only=True)
