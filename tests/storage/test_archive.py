@@ -17,6 +17,7 @@ from tests.helpers.processes import exit_code, needs_fork, started
 from visionfeed import DatasetError, storage
 from visionfeed.storage import archive_cache, mounts, tars
 from visionfeed.storage.archive import Archive
+from visionfeed.storage.disk import Disk
 from visionfeed.tools import caching
 
 RANDOM = random.Random(0)
@@ -121,6 +122,36 @@ def test_links_lead_only_to_members(tmp_path):
 def test_an_archive_in_an_archive(tmp_path, outer, inner):
     inner = packed(tmp_path, inner)
     assert contents(packed(tmp_path, outer, {inner.name: inner.read_bytes()}) / inner.name) == MEMBERS
+
+
+class Elsewhere(Disk):
+    """The disk under another name, which counts its reads."""
+
+    reads = 0
+
+    def is_file(self, path):
+        return super().is_file(path.removeprefix("/elsewhere:"))
+
+    def status(self, path):
+        return super().status(path.removeprefix("/elsewhere:"))
+
+    def size(self, path):
+        return self.status(path).size
+
+    def read_part(self, path, start, count):
+        self.reads += 1
+        return super().read_part(path.removeprefix("/elsewhere:"), start, count)
+
+
+@pytest.mark.parametrize(("kind", "reads"), [("deflated", 5), ("tar", 3), ("tar.gz", 0)])
+def test_an_archive_elsewhere_takes_at_most_one_range_for_a_member(tmp_path, kind, reads):
+    storage.mount("/elsewhere:", backend := Elsewhere())
+    archive = storage.absolute(f"elsewhere://{packed(tmp_path, kind)}")
+    storage.scan(archive)
+    assert backend.reads < 9
+    backend.reads = 0
+    assert contents(archive) == MEMBERS
+    assert backend.reads == reads
 
 
 def test_a_folder_with_an_archives_name_is_a_folder(tmp_path):

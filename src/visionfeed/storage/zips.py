@@ -70,7 +70,7 @@ def _whole(member: Member, packed: memoryview) -> bytes:
     if member.method != zipfile.ZIP_DEFLATED:
         return _decompressed(member.method, packed, member.size)
     try:
-        return bytes(imagecodecs.deflate_decode(packed, raw=True, out=member.size))
+        return bytes(imagecodecs.deflate_decode(bytes(packed), raw=True, out=member.size))
     except imagecodecs.DeflateError as error:
         raise ValueError(error) from None
 

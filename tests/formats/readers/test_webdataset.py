@@ -72,6 +72,14 @@ def test_a_bad_sample_is_named_or_skipped(shards, fault):
         assert len(ClassificationDataModule(root, val_fraction=0, on_error="skip").train_set) == 2
 
 
+@pytest.mark.parametrize("label", ["{", {"label": [0, 1, 0]}])
+def test_shards_without_one_good_label_are_still_shards(shards, label):
+    root = shards({"x-00.tar": {"a.jpg": ..., "a.json": label}})
+    with pytest.raises(DatasetError) as caught:
+        ClassificationDataModule(root).setup("fit")
+    assert caught.value.path == f"{root}/x-00.tar/a.json"
+
+
 @pytest.mark.parametrize("name", ["0.tar", "1.tar"])
 def test_a_cut_shard_is_named(shards, name):
     root = shards({"0.tar": classified(a=1), "1.tar": classified(b=0)})
@@ -83,7 +91,7 @@ def test_a_cut_shard_is_named(shards, name):
 
 def test_boxes(shards):
     files = {
-        "a.json": {"boxes": [[1, 2, 11, 22]], "labels": [1]},
+        "a.json": {"boxes": [[1, 2, 11, 22]], "labels": [1.0]},
         "b.json": {"annotations": [{"bbox": [3, 4, 10, 20], "category_id": 0}]},
         "c.xml": xml(("cat", 6, 7, 16, 27)),
     }
@@ -105,6 +113,12 @@ def test_stereo(shards):
     files = {"a.left.png": photo(10), "a.right.png": photo(20), "a.disparity.png": disparity}
     sample = StereoDataModule(shards({"train-0.tar": files, "val-0.tar": files})).val_sets[0].read(0)
     assert [sample[key].unique().tolist() for key in ("left", "right", "disparity")] == [[10], [20], [3]]
+
+
+def test_several_classes_of_one_image(shards):
+    files = {"a.json": {"labels": ["sea", "sky"]}, "b.json": {"labels": ["sky"]}, "a.jpg": ..., "b.jpg": ...}
+    dataset = ClassificationDataModule(shards({"0.tar": files}), val_fraction=0).train_set
+    assert [dataset.read(index)["target"].tolist() for index in range(2)] == [[1, 1], [0, 1]]
 
 
 def test_a_tar_beside_its_unpacked_folder_is_not_opened(tmp_path):

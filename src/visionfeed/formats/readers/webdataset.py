@@ -25,6 +25,7 @@ Fields = dict[str, str]  # a sample's paths, by what follows its key: `jpg`, `ma
 
 _SHARDS = ".tar", ".tar.gz", ".tgz"
 _SHARD_ENDING = re.compile(r"\.(tar|tar\.gz|tgz)(?=/)", re.IGNORECASE)
+_NUMBERED = re.compile(r"[-_/\\]0\d*\.\w+(\.gz)?$")  # as the first of a series is
 _IMAGE_NAMES = "", "image", "img", "input", "rgb", "left"
 _CLASS_FIELDS = "cls", "class", "label", "cls.txt", "class.txt", "label.txt"
 _CLASS_KEYS = "label", "cls", "class", "labels"
@@ -48,7 +49,7 @@ class WebDataset(Reader[Any]):
                 return LayoutMatch.UNCONVERTED if is_sure else LayoutMatch.UNUSABLE
         except DatasetError:  # a damaged shard, which reading reports
             return LayoutMatch.UNUSABLE
-        return LayoutMatch.NONE
+        return LayoutMatch.UNUSABLE if any(map(_NUMBERED.search, self._shards)) else LayoutMatch.NONE
 
     def splits(self) -> Collection[str]:
         return self._items.keys()
@@ -134,7 +135,10 @@ class WebDataset(Reader[Any]):
             labels = None if "boxes" in document else next((document[it] for it in _CLASS_KEYS if it in document), None)
         if labels is None or str(labels).strip() == _NO_CLASS:
             return Annotated()
-        return Annotated(file=file, classes=list(map(self._name, labels if isinstance(labels, list) else [labels])))
+        names = list(map(self._name, labels if isinstance(labels, list) else [labels]))
+        if len(set(names)) < len(names):
+            raise BadEntry("its classes repeat, as in a one-hot list", "List the number or name of each class once")
+        return Annotated(file=file, classes=names)
 
     def _with_objects(self, fields: Fields) -> Annotated:
         document = self._document(fields)
@@ -161,7 +165,7 @@ class WebDataset(Reader[Any]):
         return document if isinstance(document, dict) else {}
 
     def _name(self, label: object) -> str:
-        name = class_name(label)
+        name = class_name(int(label) if isinstance(label, float) and label.is_integer() else label)
         if not name.isdecimal() or not self._names:
             return name
         if int(name) not in self._names:
