@@ -26,7 +26,6 @@ from tests.helpers.rows import (
     pairs,
     xywh,
 )
-from visionfeed.detection.shapes import masks_in_pixels
 from visionfeed.imaging.decode import read_layout
 
 
@@ -250,7 +249,7 @@ def test_torchvisions_target_with_masks_and_keypoints():
     assert len(dataset) == 2
     assert dataset.records[0].boxes == [(10, 10, 25, 25)]
     assert list(dataset.records[0].keypoints[0]) == [12, 13, 2, 14, 15, 1]
-    assert np.array_equal(masks_in_pixels(dataset.records[0], (HEIGHT, WIDTH)), masks)
+    assert np.array_equal(dataset.read(0)["masks"], masks)
 
 
 def test_a_list_of_objects_in_few_of_the_images():
