@@ -16,12 +16,13 @@ from rich.table import Table
 from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.chart import draw_chart
-from benchmarks.peers import classification, detection, pillow, segmentation, stereo
+from benchmarks.peers import bands, classification, detection, pillow, segmentation, stereo
 from benchmarks.peers.common import Peer, decoding_alone, start_worker
 from visionfeed.formats.files import Files
 from visionfeed.tools.caching import fill
 
 RECIPES = pillow.among_peers(segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES)
+RECIPES |= bands.BENCHES
 # The peer against which a recipe's speed target is set. For the others it is the fastest.
 TARGET_PEERS = dict.fromkeys(["DFN", "DeepLab", "SSD", "Monodepth", "FineGrained"], "albumentations")
 ENDLESS = 400_000
@@ -115,7 +116,7 @@ def photo_like(name, folder):
     """Generated scenes with a sensor's grain, so that the files are as large and slow to decode as photographs."""
     root, rng = RECIPES[name].generate(folder), np.random.default_rng(0)
     for path in Files(root).walk(root):
-        if (image := cv2.imread(path, cv2.IMREAD_UNCHANGED)).ndim == 3:
+        if not path.endswith(".tif") and (image := cv2.imread(path, cv2.IMREAD_UNCHANGED)).ndim == 3:
             grain = rng.normal(0, 1.5 if path.endswith("png") else 6, (*image.shape[:2], 1))
             cv2.imwrite(
                 path,

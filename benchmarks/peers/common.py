@@ -46,9 +46,11 @@ def start_worker(_):
 
 
 def decoding_alone(dm):
+    reading = dm.train_set.pixel_range
+
     def load(record):
         for file in record.files:
-            read_values(file) if file == getattr(record, "mask", None) else read_image(file)
+            read_values(file) if file == getattr(record, "mask", None) else read_image(file, pixel_range=reading)
         return 0
 
     return load

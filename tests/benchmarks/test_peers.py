@@ -8,12 +8,13 @@ from benchmarks.throughput import RECIPES
 
 
 @pytest.mark.parametrize("name", RECIPES)
-def test_every_peer_yields_finished_images(name, generated):
+def test_every_peer_yields_finished_images(name, generated, tmp_path):
     bench = RECIPES[name]
     data = "disparity" if name == "RAFTStereo" else bench.datamodule.task_description.name
-    dm = bench.datamodule(generated[data], recipe=bench.recipe, val_fraction=0)
+    root, channels = (bench.generate(tmp_path, 1), 13) if name == "Bands" else (generated[data], 3)
+    dm = bench.datamodule(root, recipe=bench.recipe, val_fraction=0)
     for label, load in bench.peers.items():
         if "ultralytics" not in label:  # which is not among our dependencies
             sample = Peer(dm, load)[0]
             image = torch.as_tensor(next(iter(sample.values())) if isinstance(sample, dict) else sample[0])
-            assert (image.dtype, image.shape[-3]) == (torch.float32, 3), label
+            assert (image.dtype, image.shape[-3]) == (torch.float32, channels), label
