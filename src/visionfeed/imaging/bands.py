@@ -42,6 +42,10 @@ class Bands:
     mean: tuple[float, ...] = ()
     std: tuple[float, ...] = ()
 
+    def __str__(self) -> str:
+        is_whole = self.chosen == tuple(range(self.layout.bands))
+        return str(self.layout) if is_whole else f"{list(self.chosen)} of their {self.layout}"
+
     @property
     def fill(self) -> Fill:
         """The values nearest to the mean that the images can hold."""
@@ -94,11 +98,11 @@ def _stretched(band: Array) -> Array:
     band = np.where(np.abs(band.astype(np.float32)) < _LARGEST, band, np.nan).astype(np.float32)
     step = max(1, min(band.shape) // _SIDE_FOR_STRETCH)
     some = band[::step, ::step]
-    values = some[~np.isnan(some)]
-    if not values.size:
+    if np.isnan(some).all():
         return np.zeros(band.shape, np.uint8)
-    low, high = np.percentile(values, _STRETCH)
-    if low == high:  # a few bright points, as of stars
+    values = some[np.abs(some - np.roll(some, 1, axis=1)) > 0]  # without flat areas, which may be padding
+    low, high = np.percentile(values, _STRETCH) if values.size else (0, 0)
+    if low == high:  # as for stripes, or for a few stars
         low, high = np.nanmin(band), np.nanmax(band)
     levels = (band - low) / (high - low or 1) * 255
     return np.asarray(np.nan_to_num(levels).clip(0, 255).round(), np.uint8)

@@ -131,10 +131,18 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
             self._fixed_channels = count
 
     def _take_channels(self, count: int, pretrained: bool) -> None:
-        if self._channels not in (None, count):
-            self._channels = self.hparams["num_channels"] = count
-            self._build_backbone(count, pretrained)
-            self.to(self.device, self.dtype)
+        """The parameters stay the same objects, since LightningCLI has already given them to its optimizer."""
+        if self._channels in (None, count):
+            return
+        self._channels = self.hparams["num_channels"] = count
+        kept = dict(self.named_parameters())
+        self._build_backbone(count, pretrained)
+        self.to(self.device, self.dtype)
+        for name, new in list(self.named_parameters()):
+            if kept[name].shape != new.shape:
+                kept[name].data = new.data
+            module, _, attribute = name.rpartition(".")
+            setattr(self.get_submodule(module), attribute, kept[name])
 
     def _class_layers(self) -> list[nn.Module]:
         """The layers whose weights mean nothing for other classes."""

@@ -169,6 +169,10 @@ class MaskFormat(SegmentationFormat):
             return {"classes": ["background", ...]}
         if len(levels) < len(colors):
             return {"classes": _made_up_names(len(colors)), "colors": colors}
+        if min(levels) < 0:  # as rasters mark the pixels without a label
+            known = [level for level in levels if level >= 0]
+            values = {level: known.index(level) if level >= 0 else IGNORE for level in levels}
+            return {"classes": _made_up_names(len(known)), "values": values}
         if max(labels, default=0) < _MOST_SUGGESTED:
             return {"classes": _made_up_names(max(labels, default=0) + 1)}
         return {"classes": _made_up_names(len(levels)), "values": {level: n for n, level in enumerate(levels)}}

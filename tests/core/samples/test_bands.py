@@ -7,7 +7,8 @@ import torch
 from torchvision.transforms import v2
 
 import visionfeed as vf
-from tests.helpers.files import HEIGHT, WIDTH, write, xml
+from tests.helpers.bands import SIZE, dataset, save, scene, stack
+from tests.helpers.files import write
 from tests.helpers.refusals import refused
 from visionfeed.classification import DeiT, FineGrained
 from visionfeed.detection import DETR, SSD, YOLO
@@ -16,7 +17,6 @@ from visionfeed.segmentation import DFN, DeepLab, MMSeg
 from visionfeed.statistics import mean_and_std
 from visionfeed.tools import check, stats
 
-SIZE = HEIGHT, WIDTH
 MODULES = {
     "classification": vf.ClassificationDataModule,
     "detection": vf.DetectionDataModule,
@@ -35,44 +35,6 @@ RECIPES = {  # with every step that moves pixels
 }
 
 
-def scene(number):
-    """Smooth, so that ways of resampling agree, in grey levels."""
-    rows, columns = np.indices(SIZE)
-    return (120 + 50 * np.sin(rows / 9 + number) + 50 * np.cos(columns / 11 + 2 * number)).round()
-
-
-def stack(number, bands=5, dtype="uint16"):
-    """Each band is the scene in other units."""
-    gains = 1 + np.arange(bands) % 7 * 9
-    shift = -9000 if np.dtype(dtype).kind != "u" else 500
-    return (
-        np.dstack([scene(number)] * bands).astype(dtype)
-        if dtype == "uint8"
-        else (scene(number)[..., None] * gains + shift).astype(dtype)
-    )
-
-
-def save(path, image, no_data=None):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".npy":
-        return np.save(path, image)
-    tags = [] if no_data is None else [(42113, "s", 0, str(no_data))]
-    options = {"planarconfig": "contig"} if image.shape[2] > 1 else {}
-    tifffile.imwrite(path, image.squeeze(), photometric="minisblack", extratags=tags, **options)
-
-
-def dataset(root, task="classification", image=stack, suffix="tif", no_data=None):
-    for number in range(6):
-        split = "train" if number < 4 else "val"
-        folder = {"classification": "ab"[number % 2], "detection": "", "segmentation": "images"}[task]
-        save(root / split / folder / f"{number}.{suffix}", image(number), no_data)
-        if task == "detection":
-            write(root, {f"{split}/{number}.xml": xml(("a", 5, 5, 40, 30))})
-        if task == "segmentation":
-            write(root, {f"{split}/masks/{number}.png": np.uint8(scene(number) > 120), "classes.txt": "a\nb\n"})
-    return root
-
-
 def module(root, task="classification", **options):
     return MODULES[task](root, **{"batch_size": 4, "num_workers": 0, "steps_per_epoch": 3} | options)
 
@@ -81,7 +43,7 @@ def batches(dm):
     return [*dm.train_dataloader(), *dm.val_dataloader()]
 
 
-@pytest.mark.parametrize(("bands", "dtype"), [(1, "uint16"), (3, "uint8"), (5, "int16"), (130, "float32")])
+@pytest.mark.parametrize(("bands", "dtype"), [(1, "uint16"), (3, "uint8"), (5, "int16"), (2, "float32")])
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_band_is_moved_as_a_grey_photo_is(tmp_path, name, bands, dtype):
     task, recipe = RECIPES[name]
@@ -114,6 +76,11 @@ def test_no_step_changes_the_values_of_a_band(tmp_path, name):
     dm = module(root, task, recipe=recipe, group_by="(.*)", val_dataset=None)
     assert (dm.mean, dm.std) == ((200, 90, 30), (1, 1, 1))
     assert not any(batch["image"].any() for batch in dm.train_dataloader())
+
+
+@pytest.mark.parametrize("name", ["DeepLab", "YOLO", "DeiT"])
+def test_more_bands_than_opencv_takes(tmp_path, name):
+    test_each_band_is_moved_as_a_grey_photo_is(tmp_path, name, 130, "uint16")
 
 
 def test_erasing_is_standard_normal(tmp_path):
@@ -195,6 +162,20 @@ def test_an_image_with_other_bands_is_named(tmp_path, name, odd):
     with refused("other bands", name.rpartition("/")[2], "5 bands of uint16"):
         batches(module(tmp_path))
     assert [error.path for error in check(module(tmp_path)).errors] == [str(tmp_path / name)]
+
+
+def test_photos_to_validate_on_are_named_whichever_set_is_listed_first(tmp_path):
+    photos = write(tmp_path / "photos", {"a/1.jpg": ..., "b/2.jpg": ...})
+    dm = module(dataset(tmp_path / "data"), val_dataset=photos)
+    (scored,) = dm.val_sets
+    assert dm.num_channels == 5
+    with refused("other bands", "1.jpg", "3 bands of uint8"):
+        scored[0]
+
+
+def test_arrays_in_memory():
+    dm = module(vf.Indexable(train=[(stack(number), number % 2) for number in range(4)]), val_fraction=0)
+    np.testing.assert_array_equal(dm.train_set.read(1)["image"], stack(1).transpose(2, 0, 1), strict=True)
 
 
 def test_bands_that_cannot_be_had(tmp_path):

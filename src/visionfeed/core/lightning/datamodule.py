@@ -105,12 +105,12 @@ class DataModule(Sets[SetT]):
     @property
     def mean(self) -> Channels:
         """What finishing subtracts from each channel: on the scale 0..1 for RGB, and in the files' units for bands."""
-        return tuple(self._recipe_in_use.mean)
+        return tuple((self._bands or self.recipe).mean)
 
     @property
     def std(self) -> Channels:
         """What it then divides by, on the same scale."""
-        return tuple(self._recipe_in_use.std)
+        return tuple((self._bands or self.recipe).std)
 
     def finish(self, batch: Mapping[str, Tensor]) -> Batch:
         """Turn a compact batch into a finished one, on the device where it is."""

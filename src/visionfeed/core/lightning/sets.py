@@ -175,7 +175,7 @@ class Sets(Arguments, Generic[SetT]):
         if bands:
             require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
             dataset.pixel_range = bands
-            self._say_once(f"{len(bands.chosen)} of the files' {bands.layout} are read")
+            self._say_once(f"images are read as {bands}")
         elif self.pixel_range is None and has_16_bit_images(dataset.records):
             dataset.pixel_range = self._bit_depth_for(dataset)
 
@@ -199,9 +199,9 @@ class Sets(Arguments, Generic[SetT]):
 
     @property
     def _bands_in_use(self) -> Bands | None:
-        """Sets of photos do not make the training set be listed."""
-        has_only_photos = "_bands" not in vars(self) and (vars(self).keys() - self._assigned_sets) & set(_SETS)
-        return None if has_only_photos and self._stored_bands is None else self._bands
+        """Any set that is listed tells, so that one of photos does not make the training set be listed."""
+        listed = self._listed_sets()
+        return cast(Recipe, listed[0].recipe)._bands if listed else self._bands
 
     @cached_property
     def _bands(self) -> Bands | None:
@@ -231,14 +231,22 @@ class Sets(Arguments, Generic[SetT]):
         if dataset.training or not self._catalog.splits("train"):
             bands = find_bands(dataset.records, wanted) if has_bands else None
             self._bands = bands and measured(bands, dataset.records, self.recipe)
+            for earlier in self._listed_sets() if bands else ():  # were taken for photos, and will now say why not
+                self._fit_to_images(earlier)
+                earlier.cache = None
         return self._bands if has_bands else None
 
     def _use_bands(self, stored: Mapping[str, Any]) -> None:
         """A checkpoint's take the place of those that the data gives."""
-        before = vars(self).pop("_bands", None)
+        vars(self).pop("_bands", None)
         self._restored_bands = stored
-        if self._bands != before:
+        bands = self._bands
+        if any(dataset.recipe._bands != bands for dataset in self._listed_sets()):
             self._list_again()
+
+    def _listed_sets(self) -> list[SetT]:
+        listed = [vars(self).get(name, []) for name in _SETS if name not in self._assigned_sets]
+        return [dataset for sets in listed for dataset in (sets if isinstance(sets, list) else [sets])]
 
     @cached_property
     def _bit_depth(self) -> int | None:
@@ -250,7 +258,8 @@ class Sets(Arguments, Generic[SetT]):
         if self._bit_depth is None and not dataset.training and self._catalog.splits("train"):
             _ = self.train_set
         self._bit_depth = self._bit_depth or measure_bit_depth(dataset.records)
-        self._say_once(f"16-bit files are read with a depth of {self._bit_depth} bits")
+        advice = ", as 8-bit RGB. bands='all' keeps their values" if self._may_have_bands else ""
+        self._say_once(f"16-bit files are read with a depth of {self._bit_depth} bits{advice}")
         return self._bit_depth
 
     def _say_once(self, message: str) -> None:
