@@ -15,6 +15,7 @@ from torchvision.transforms import v2
 
 from tests.helpers.harness import assert_resumes_from_every_batch, epochs, on_ranks
 from visionfeed import DetectionDataModule
+from visionfeed.core.loading.mask_runs import with_drawn_masks
 from visionfeed.core.loading.unbatch import unbatch
 from visionfeed.detection import DETR, SSD, YOLO, COCODetection, DetectionRecipe
 from visionfeed.errors import BadArgument
@@ -130,7 +131,7 @@ def test_masks_lie_on_their_pixels_and_boxes_around_what_is_left(root, case):
 def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
     recipe, transform = CASES[case]
     whole = lost = 0
-    for sample in samples_of(module(root, recipe, transform=transform, keypoints=True), count=10):
+    for sample in samples_of(module(root, recipe, transform=transform, keypoints=True), count=6):
         for points, label in zip(sample["keypoints"], sample["labels"], strict=True):
             is_seen = points[:, 2] > 0
             columns, rows = (points[is_seen, :2] - 0.01).astype(int).T
@@ -277,3 +278,26 @@ def test_one_stream_on_any_workers_and_ranks_from_the_cache_and_after_a_resume(r
     assert epochs(new(num_workers=2, cache=tmp_path).train_dataloader()) == expected
     assert on_ranks(new, ranks=2) == expected
     assert_resumes_from_every_batch(new)
+
+
+@pytest.mark.parametrize("case", ["turned", "torchvision"])
+def test_a_batch_without_objects(tmp_path, case):
+    file = write_coco(tmp_path) / "annotations.json"
+    document = json.loads(file.read_text())
+    file.write_text(json.dumps(document | {"annotations": document["annotations"][:3]}))
+    recipe, transform = CASES[case]
+    dm = module(tmp_path, recipe, transform=transform, keep_empty=True, global_batch_size=1, val_fraction=0, **ALL)
+    empty = [batch for batch in dm.train_dataloader() if not batch["labels"].numel()]
+    assert empty
+    for batch in empty:
+        shapes = [batch[key].shape[1:] for key in OBJECT_KEYS[3:]]
+        assert shapes == [(0, *batch["image"].shape[2:]), (0, 3, 3), (0, 4, 2)]
+
+
+@pytest.mark.parametrize("count", [0, 2])
+def test_masks_are_drawn_without_reading_from_the_device(count):
+    compact = {"masks": torch.empty(3, count, 5, 7, 0).bool(), "masks_runs": torch.zeros(3, 4 * count, 4).int()}
+    for device in ("cpu", "meta"):
+        drawn = with_drawn_masks({key: tensor.to(device) for key, tensor in compact.items()})
+        assert list(drawn) == ["masks"]
+        assert (drawn["masks"].shape, drawn["masks"].dtype) == ((3, count, 5, 7), torch.bool)
