@@ -24,7 +24,7 @@ class Memory(Backend):
 
     is_thread_safe = False  # it may run a user's code
     is_shareable = False
-    fingerprint = ""  # of all its pictures, in their order
+    fingerprint = ""  # of its pictures and their labels, in their order
 
     def content(self, path: str) -> Content:
         """An array may be the user's own, and must not be changed."""

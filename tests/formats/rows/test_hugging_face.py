@@ -40,6 +40,13 @@ def test_a_dataset_dict_whose_test_split_has_no_labels():
     assert [(it.name, len(it)) for it in (*dm.test_sets, *dm.predict_sets)] == [("validation", 3), ("test", 4)]
 
 
+def test_a_validation_split_without_labels_can_be_left_out():
+    splits = datasets.DatasetDict(train=classified(30), validation=unlabelled(classified(3, 50)))
+    with refused("layout", "Dataset") as caught:
+        module("classification", splits).setup()
+    assert module("classification", follow(caught.value, splits)).val_sets[0].name == "holdout"
+
+
 def test_rows_that_were_selected_and_shuffled():
     data = classified().select([8, 1, 4, 5]).shuffle(seed=0).with_format("torch")
     dataset = module("classification", data, val_fraction=0).train_set

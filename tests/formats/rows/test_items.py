@@ -26,7 +26,6 @@ from tests.helpers.rows import (
     pairs,
     xywh,
 )
-from visionfeed.imaging.decode import read_layout
 
 
 def trained(task, data, **options):
@@ -62,12 +61,17 @@ def test_a_tensor_dataset_of_grey_images():
     assert (dataset.classes, labels_of(dataset)) == (["0", "1", "2", "3"], [3, 0, 0, 1])
 
 
-def test_an_array_of_many_bands_is_read_as_its_file_would_be(tmp_path):
+def test_an_array_of_many_bands_is_read_as_its_file_would_be():
     images = np.random.default_rng(0).integers(0, 4000, (4, 6, 30, 32), np.uint16)
     data = [(image, number % 2) for number, image in enumerate(images)]
-    path = trained("classification", data).path(3)
-    np.save(tmp_path / "a.npy", images[3])
-    assert read_layout(path) == read_layout(tmp_path / "a.npy")
+    assert np.array_equal(trained("classification", data).read(3)["image"], images[3])
+
+
+def test_a_resampled_float_tensor_is_a_photo():
+    images = [v2.Resize(20, v2.InterpolationMode.BICUBIC)(chw(image // 2 + 99) / 240) for image, _ in pairs(2)]
+    read = trained("classification", [(image, 0) for image in images]).read(1)["image"]
+    assert read.dtype == torch.uint8
+    assert (read - 255 * images[1].clamp(0, 1)).abs().max() <= 0.501
 
 
 def test_a_normalised_tensor_is_refused():
@@ -128,6 +132,22 @@ def test_one_wrong_target_is_found_when_it_is_loaded():
         labels_of(trained("classification", Lazy(pairs(100), targets=targets)))
 
 
+def test_targets_may_change_between_two_datamodules():
+    images = np.stack([image for image, _ in pairs(3)])
+    data = Lazy(range(3), lambda index: (images[index], data.targets[index]), data=images, targets=[0, 1, 2])
+    earlier = trained("classification", data)
+    data.targets = [2, 1, 0]
+    later = trained("classification", data)
+    assert labels_of(later) == [2, 1, 0]
+    assert later.records.fingerprint != earlier.records.fingerprint
+
+
+def test_an_image_folder_goes_by_its_samples(tmp_path):
+    data = ImageFolder(as_folder("classification", items("classification", 60), tmp_path))
+    data.samples[1] = data.samples[1][0], 2
+    assert trained("classification", data).read(1)["label"] == 2
+
+
 def test_joined_datasets_with_other_classes_are_refused():
     parts = [Lazy(pairs(3), classes=CLASSES), Lazy(pairs(3, first=5), classes=CLASSES[::-1])]
     with refused("unknown class", "train", "join_classes"):
@@ -148,6 +168,11 @@ def test_longer_tuples_need_their_columns_named():
     with refused("layout", "train") as caught:
         trained("classification", data)
     assert labels_of(trained("classification", follow(caught.value, data))) == [0, 1, 2]
+
+
+def test_the_labels_of_boxes_are_not_the_images():
+    with refused("layout", "train", "task"):
+        trained("classification", items("detection", 3)[1:])
 
 
 def test_a_label_that_is_no_class_is_refused():
@@ -248,7 +273,7 @@ def test_torchvisions_target_with_masks_and_keypoints():
     dataset = trained("detection", data, masks=True, keypoints=True, flip_pairs=[], keep_empty=True)
     assert len(dataset) == 2
     assert dataset.records[0].boxes == [(10, 10, 25, 25)]
-    assert list(dataset.records[0].keypoints[0]) == [12, 13, 2, 14, 15, 1]
+    assert torch.equal(dataset.read(0)["keypoints"], target["keypoints"])
     assert np.array_equal(dataset.read(0)["masks"], masks)
 
 

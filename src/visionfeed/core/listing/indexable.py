@@ -45,9 +45,10 @@ class Indexable:
         given = {"train": train, "val": val, "test": test}
         self._given = [stage for stage, data in given.items() if not _is_nothing(data)]
         self.splits = _named_splits(train) if isinstance(train, Mapping) else {}
-        for stage in self._given[bool(self.splits) :]:
-            self.splits = {name: data for name, data in self.splits.items() if stages.stage_of(name) != stage}
-            self.splits[stage] = given[stage]
+        for stage, data in list(given.items())[bool(self.splits) :]:
+            if data is not None:  # it takes the place of the dict's split, and an empty list leaves none
+                self.splits = {name: it for name, it in self.splits.items() if stages.stage_of(name) != stage}
+                self.splits |= {stage: data} if stage in self._given else {}
         require(bool(self.splits), "train", train, "a dataset with some items")
         for name, data in self.splits.items():
             _require_indexable(name, data)

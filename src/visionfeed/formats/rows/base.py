@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from visionfeed import storage
 from visionfeed.errors import DatasetError, StorageError
@@ -85,7 +85,10 @@ class Rows(Memory):
         self._kinds = pictures
         self._scale = values.scale_to_bytes(self._sampled_images())
         cells = self._cells(labels, each)
-        self.fingerprint = xxh3_64_hexdigest(self._signatures.data)
+        digest = xxh3_64(self._signatures.data)
+        for row in cells:
+            digest.update(ascii(row.labels if isinstance(row, Cells) else None).encode())
+        self.fingerprint = digest.hexdigest()
         self._mount()
         return cells
 

@@ -12,7 +12,7 @@ from visionfeed.formats.tables.groups import group_columns
 from visionfeed.formats.tables.headings import IMAGE_COLUMNS, LABEL_COLUMNS
 from visionfeed.formats.tables.reader import heading
 
-ROLES = "image", "label", "mask", *FORMS, "left", "right", "disparity", "depth", "group"  # the keys of `columns`
+ROLES = "image", "label", "labels", "mask", *FORMS, "left", "right", "disparity", "depth", "group"
 
 _IMAGE = "image", "img", "left", "leftimage", "imageleft", "pixelvalues", *IMAGE_COLUMNS
 _RIGHT = "right", "rightimage", "imageright", "target"
@@ -81,7 +81,9 @@ class ColumnFinder:
 
     def _label(self, spare: Sequence[str]) -> str:
         declared = [column for column in spare if "." not in column and self._rows.is_numbered(column)]
-        return self._given("label") or _usual(self._others, LABEL_COLUMNS) or self._only(declared, spare, "label")
+        of_boxes = [column.removesuffix("boxes") + "labels" for column in spare if column.endswith("boxes")]
+        usual = _usual([column for column in self._others if column not in of_boxes], LABEL_COLUMNS)
+        return self._given("label") or self._given("labels") or usual or self._only(declared, spare, "label")
 
     def _of_objects(self, spare: Sequence[str], wanted: Labels) -> dict[str, str]:
         boxes = next(filter(None, map(self._given, FORMS)), "")
@@ -113,7 +115,8 @@ class ColumnFinder:
             return ""
         what = {"corners": "boxes", "right": "right view"}.get(role, role)
         cause = f"does not say which of its columns has the {what}: {examples(fitting or spare, 20)}"
-        remedy = f"Name it, as in columns={self._named | {role: [*fitting, *spare, role][0]}}"
+        name_it = "Name it" if fitting else "Check the task. If one has, name it"
+        remedy = f"{name_it}, as in columns={self._named | {role: [*fitting, *spare, role][0]}}"
         raise DatasetError(self._rows.place, cause, remedy, "layout")
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from xxhash import xxh3_64_intdigest
 from visionfeed.formats.rows.values import plain
 from visionfeed.storage.memory import digest_of
 
-_LABELS = "targets", "labels", "_labels"
+_LABELS = "_labels", "targets", "labels"
 _PAIRS = "samples", "_samples"  # of a file and its label
 _FILES = "_image_files", "_images"
 _TRANSFORMS = "transform", "target_transform", "transforms"
@@ -70,24 +71,24 @@ def _attribute(data: Any, names: Sequence[str]) -> Any:
 def _labels(data: Any) -> list[Any] | None:
     if getattr(data, "target_transform", None) is not None:
         return None
-    if (labels := _attribute(data, _LABELS)) is not None:
-        return plain(labels) if len(getattr(labels, "shape", ())) <= 2 else None
-    return [label for _, label in _pairs(data)] or None
+    labels = [label for _, label in _pairs(data)] or _attribute(data, _LABELS)  # ImageFolder goes by its pairs
+    return plain(labels) if len(getattr(labels, "shape", ())) <= 2 else None
 
 
 def _pairs(data: Any) -> Sequence[tuple[Any, Any]]:
     pairs = _attribute(data, _PAIRS)
-    return pairs if isinstance(pairs, list) and all(type(pair) is tuple and len(pair) == 2 for pair in pairs) else ()
+    are_pairs = isinstance(pairs, list) and all(type(pair) is tuple and len(pair) == 2 for pair in pairs)
+    return pairs if are_pairs and all(isinstance(label, Integral) for _, label in pairs) else ()
 
 
 def _files(data: Any) -> list[str] | None:
     """Only torchvision's own classes are known to give their files as they are."""
-    modules = type(data).__module__, getattr(data, "loader", type(data)).__module__
+    modules = (getattr(code, "__module__", "") for code in (type(data), getattr(data, "loader", type(data))))
     is_plain = all(module.startswith("torchvision.") for module in modules)
     if not is_plain or any(getattr(data, name, None) is not None for name in _TRANSFORMS):
         return None
     files = _attribute(data, _FILES) or [file for file, _ in _pairs(data)]
-    return [os.fspath(file) for file in files if isinstance(file, str | os.PathLike)] or None
+    return list(map(os.fspath, files)) if all(isinstance(file, str | os.PathLike) for file in files) else None
 
 
 def _signatures(data: Any, labels: list[Any] | None, digest_at: Callable[[Any, int], int]) -> list[int]:

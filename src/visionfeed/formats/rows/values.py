@@ -21,6 +21,7 @@ Kind = Literal["photo", "mask", "map"]  # a map has depth or disparity
 Picture = Content | str  # or the path of a file
 
 _MOST_COLORS = 4
+_OVERSHOOT = 0.25
 _MOST_NORMALISED = 20  # standard deviations
 _WITHOUT_TRANSFORMS = "Make the dataset without its transforms, since the recipe converts and normalises the images"
 
@@ -51,13 +52,13 @@ def picture(value: Any, kind: Kind) -> Picture | None:
     if isinstance(value, Image.Image):
         return _pixels_of(value, kind)
     pixels = _channels_last(_array(value), first_is_usual=isinstance(value, torch.Tensor))
-    if kind == "photo" and isinstance(value, torch.Tensor):
-        _refuse_normalised(pixels)
+    if kind == "photo" and isinstance(value, torch.Tensor) and pixels.dtype.kind == "f" and _is_grey_or_rgb(pixels):
+        return _of_float_tensor(pixels)
     return _as_labels(pixels) if kind == "mask" else pixels
 
 
 def scale_to_bytes(photos: Sequence[Picture | None]) -> int | None:
-    """What these photos' values are multiplied by, if they are 8-bit pictures in a wider type. `ToTensor` gives 255."""
+    """What these photos' values are multiplied by, if they are 8-bit pictures in a wider type."""
     arrays = [photo for photo in photos if isinstance(photo, np.ndarray)]
     if not arrays or not all(_is_grey_or_rgb(array) and _is_wide(array) for array in arrays):
         return None
@@ -127,10 +128,15 @@ def _as_labels(mask: Array) -> Array:
     return mask.astype(np.uint8 if mask.min() >= 0 and mask.max() <= 255 else np.int32)
 
 
-def _refuse_normalised(photo: Array) -> None:
-    if photo.dtype.kind == "f" and _is_grey_or_rgb(photo) and -_MOST_NORMALISED < photo.min() < 0:
-        cause = f"has a tensor with values from {photo.min():.2f} to {photo.max():.2f}, as a normalised image has"
+def _of_float_tensor(photo: Array) -> Array:
+    """In torchvision, such a picture has values from 0 to 1, which resampling may overshoot."""
+    low, high = photo.min(), photo.max()
+    if -_MOST_NORMALISED < low < -_OVERSHOOT:
+        cause = f"has a tensor with values from {low:.2f} to {high:.2f}, as a normalised image has"
         raise BadEntry(cause, f"{_WITHOUT_TRANSFORMS}. If they are measurements, give them as NumPy arrays")
+    if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
+        return np.asarray(cv2.convertScaleAbs(np.maximum(photo, 0, dtype=np.float32), alpha=255))
+    return photo
 
 
 def _is_grey_or_rgb(array: Array) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from visionfeed.core.listing.remedy_lines import raising_whole_lines
 from visionfeed.formats.annotated import Annotated
 from visionfeed.formats.readers.parquet import Parquet
 from visionfeed.formats.rows.reader import RowOptions
@@ -22,6 +23,6 @@ class ParquetSegmentation(RowOptions, MaskFormat, reader=Parquet):
 
     @cached_property
     def _legend(self) -> Legend | None:
-        if names := list(self._reader.listed_classes()):
-            return Legend(names, list(range(len(names))))
-        return find_legend(self._file_tree, self._highest_value)
+        with raising_whole_lines(self):
+            names = list(self._reader.listed_classes())
+        return Legend(names, list(range(len(names)))) if names else find_legend(self._file_tree, self._highest_value)
