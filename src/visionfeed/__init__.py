@@ -6,7 +6,7 @@ from visionfeed.core.loading.collate import pad_collate
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Kind
 from visionfeed.detection import DetectionDataModule
-from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.errors import DatasetError, DatasetWarning, StorageError
 from visionfeed.segmentation import SegmentationDataModule
 from visionfeed.statistics import class_weights, mean_and_std
 from visionfeed.stereo import StereoDataModule
@@ -21,6 +21,7 @@ __all__ = [
     "Kind",
     "SegmentationDataModule",
     "StereoDataModule",
+    "StorageError",
     "class_weights",
     "mean_and_std",
     "pad_collate",

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 StrPath = str | os.PathLike[str]
 
@@ -14,11 +14,27 @@ _CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud80
 
 SCHEME = r"(?:[a-z][a-z0-9+.-]*::)*[a-z][a-z0-9+.-]+"  # of a URL, which fsspec may chain. One letter is a drive.
 _KEPT_URL = re.compile(rf"(?<![\w./~-])/({SCHEME}):/")
+_LOGIN = re.compile(r"(\bhttps?://?)[^/\s?]*@|(\w\w://?)[^/\s:@]*:(?!\d*/)[^\s@]*(?:@[^/\s@]*)*@")
+_QUERY = re.compile(r"""(\bhttps?://?[^\s?'"]*)\?[^\s'"]*""")
 
 
 def as_typed(text: object) -> str:
-    """With each URL as users spell it, rather than as `storage.absolute` keeps it."""
-    return _KEPT_URL.sub(r"\1://", str(text))
+    """With each URL as users spell it, rather than as `storage.absolute` keeps it, and without its secrets."""
+    return without_secrets(_KEPT_URL.sub(r"\1://", str(text)))
+
+
+def without_secrets(text: str) -> str:
+    """Without the passwords of the URLs in it, and without the web's tokens, which stand as a user or in the query."""
+    return _QUERY.sub(r"\1", _LOGIN.sub(r"\1\2", text)) if ":/" in text else text
+
+
+def shareable(value: Any) -> Any:
+    """Plain values as they may be logged and saved."""
+    if isinstance(value, dict):
+        return {key: shareable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(shareable, value))
+    return as_typed(value) if isinstance(value, str | os.PathLike) else value
 
 
 def printable(text: object) -> str:
@@ -34,8 +50,9 @@ class Problem(Exception):
     """Something wrong at `path`. Problems of one `kind` are reported together."""
 
     def __init__(self, path: StrPath, cause: str, remedy: str, kind: str = "bad annotation") -> None:
-        super().__init__(os.fspath(path), cause, remedy, kind)
-        self.path, self.cause, self.remedy, self.kind = os.fspath(path), cause, remedy, kind
+        path, cause, remedy = map(without_secrets, (os.fspath(path), cause, remedy))
+        super().__init__(path, cause, remedy, kind)
+        self.path, self.cause, self.remedy, self.kind = path, cause, remedy, kind
 
     def __str__(self) -> str:
         stop = "" if self.remedy.endswith(".") else "."

@@ -1,7 +1,5 @@
 """A format that is not read gets an error that says what it is."""
 
-from pathlib import Path
-
 import pytest
 
 from tests.helpers.files import write
@@ -55,15 +53,8 @@ def test_an_archive_is_to_be_unpacked(tmp_path, name):
             ClassificationDataModule(dataset).setup("fit")
 
 
-@pytest.mark.parametrize("address", ["s3://bucket/birds", "https://example.invalid/birds.zip", "gs://bucket/birds"])
-def test_an_address_is_to_be_copied(address):
-    for dataset in (address, Path(address), CUB(address)):
-        with pytest.raises(DatasetError, match=rf"^{address}: is an address.*Copy or mount"):
-            ClassificationDataModule(dataset).setup("fit")
-
-
 def test_an_address_is_refused_before_a_download_makes_its_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(DatasetError, match="s3://bucket/birds: is an address"):
+    with pytest.raises(DatasetError, match="s3://bucket/birds: is a URL"):
         tools.download(CUB("s3://bucket/birds"), mirror=str(tmp_path))
     assert list(tmp_path.iterdir()) == []

@@ -63,6 +63,7 @@ class Server:
     def start(self):
         flags = {"dir": self.folder, "ip": HOST, "ip.bind": HOST, "s3": "true", "s3.config": self.folder / "users.json"}
         flags |= {"master.telemetry": "false", "master.volumeSizeLimitMB": 1024, "volume.max": 32, "s3.port.iceberg": 0}
+        flags |= {"filer.saveToFilerLimit": 1 << 18}  # small objects then need no volume, which is slow to make
         flags |= {f"{part}.localSocket": self.folder / f"{part}.sock" for part in ("filer", "s3")} | self.ports
         command = [WEED, "server", *(f"-{name}={value}" for name, value in flags.items())]
         with open(self.folder / "log", "ab") as log:

@@ -10,10 +10,18 @@ from tests.helpers.archives import pack
 from tests.helpers.harness import TASKS, Recorder, epochs, fit, make, trainer, with_recipe
 from tests.helpers.processes import needs_fork, run_on_ranks
 
+
+def in_s3(path, request):
+    server = request.getfixturevalue("s3")
+    return server.upload(path), {"storage_options": server.options}
+
+
 # Each puts a copy of a folder somewhere, and gives its root and the arguments that a DataModule needs for it.
 PLACES = {
     "zip": lambda folder, scratch, request: (pack(folder, scratch / "renamed.zip", top=folder.name), {}),
     "tar": lambda folder, scratch, request: (pack(folder, scratch / f"{folder.name}.tar", top=folder.name), {}),
+    "s3": lambda folder, scratch, request: in_s3(folder, request),
+    "zip in s3": lambda folder, scratch, request: in_s3(pack(folder, scratch / "a.zip", top=folder.name), request),
 }
 
 

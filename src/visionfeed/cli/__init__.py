@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from _visionfeed_help import TOOLS, TRAINING, asks_for_help, print_help
 from visionfeed.cli import command_line, commands, configs, messages
+from visionfeed.core.lightning.remotes import listing_once
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -13,7 +14,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if asks_for_help(args):
         print_help()
         sys.exit(0)
-    with messages.short_errors(), messages.plain_warnings():
+    with messages.short_errors(), messages.plain_warnings(), listing_once():
         _run(configs.located(command_line.keeping_nulls(args)))
 
 

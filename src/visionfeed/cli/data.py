@@ -8,9 +8,10 @@ import yaml
 from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningDataModule
 
+from visionfeed.cli import command_line
 from visionfeed.cli.configs import is_inline
 from visionfeed.core.lightning.datamodule import AnyDataModule
-from visionfeed.core.listing.recognition.layouts import recognize
+from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.recognition.other_tasks import better_matches, naming_tasks
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.task import Task
@@ -18,6 +19,7 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.text import read_yaml
+from visionfeed.storage import is_url
 from visionfeed.tasks import DATAMODULES
 
 Section = dict[str, Any]  # the `data` of a config
@@ -46,14 +48,15 @@ def datamodule_for(kind: str) -> type[AnyDataModule]:
 
 def section_for_path(kind: str, path: str, overrides: Sequence[str]) -> Section:
     """The path stays bare, unless the overrides set arguments of its source."""
-    root = str(absolute(path))  # or a folder called 2007 would be read as a number
+    root = path if is_url(path) else str(absolute(path))  # or a folder called 2007 would be read as a number
     datamodule = datamodule_for(kind)
     if kind in SOURCES:
         return _described(datamodule, dataset=_described(SOURCES[kind][1], root=root))
     names_a_source = any(flag.partition("=")[0] == "--data.dataset" for flag in overrides)
     sets_source_arguments = any(flag.startswith(("--data.dataset.", "--data=")) for flag in overrides)
     if sets_source_arguments and not names_a_source:
-        source = type(recognize(root, datamodule.task_description.sources))
+        options, _ = command_line.split_section(overrides, "data.storage_options")
+        (source,) = map(type, new_catalog(instantiate([_described(datamodule, dataset=root)], options)).all_sources())
         return _described(datamodule, dataset=_described(source, root=root))
     return _described(datamodule, dataset=root)
 

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from visionfeed.cli.stored_arguments import is_plain
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
 from visionfeed.core.lightning.sets import new_catalog
+from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
 from visionfeed.formats.text import read_yaml
 from visionfeed.tasks import DATAMODULES
@@ -40,17 +42,23 @@ def fit(args: Sequence[str]) -> None:
     users_sections = data.sections_of(command_line.values_of(flags, *configs.FLAGS))
     _refuse_second_dataset(users_sections)
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
+    new_catalog(dm)  # so that label files from afar are still kept in the cache
     dm.cache = None
-    with messages.without_lightnings_info(), data.suspecting_the_task(task, folder):
-        _use_split_to_resume(dm, flags)
-        summary = _summary(dm)
-    rank_zero_info(summary)
-    data_arguments |= _batches(dm)
-    if getattr(dm, "multi_label", False):
+    batches, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, flags))
+    data_arguments |= batches
+    if is_multi_label:
         preset["best"]["metric"] = "map"
 
     with messages.without_lightnings_advice():
         training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags])
+
+
+def _fitted_to_data(dm: AnyDataModule, folder: str, flags: Sequence[str]) -> tuple[dict[str, int], bool]:
+    with messages.without_lightnings_info(), data.suspecting_the_task(dm.task_description, folder):
+        _use_split_to_resume(dm, flags)
+        summary = _summary(dm)
+    rank_zero_info(summary)
+    return _batches(dm), bool(getattr(dm, "multi_label", False))
 
 
 def _preset(task: str, flags: Sequence[str]) -> dict[str, Any]:

@@ -51,6 +51,8 @@ def condense(error: Exception) -> str:
     report = str(error)
     if "not NestedArg" in report:  # such as --data.dataset.root, where the dataset is no source
         return "the dataset is a plain path. Replace it with --data.dataset PATH, or name a source before its arguments"
+    if any("storage_options" in key for key in _OPTION.findall(report)):  # the report would repeat the secrets
+        return "--data.storage_options takes a mapping, as in '{anon: true}'"
     reasons = _reasons(report)
     telling = [reason for reason in reasons if not _ABOUT_ANOTHER_MEMBER.match(reason)]
     summary = "; ".join((telling or reasons)[:_MOST_REASONS])

@@ -4,10 +4,12 @@ import os
 from pathlib import Path
 from typing import Any
 
+from jsonargparse import Namespace
 from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.cli import SaveConfigCallback
 
+from visionfeed.errors import shareable
 from visionfeed.formats.writing import unused_path
 
 CONFIG_KEY = "visionfeed_config"  # in a checkpoint: the name of its run's config
@@ -19,8 +21,8 @@ class SaveConfig(SaveConfigCallback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if self.already_saved:
             return
+        self.config = _without_secrets(self.config.clone())
         if stage == "fit":  # or `test --config` would score the checkpoint that this run has resumed from
-            self.config = self.config.clone()
             self.config["ckpt_path"] = None
         folder = str(trainer.log_dir)
         files = get_filesystem(folder)
@@ -30,3 +32,14 @@ class SaveConfig(SaveConfigCallback):
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         checkpoint[CONFIG_KEY] = self.config_filename
+
+
+def _without_secrets(value: Any) -> Any:
+    """A list of datasets holds namespaces of its own."""
+    if isinstance(value, list):
+        return list(map(_without_secrets, value))
+    if not isinstance(value, Namespace):
+        return shareable(value) if isinstance(value, str) else value
+    for key, item in list(value.items()):
+        value[key] = None if key.endswith("storage_options") else _without_secrets(item)
+    return value

@@ -26,7 +26,7 @@ from rich.console import Console
 from rich.progress import track
 from torch.utils.data import DataLoader, Dataset
 
-from visionfeed.errors import DatasetError
+from visionfeed.errors import DatasetError, StorageError
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -49,6 +49,7 @@ class Workers(Generic[Request, Result]):
         timeout: float = 0,
         on_start: Callable[[int], None] | None = None,
     ) -> None:
+        self.count = count
         self.processes: list[BaseProcess] = []
         self._owner = os.getpid()
         self._requests = _Requests[Request]()
@@ -90,7 +91,7 @@ def parallel_map(
     pool = Workers(_ReturningErrors(job), min(workers, count // _JOBS_PER_WORKER))
     console = Console(stderr=True)
     # The bar has no thread of its own, because forking beside a thread can deadlock.
-    results = pool.map(range(count))
+    results = map(_unless_failed, pool.map(range(count)))
     yield from track(results, description, count, console=console, disable=not console.is_terminal, auto_refresh=False)
 
 
@@ -117,11 +118,17 @@ class _ReturningErrors(Generic[Result]):
     def __init__(self, job: Callable[[int], Result]) -> None:
         self.job = job
 
-    def __call__(self, index: int) -> Result | DatasetError:
+    def __call__(self, index: int) -> Result | DatasetError | StorageError:
         try:
             return self.job(index)
-        except DatasetError as error:
+        except (DatasetError, StorageError) as error:
             return error
+
+
+def _unless_failed(result: Result | StorageError) -> Result:
+    if isinstance(result, StorageError):
+        raise result
+    return result
 
 
 def _unchanged(result: Result) -> Result:

@@ -29,6 +29,8 @@ def download(root: Path, parts: Sequence[Download], mirror: str | None = None) -
         parts: All of its files.
         mirror: In place of the publisher: an address or a folder with the files under their own names, or one archive.
     """
+    if storage.is_url(root) and parts:
+        raise DatasetError(root, "is a URL, which cannot take a download", "Download into a folder", "download")
     refuse_unsupported_root(root)
     if any(map(storage.is_archive, (root, *root.parents))) or all(_is_present(root, part) for part in parts):
         return []

@@ -63,9 +63,10 @@ def over_limit(path: StrPath, what: str) -> DatasetError:
     return DatasetError(path, f"has more than {what}", "Check that it is the file you meant", "over a limit")
 
 
-def read_bytes(path: StrPath, limit: int) -> bytes:
+def read_bytes(path: StrPath, limit: int, has_pixels: bool = False) -> bytes:
+    """Storage reads pixels ahead, and keeps labels."""
     try:
-        data = storage.read_within(path, limit)
+        data = storage.read(path) if has_pixels and storage.size(path) <= limit else storage.read_within(path, limit)
         if os.fspath(path).endswith(".gz"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
         if len(data) <= limit:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+from visionfeed import storage
 from visionfeed.core.cores import worker_count
 from visionfeed.core.listing.class_catalog import ClassCatalog
 from visionfeed.core.listing.index import Index
@@ -60,6 +61,7 @@ class SegmentationCatalog(ClassCatalog[SegmentationRecord]):
     def classes_in(self, records: Sequence[SegmentationRecord]) -> list[frozenset[str]]:
         """This has to read the masks, each of them once. Loading reports one that cannot be read."""
         unread = [record for record in records if _key(record) not in self._classes_by_record]
+        storage.gather(path for record in unread for path in record.files[1:])
         job = partial(_labels_at, Index(unread), len(self.classes))
         results = parallel_map(job, len(unread), worker_count(self.options.num_workers), "Reading the masks' classes")
         for record, labels in zip(unread, results, strict=True):

@@ -56,7 +56,7 @@ def read_map(path: str, kind: str = "disparity", levels: int | None = None) -> A
 def _read_stored(path: str) -> Array:
     if is_image(os.fspath(path)) and not is_array(os.fspath(path)):
         return read_values(path)
-    data = read_bytes(path, _MAX_MAP_BYTES)
+    data = read_bytes(path, _MAX_MAP_BYTES, has_pixels=True)
     if data.startswith(pfm.SIGNATURES):
         return pfm.parse_pfm(data, path)
     if not is_array(os.fspath(path)):
@@ -87,7 +87,7 @@ def _check_size(path: str, values: Array, size: Size) -> None:
 
 def read_scan(path: str) -> Array:
     """float32 [N, 4]: forward, left and up in metres, and reflectance."""
-    data = read_bytes(path, _MAX_SCAN_BYTES)
+    data = read_bytes(path, _MAX_SCAN_BYTES, has_pixels=True)
     if not data or len(data) % 16:
         raise DatasetError(path, "is not a whole number of lidar points", "Fetch the file again", "unreadable image")
     return np.frombuffer(data, "<f4").reshape(-1, 4)

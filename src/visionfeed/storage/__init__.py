@@ -1,41 +1,57 @@
 """The one door to the place where datasets lie. Set-up uses it through `Files`, and workers by the paths in records.
 
-A path is all that a call needs, and failures are OSErrors. `Backend` says what each function means.
+A path is all that a call needs, and failures are OSErrors, but for the network's, which are StorageErrors.
+`Backend` says what each function means.
 """
 
+from collections.abc import Iterable
+from itertools import groupby
 from os import fspath
 from typing import BinaryIO
 
 from visionfeed.errors import StrPath
+from visionfeed.storage.ahead import serving
 from visionfeed.storage.archive import SUFFIXES
 from visionfeed.storage.backend import Backend as Backend
 from visionfeed.storage.backend import Status as Status
+from visionfeed.storage.gathering import HEADS, WHOLE, Gathering
 from visionfeed.storage.mounts import Mounts as Mounts
 from visionfeed.storage.mounts import backend_of as backend_of
 from visionfeed.storage.mounts import look_again as look_again
 from visionfeed.storage.mounts import mount as mount
+from visionfeed.storage.mounts import reach as reach
 from visionfeed.storage.paths import absolute as absolute
 from visionfeed.storage.paths import is_url as is_url
 
 
 def read(path: StrPath) -> bytes:
+    """For pixels."""
     path = fspath(path)
-    return backend_of(path).read(path)
+    ahead = serving.get()
+    return ahead.read(path) if ahead else _reader_of(path).read(path)
 
 
 def read_within(path: StrPath, limit: int) -> bytes:
+    """For labels."""
     path = fspath(path)
-    return backend_of(path).read_within(path, limit)
+    return _reader_of(path).read_within(path, limit)
 
 
 def read_part(path: StrPath, start: int, count: int) -> bytes:
     path = fspath(path)
-    return backend_of(path).read_part(path, start, count)
+    return _reader_of(path).read_part(path, start, count)
 
 
 def stream(path: StrPath) -> BinaryIO:
     path = fspath(path)
-    return backend_of(path).stream(path)
+    return _reader_of(path).stream(path)
+
+
+def gather(paths: Iterable[str], only_headers: bool = False) -> None:
+    """Set-up is going to read these files. Those of a remote dataset are fetched now, many at once."""
+    for backend, its_paths in groupby(paths, backend_of):
+        if backend.fetched:
+            Gathering(backend, backend.fetched).gather(its_paths, HEADS[0] if only_headers else WHOLE)
 
 
 def status(path: StrPath) -> Status:
@@ -76,3 +92,9 @@ def real_path(path: StrPath) -> str:
 def scan(path: StrPath) -> tuple[list[str], list[str]]:
     path = fspath(path)
     return backend_of(path).scan(path)
+
+
+def _reader_of(path: str) -> Backend | Gathering:
+    backend = backend_of(path)
+    fetched = backend.fetched
+    return Gathering(backend, fetched) if fetched else backend

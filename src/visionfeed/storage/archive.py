@@ -19,6 +19,7 @@ from visionfeed.storage import tars, zips
 from visionfeed.storage.archive_cache import Kept, writing
 from visionfeed.storage.backend import Backend, Status, failure, ranged_stream
 from visionfeed.storage.disk import DISK
+from visionfeed.storage.fetched import Fetched
 from visionfeed.storage.members import DAMAGE, DANGLING, FOLDER, HELD, IN_TAR, Member, Members
 
 SUFFIXES = ".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz", ".tbz2", ".tar.xz", ".txz"
@@ -89,6 +90,13 @@ class Archive(Backend):
 
     def real_path(self, path: str) -> str:
         return self.outer.real_path(self.path) + path[len(self.path) :]
+
+    def has_listed(self, folder: str) -> bool:
+        return folder.startswith(self.path)
+
+    @property
+    def fetched(self) -> Fetched | None:
+        return None if self._has_copy else self.outer.fetched
 
     # Reading a member.
 

@@ -4,7 +4,10 @@ import errno
 import io
 import os
 from abc import ABC, abstractmethod
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from visionfeed.storage.fetched import Fetched
 
 
 class Status(NamedTuple):
@@ -17,6 +20,14 @@ class Status(NamedTuple):
 
 class Backend(ABC):
     """Paths are whole and absolute, and failures are OSErrors. It is used from threads, forked and pickled."""
+
+    is_thread_safe = True  # unless its reads run a user's code
+    is_shareable = True  # with other ranks, which then need not list it
+
+    @property
+    def fetched(self) -> "Fetched | None":
+        """Where set-up keeps what it reads, if each read is a request."""
+        return None
 
     @abstractmethod
     def read(self, path: str) -> bytes: ...
@@ -55,19 +66,29 @@ class Backend(ABC):
         """The same for all links to one place."""
         return path
 
+    def has_listed(self, folder: str) -> bool:
+        """Whether it knows all that lies below a folder without asking."""
+        return False
+
+
+class Ranged(Protocol):
+    def size(self, path: str) -> int: ...
+
+    def read_part(self, path: str, start: int, count: int) -> bytes: ...
+
 
 def failure(code: int, path: str) -> OSError:
     """As the operating system would raise it: ENOENT gives a FileNotFoundError."""
     return OSError(code, os.strerror(code), path)
 
 
-def ranged_stream(backend: Backend, path: str, buffer_size: int = 1 << 16) -> BinaryIO:
+def ranged_stream(backend: Ranged, path: str, buffer_size: int = 1 << 16) -> BinaryIO:
     """A file that fetches only the parts that are read."""
     return io.BufferedReader(_Ranges(backend, path), buffer_size)
 
 
 class _Ranges(io.RawIOBase):
-    def __init__(self, backend: Backend, path: str) -> None:
+    def __init__(self, backend: Ranged, path: str) -> None:
         self._backend, self._path = backend, path
         self._size, self._position = backend.size(path), 0
 

@@ -1,24 +1,36 @@
 """Which backend a path belongs to, and how backends reach other processes."""
 
+import errno
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 from weakref import WeakValueDictionary
 
-from visionfeed.errors import DatasetError
+from visionfeed.errors import StrPath
 from visionfeed.storage.archive import ENDING, Archive
-from visionfeed.storage.backend import Backend
+from visionfeed.storage.backend import Backend, Status, failure
 from visionfeed.storage.disk import DISK
-from visionfeed.storage.paths import is_url
+from visionfeed.storage.paths import absolute, is_url
+from visionfeed.storage.remote import Remote
 
 _mounted: WeakValueDictionary[str, Backend] = WeakValueDictionary()
 _archives: dict[str, Archive] = {}
 _compared: set[str] = set()
+_reached: list[Remote] = []  # until a DataModule has its own
 
 
 def mount(root: str, backend: Backend) -> None:
     """Give a backend all paths from `root` down, such as `/s3:/bucket`, for as long as anything else refers to it."""
     _mounted[root] = backend
+
+
+def reach(given: StrPath) -> None:
+    """Make a URL readable without a DataModule, with the keys of the environment."""
+    root = str(absolute(given))
+    if is_url(root) and not _root_of(root):
+        remote = Remote(os.fspath(given))
+        _reached.append(remote)
+        mount(root, remote)
 
 
 def backend_of(path: str) -> Backend:
@@ -54,7 +66,7 @@ def _outermost(path: str) -> Backend:
     if ":" not in path or not is_url(path):
         return DISK
     root = _root_of(path)
-    return _mounted[root] if root else _for_unmounted_url(path)
+    return _mounted[root] if root else _Nowhere()
 
 
 class Mounts:
@@ -66,10 +78,31 @@ class Mounts:
         around = {folder[: ending.end()] for folder in folders for ending in ENDING.finditer(folder)}
         self.archives = {path: _archives[path] for path in around & _archives.keys()}
 
+    @classmethod
+    def of_remotes(cls, remotes: Iterable[Remote]) -> Self:
+        """Each serves its root, and one of them whatever else its bucket or server has."""
+        mounts = cls(())
+        for remote in remotes:
+            mounts.backends[remote.root] = remote
+            mounts.backends.setdefault("/".join(remote.root.split("/")[:3]), remote)
+        return mounts
+
+    def use(self) -> None:
+        """Another DataModule may have the same URL, with another endpoint or other keys."""
+        for root, backend in self.backends.items():
+            if _mounted.get(root) is not backend:
+                _reached.clear()
+                _mounted[root] = backend
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy within one process goes on with the backends that are in use there."""
-        self.backends = {root: _mounted.setdefault(root, backend) for root, backend in state["backends"].items()}
+        self.backends = {root: _in_use(root, backend) for root, backend in state["backends"].items()}
         self.archives = {path: _archives.setdefault(path, archive) for path, archive in state["archives"].items()}
+
+
+def _in_use(root: str, backend: Backend) -> Backend:
+    mounted = _mounted.setdefault(root, backend)
+    return backend if isinstance(backend, Remote) else mounted
 
 
 def _roots_of(path: str) -> Iterable[str]:
@@ -84,6 +117,20 @@ def _root_of(path: str) -> str | None:
     return next(iter(_roots_of(path)), None)
 
 
-def _for_unmounted_url(path: str) -> Backend:
-    cause = "is an address, and datasets are read only from the file system"
-    raise DatasetError(path, cause, "Copy or mount the data, and give its folder", "layout")
+class _Nowhere(Backend):
+    """Only the URLs that a user gives are asked, and never one that a dataset's own files name."""
+
+    def read(self, path: str) -> bytes:
+        raise failure(errno.ENOENT, path)
+
+    def status(self, path: str) -> Status:
+        raise failure(errno.ENOENT, path)
+
+    def is_file(self, path: str) -> bool:
+        return False
+
+    def is_folder(self, path: str) -> bool:
+        return False
+
+    def scan(self, folder: str) -> tuple[list[str], list[str]]:
+        raise failure(errno.ENOENT, folder)

@@ -8,15 +8,15 @@ import os
 import re
 from pathlib import Path
 
-from visionfeed.errors import SCHEME, StrPath
+from visionfeed.errors import SCHEME, StrPath, without_secrets
 
 _URL = re.compile(rf"/?({SCHEME}):(?:/+|$)(.*)", re.DOTALL)  # `Path` leaves one slash of the two
 
 
 def absolute(path: StrPath) -> Path:
-    """From a path or a URL as a user gives it. It asks no storage."""
+    """From a path or a URL as a user gives it. It asks no storage, and has no secret of the URL."""
     text = os.fspath(path)
-    if url := _URL.match(text):
+    if is_url(text) and (url := _URL.match(without_secrets(text))):
         scheme, rest = url.groups()
         text = f"/{rest}" if scheme == "file" else f"/{scheme}:/{rest}"
     return Path(os.path.abspath(os.path.expanduser(text)))

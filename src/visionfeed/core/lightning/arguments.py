@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from pathlib import Path
@@ -17,7 +17,7 @@ from visionfeed.core.lightning.signatures import argument_types, with_arguments
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.splits.groups import require_group_by
 from visionfeed.core.samples.transform import Transform
-from visionfeed.errors import require
+from visionfeed.errors import BadArgument, as_typed, require, shareable
 
 # These change no dataset, only how its samples are loaded.
 LOADER_ARGUMENTS = {
@@ -34,6 +34,7 @@ LOADER_ARGUMENTS = {
     "download_from",
     "pad_to_multiple",
 }
+_SECRETS = "storage_options", "download_from"
 _LOWEST_INTEGERS = {
     "batch_size": 1,
     "global_batch_size": 1,
@@ -79,6 +80,7 @@ class Arguments(LightningDataModule):
         eval_transform: The same, after the evaluation recipe.
         seed: Fixes order and augmentation. Default: the checkpoint's, else that of seed_everything, else 0.
         num_workers: Worker processes per loader. Default: this rank's share of the cores, up to 16; 4 in evaluation.
+        storage_options: What fsspec needs for the URLs among the datasets, such as keys. They are never saved.
         cache: Keep decoded pixels on a fast local disk: True for the user's cache folder, or another folder.
         cache_limit: The size in GB beyond which the cache's folder does not grow. Default: what the disk can spare.
         on_error: Whether an unusable training sample stops the run, or is named and replaced. Evaluation never skips.
@@ -113,6 +115,7 @@ class Arguments(LightningDataModule):
     eval_transform: Transform | None = None
     seed: int | None = None
     num_workers: int | None = None
+    storage_options: dict[str, Any] | None = None
     cache: bool | str | Path | None = None
     cache_limit: float | None = None
     on_error: Literal["raise", "skip"] = "raise"
@@ -131,13 +134,14 @@ class Arguments(LightningDataModule):
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, self._checked(name, value))
-        is_stored = name in argument_types(type(self)) and name != "download_from"  # an address may hold a secret
+        is_stored = name in argument_types(type(self)) and name not in _SECRETS
         if is_stored and self._has_our_signature():
-            self.hparams[name] = plain(getattr(self, name))
+            value = plain(getattr(self, name))
+            self.hparams[name] = shareable(value) if name.endswith("dataset") else value
 
     def __repr__(self) -> str:
         """Lightning's `str` would list every split, and LightningCLI prints a DataModule to its log."""
-        return f"{type(self).__name__}({self.dataset!r})"
+        return as_typed(f"{type(self).__name__}({self.dataset!r})")
 
     __str__ = __repr__
 
@@ -176,6 +180,8 @@ class Arguments(LightningDataModule):
             are_numbers = isinstance(value, Iterable) and all(isinstance(weight, Real) for weight in value)
             require(are_numbers and all(0 < weight < math.inf for weight in value), name, value, "numbers above 0")
             return tuple(map(float, value))
+        if name == "storage_options" and not isinstance(value, Mapping | None):
+            raise BadArgument("storage_options must be a dict, as in {'anon': True}")  # without the value, a secret
         if name == "on_error":
             require(value in ("raise", "skip"), name, value, "'raise' or 'skip'")
         if name == "pixel_range" and value is not None:

@@ -7,7 +7,7 @@ from lightning.pytorch import Trainer
 from torch import Tensor
 from torchmetrics import Metric
 
-from visionfeed.core.lightning import loaders, loop_state, resuming
+from visionfeed.core.lightning import loaders, loop_state, resuming, sharing
 from visionfeed.core.lightning.placement import Placement
 from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.lightning.signatures import with_arguments
@@ -45,6 +45,8 @@ class DataModule(Sets[SetT]):
             self._fit_seed = trainer.strategy.broadcast(global_seed())  # ranks may have been seeded differently
         if trainer := loop_state.running(self.trainer):
             self._prepare_batch_size_search(trainer)
+            if trainer.is_global_zero:
+                sharing.lead(self)
             return  # the loaders list them, since a checkpoint that brings its own split is loaded only after this
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
             self._new_run().check_data(Placement(self).ranks)
@@ -100,7 +102,7 @@ class DataModule(Sets[SetT]):
     @property
     def num_channels(self) -> int:
         """Of the images in a batch."""
-        return len(self.mean)
+        return sharing.handed_down(self, "channels", lambda: len(self.mean))
 
     @property
     def mean(self) -> Channels:

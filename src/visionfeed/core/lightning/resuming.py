@@ -11,6 +11,7 @@ from visionfeed.core.lightning.description import describe
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
 from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.lightning.sharing import shared
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import require_same_selection, selection_of
 from visionfeed.core.loading.stream import STATE_VERSION, State, check_version
@@ -39,6 +40,7 @@ def state_of(dm: Sets[Any]) -> dict[str, Any]:
 
 def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
     check_version(state)
+    shared(dm, "facts", lambda: None)  # which a rank lacks whose classes were handed down
     may_use_other_data = loop_state.running(dm.trainer, "test") or loop_state.running(dm.trainer, "predict")
     if not may_use_other_data:
         require_same_selection(state, selection_of(dm))

@@ -1,7 +1,7 @@
 """The datasets that a DataModule's arguments describe. Each is listed when it is first needed."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any, ClassVar, Generic, cast
 
 from lightning.pytorch.utilities import rank_zero_info
@@ -9,8 +9,10 @@ from lightning.pytorch.utilities import rank_zero_info
 from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
 from visionfeed.core.lightning.plain_values import built
+from visionfeed.core.lightning.remotes import remotes_of
 from visionfeed.core.lightning.run import TrainingData, TrainingRun
 from visionfeed.core.lightning.sampling import sampling_of
+from visionfeed.core.lightning.sharing import handed_down, shared
 from visionfeed.core.lightning.signatures import argument_types
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
@@ -30,6 +32,7 @@ from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
 from visionfeed.errors import BadArgument, DatasetError, printable, require
 from visionfeed.imaging.bands import Bands
+from visionfeed.storage import Mounts
 from visionfeed.storage.archive_cache import keep_archives_in
 
 _SETS = "train_set", "val_sets", "test_sets", "predict_sets"
@@ -72,7 +75,7 @@ class Sets(Arguments, Generic[SetT]):
     @property
     def classes(self) -> list[str]:
         """The class names, by label. In detection, 0 is the background."""
-        return self._catalog.label_names
+        return self._classes
 
     @property
     def num_classes(self) -> int:
@@ -80,19 +83,36 @@ class Sets(Arguments, Generic[SetT]):
 
     @cached_property
     def train_set(self) -> SetT:
-        return self._new_set(self._catalog.train(), training=True)
+        return self._sets("train_set", lambda: [self._catalog.train()], training=True)[0]
 
     @cached_property
     def val_sets(self) -> list[SetT]:
-        return [self._new_set(listing) for listing in self._catalog.val()]
+        return self._sets("val_sets", self._catalog.val)
 
     @cached_property
     def test_sets(self) -> list[SetT]:
-        return [self._new_set(listing) for listing in self._catalog.test()] or self.val_sets
+        return self._sets("test_sets", self._catalog.test) or self.val_sets
 
     @cached_property
     def predict_sets(self) -> list[SetT]:
-        return [self._new_set(listing, cached=False) for listing in self._catalog.predict(self.predict_dataset)]
+        return self._sets("predict_sets", lambda: self._catalog.predict(self.predict_dataset), cached=False)
+
+    @cached_property
+    def _classes(self) -> list[str]:
+        return handed_down(self, "classes", partial(shared, self, "classes", lambda: self._catalog.label_names))
+
+    @cached_property
+    def _remotes(self) -> Mounts:
+        return remotes_of(self)
+
+    def _sets(
+        self, name: str, listings: Callable[[], list[Listing[Any]]], training: bool = False, cached: bool = True
+    ) -> list[SetT]:
+        """One rank makes them, and each opens its own cache."""
+        sets = shared(self, name, lambda: [self._new_set(listing, training) for listing in listings()])
+        for dataset in sets if cached else ():
+            dataset.cache = self._open_cache(dataset)
+        return sets
 
     def _refuse_if_unnoticed(self, name: str) -> None:
         trainer = loop_state.running(vars(self).get("trainer"), "fit")
@@ -104,7 +124,7 @@ class Sets(Arguments, Generic[SetT]):
 
     def _forget_sets(self) -> None:
         self._assigned_sets = frozenset()
-        for name in _BUILT_FROM_ARGUMENTS:
+        for name in ("_remotes", "_classes", *_BUILT_FROM_ARGUMENTS):
             vars(self).pop(name, None)
 
     def _use_split(self, split: StoredSplit) -> None:
@@ -151,7 +171,7 @@ class Sets(Arguments, Generic[SetT]):
             self._download()
         return new_catalog(self)
 
-    def _new_set(self, listing: Listing[Any], training: bool = False, cached: bool = True) -> SetT:
+    def _new_set(self, listing: Listing[Any], training: bool) -> SetT:
         dataset = self.task_description.new_set(listing, self._catalog, self.classes, self, training)
         for source in self._catalog.sources.guesses():
             self._say_once(f"{source.root} is read as {type(source).__name__}")
@@ -164,8 +184,6 @@ class Sets(Arguments, Generic[SetT]):
         elif dataset._labels_have_sizes and self._is_beside_training_set(listing):
             dataset.training_records = self.train_set.records
         self._fit_to_images(dataset)
-        if cached:
-            dataset.cache = self._open_cache(dataset)
         return cast(SetT, dataset)
 
     def _fit_to_images(self, dataset: SetT) -> None:
@@ -278,9 +296,10 @@ class Sets(Arguments, Generic[SetT]):
     @cached_property
     def _training_data(self) -> TrainingData:
         catalog = self._catalog
+        sampling = partial(sampling_of, self, self.task_description, self.train_set, catalog)
         return TrainingData(
             dataset=self.train_set,
-            sampling=sampling_of(self, self.task_description, self.train_set, catalog),
+            sampling=sampling() if self._assigned_sets else shared(self, "sampling", sampling),
             sources=catalog.all_sources(),
             selection=selection_of(self),
             split=catalog.split,
@@ -297,6 +316,7 @@ class Sets(Arguments, Generic[SetT]):
 def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     dm._check_combinations()
+    dm._remotes.use()
     given = each_given(dm.dataset, dm.val_dataset, dm.test_dataset, dm.predict_dataset)
     keep_archives_in(cache_folder(dm.cache), [it.root if isinstance(it, Source) else it for it in given])
     return dm.task_description.catalog_type(dm, dm._restored_split)

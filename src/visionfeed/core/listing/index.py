@@ -46,6 +46,7 @@ class Index(Generic[R]):
 
     def __getitem__(self, index: int) -> R:
         index = range(len(self))[index]
+        self._mounts.use()
         record: R = self._type._make(pickle.loads(self._bytes[self._ends[index] : self._ends[index + 1]]))
         return record
 

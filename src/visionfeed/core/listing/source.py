@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from visionfeed import storage
-from visionfeed.errors import DatasetError, Problem, require
+from visionfeed.errors import DatasetError, Problem, require, without_secrets
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.files.tree import absolute as absolute
@@ -61,6 +61,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
 
     def __post_init__(self) -> None:
         require(isinstance(self.root, str | os.PathLike), "root", self.root, "a path")
+        if without_secrets(root := os.fspath(self.root)) != root:
+            object.__setattr__(self, "root", _SecretUrl(root))
         classes = getattr(self, "classes", None)
         require(not isinstance(classes, str | Mapping | set | frozenset), "classes", classes, "a list of names")
 
@@ -153,6 +155,11 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     def __getstate__(self) -> dict[str, Any]:
         """Without what our own code has read and kept, which may be huge."""
         return {name: value for name, value in vars(self).items() if not _is_our_cache(getattr(type(self), name, None))}
+
+
+class _SecretUrl(str):
+    def __repr__(self) -> str:
+        return repr(without_secrets(self))
 
 
 def _is_our_cache(attribute: object) -> bool:

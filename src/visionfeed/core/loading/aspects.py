@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from visionfeed import storage
 from visionfeed.core.cores import worker_count
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.workers import parallel_map
@@ -16,6 +17,7 @@ def tall_images(dataset: AnySet, workers: int | None) -> Array:
     """A flag for each sample. Headers are read only where the labels give no size."""
     sizes = [getattr(record, "size", None) for record in dataset.records]
     unknown = [index for index, size in enumerate(sizes) if size is None]
+    storage.gather((dataset.records[index].files[0] for index in unknown), only_headers=True)
     headers = parallel_map(partial(_size, dataset, unknown), len(unknown), worker_count(workers), "Reading sizes")
     for index, size in zip(unknown, headers, strict=True):
         sizes[index] = None if isinstance(size, DatasetError) else size  # the loader reports it in its turn

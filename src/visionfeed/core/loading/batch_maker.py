@@ -1,16 +1,18 @@
 """A worker's job: from a batch's indices to its arrays. Files are decoded and recipes run inside this call."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from torch.utils.data import get_worker_info
 
 from visionfeed.core.loading.collate import Collate
+from visionfeed.core.loading.coming import ComingFiles
 from visionfeed.core.loading.shared_memory import SharedArray, SharedMemory
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices
-from visionfeed.errors import DatasetError
+from visionfeed.errors import DatasetError, StorageError
 from visionfeed.imaging.arrays import Array
 
 
@@ -19,7 +21,7 @@ class MadeBatch(NamedTuple):
 
     arrays: dict[str, Array | SharedArray]
     skipped: list[DatasetError]
-    error: DatasetError | None = None
+    error: DatasetError | StorageError | None = None
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,15 @@ class BatchMaker:
     def __call__(self, indices: BatchIndices) -> MadeBatch:
         skipped: list[DatasetError] = []
         try:
-            return MadeBatch(self._arrays(indices, skipped), skipped)
-        except DatasetError as error:
+            with self._coming.reading_ahead(indices):
+                return MadeBatch(self._arrays(indices, skipped), skipped)
+        except (DatasetError, StorageError) as error:
             return MadeBatch({}, skipped, error)
+
+    @cached_property
+    def _coming(self) -> ComingFiles:
+        """Made in the worker, since it has threads."""
+        return ComingFiles(self.dataset)
 
     def _arrays(self, indices: BatchIndices, skipped: list[DatasetError]) -> dict[str, Array | SharedArray]:
         samples = self.dataset._samples(indices, skipped)

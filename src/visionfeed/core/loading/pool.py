@@ -7,6 +7,7 @@ import torch
 
 from visionfeed.core.loading.batch_maker import BatchMaker, MadeBatch
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.loading.coming import with_coming
 from visionfeed.core.loading.delivery import Recycler, deliver, mark_exact
 from visionfeed.core.loading.staging import Staged, Stager, can_stage_for, side_stream, stage
 from visionfeed.core.samples.step import BatchIndices
@@ -26,7 +27,7 @@ class WorkerPool:
         self, batches: Iterable[BatchIndices], compact: bool, device: torch.device
     ) -> Generator[tuple[MadeBatch, Staged], None, None]:
         self._stager.wait()
-        made_batches = self.workers.map(batches)
+        made_batches = self.workers.map(with_coming(batches, self.workers.count))
         # Without workers, users' transforms would run on the thread, and reseed the model's generators under it.
         runs_ahead = bool(self.workers.processes) and can_stage_for(device)
         stream = side_stream(device) if runs_ahead else None

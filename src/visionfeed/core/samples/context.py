@@ -1,10 +1,12 @@
 """What a recipe may use in training besides its own sample."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import Sample
@@ -54,11 +56,18 @@ class BatchWork:
         """Let go of a sample's decoded pixels once it is made."""
         del self.loaded[index]
 
-    def draw_like(self, index: int, rng: np.random.Generator) -> int:
-        """A random sample that labels the same classes as this one, so that one `labelled` is true of both."""
+    def samples_like(self, index: int) -> range | Array:
+        """Those that label the same classes as this one, so that one `labelled` is true of both."""
         if self.label_sets is None:
-            return int(rng.integers(self.count))
-        return int(rng.choice(np.flatnonzero(self.label_sets == self.label_sets[index])))
+            return range(self.count)
+        return np.flatnonzero(self.label_sets == self.label_sets[index])
+
+    def others(self, purpose: Purpose, slot: int, index: int) -> Iterator[int]:
+        """Endless random samples for a slot. They depend on no other choice of the recipe, so they are known ahead."""
+        alike = self.samples_like(index)
+        for number in count():
+            key = f"{self.step.seed} {self.step.of_pass.key} {purpose:d} {slot} {number}"
+            yield int(alike[xxh3_64_intdigest(key.encode()) % len(alike)])
 
     def make_or_replace(self, make: Callable[[int], T], index: int, rng: np.random.Generator) -> T:
         """`make(index)` or, if that sample is unusable and may be skipped, `make` of another one drawn from `rng`."""
@@ -68,17 +77,21 @@ class BatchWork:
                     return make(index)
                 except DatasetError as error:
                     self.skipped.append(error)
-                    index = self.draw_like(index, rng)
+                    alike = self.samples_like(index)
+                    index = int(alike[int(rng.integers(len(alike)))])
         return make(index)
 
 
 class Context:
     """Given to a recipe's `training_step`. Nothing in it depends on the workers, the ranks or the cache."""
 
-    def __init__(self, work: BatchWork, position: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, work: BatchWork, position: int, rng: np.random.Generator, purpose: Purpose = Purpose.SAMPLE
+    ) -> None:
         self._work = work
         self._position = position
         self._rng = rng
+        self._purpose = purpose
 
     @property
     def rng(self) -> np.random.Generator:
@@ -97,8 +110,10 @@ class Context:
         return step.generator(Purpose.STEP, step.number)
 
     def other_sample(self) -> Sample:
-        """A training sample drawn at random by `rng`, after the recipe's fixed step. It has the same `labelled`."""
-        index = self._work.draw_like(self._work.step.indices[self._position], self.rng)
+        """A training sample drawn at random, after the recipe's fixed step. It has the same `labelled`."""
+        number, index = next(self._others)
+        companions = self._work.step.companions
+        companions.others = max(companions.others, number)
         return self._work.make_or_replace(self._work.load, index, self.rng)
 
     def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
@@ -106,11 +121,17 @@ class Context:
 
         If `augment` is a method of the recipe, it runs only once on each sample of a batch.
         """
+        self._work.step.companions.has_partner = True
         own = self._augmented(self._position, augment)
         partner = self._augmented(self._work.step.partner_of(self._position), augment)
         if LABELLED in own:  # of their mix, only the classes that both label are known
             own[LABELLED] = partner[LABELLED] = own[LABELLED] & partner[LABELLED]
         return own, partner
+
+    @cached_property
+    def _others(self) -> Iterator[tuple[int, int]]:
+        step, position = self._work.step, self._position
+        return enumerate(self._work.others(self._purpose, step.slots[position], step.indices[position]), 1)
 
     def _augmented(self, position: int, augment: Augment) -> Sample:
         work = self._work
@@ -120,7 +141,7 @@ class Context:
             sample = work.make_or_replace(
                 work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot)
             )
-            context = Context(work, position, work.step.generator(Purpose.PAIR, slot))
+            context = Context(work, position, work.step.generator(Purpose.PAIR, slot), Purpose.PAIR)
             work.augmented[position, augment] = _read_only(augment(sample, context))
         return dict(work.augmented[position, augment])
 

@@ -1,7 +1,7 @@
 """Which samples make up a step, and where their random numbers come from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -11,6 +11,8 @@ from numpy.typing import DTypeLike
 from visionfeed.imaging.arrays import Array
 
 _LAPS_APART = 1 << 20  # more than any run has epochs
+
+Turn = tuple[int, int, int]  # a sample's index, its slot and its partner's index
 
 
 class Purpose(IntEnum):
@@ -45,6 +47,14 @@ class _Key(ISeedSequence):
         return np.array([low, high], np.uint64)
 
 
+@dataclass
+class Companions:
+    """What the recipe has asked for besides a sample itself, so that the same can be read ahead for the next ones."""
+
+    others: int = 0  # the most for one sample
+    has_partner: bool = False
+
+
 @dataclass(frozen=True)
 class Step:
     """The global batch: one step's samples over all ranks.
@@ -57,6 +67,7 @@ class Step:
     seed: int = 0
     of_pass: Pass = Pass()
     number: int = 0  # in its pass
+    companions: Companions = field(default_factory=Companions, compare=False)
 
     def partner_of(self, position: int) -> int:
         """Half a global batch away. Ranks are dealt samples in turn, so both are on one rank if its batch is even."""
@@ -80,7 +91,14 @@ class Step:
 class BatchIndices(list[int]):
     """The indices of one rank's batch, with the step that they are part of."""
 
+    coming: Sequence[Turn] = ()  # the samples that its worker makes next
+    is_first = True  # of its worker's in this pass
+
     def __init__(self, step: Step, rank: int = 0, ranks: int = 1) -> None:
         super().__init__(step.indices[rank::ranks])
         self.step = step
         self.positions = range(rank, len(step.indices), ranks)
+
+    def turns(self) -> list[Turn]:
+        step = self.step
+        return [(step.indices[at], step.slots[at], step.indices[step.partner_of(at)]) for at in self.positions]

@@ -15,6 +15,7 @@ def dataset_root(given: StrPath) -> Path:
     Likewise `x.zip/train` gives `x.zip/x/train`. A damaged archive raises here.
     """
     path = storage.absolute(given)
+    storage.reach(given)
     storage.look_again()
     for archive in reversed((path, *path.parents)):
         if storage.is_archive(archive) and (wrapper := _wrapper(archive)) and not path.is_relative_to(wrapper):

@@ -63,6 +63,11 @@ def is_intact(name: str, contents: Contents) -> bool:
     return contents[:_CHECKSUM_BYTES] == _checksum(name, [memoryview(contents)[_CHECKSUM_BYTES:]])
 
 
+def state_in(start: bytes) -> int | None:
+    """That of the source files, from an entry's first bytes."""
+    return _HEADER.unpack_from(start, _CHECKSUM_BYTES)[0] if len(start) >= _DESCRIPTION_START else None
+
+
 def unpack(contents: Contents, state: int) -> Pixels | None:
     """Read-only views of an intact entry. None if it was made from source files in another state."""
     stored_state, height, width, length = _HEADER.unpack_from(contents, _CHECKSUM_BYTES)

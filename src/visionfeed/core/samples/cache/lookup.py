@@ -65,6 +65,14 @@ class Cache:
             return None
         return self.get(self.name_of(files, details), state, index)
 
+    def has(self, files: Sequence[str], details: object) -> bool:
+        """Whether `load` is likely to find them. It changes nothing, so any thread may ask."""
+        try:
+            with open(self.store.layout.entry(self.name_of(files, details)), "rb", buffering=0) as file:
+                return entry.state_in(file.read(entry.USUAL_OVERHEAD)) == _state_of(files)
+        except OSError:
+            return False
+
     def name_of(self, *identity: object) -> str:
         return xxhash.xxh3_128_hexdigest(f"{self.settings}{identity!a}".encode())
 

@@ -1,0 +1,181 @@
+"""Datasets at URLs. test_places.py shows that their batches are those of a folder."""
+
+import functools
+import http.server
+import re
+import shutil
+import sys
+import threading
+
+import fsspec
+import pytest
+import torch
+
+import visionfeed as vf
+from tests.helpers.archives import pack
+from tests.helpers.harness import epochs, make
+from tests.helpers.slow import Far, far, reads_of
+from visionfeed import storage
+from visionfeed.detection import VOCDetection
+from visionfeed.errors import DatasetError
+from visionfeed.tools import synthetic
+
+
+def detection(root, **options):
+    return make("detection", {"detection": root}, **options)
+
+
+def stream(root, **options):
+    return epochs(detection(root, **options).train_dataloader(), 1)
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    return synthetic.voc(tmp_path_factory.mktemp("photos") / "voc", train=90, test=2, size=(32, 40))
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The address of a web server for `tmp_path`. It sends no ranges."""
+
+    class Quiet(http.server.SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+    class Server(http.server.ThreadingHTTPServer):
+        request_queue_size = 64
+
+    with Server(("127.0.0.1", 0), functools.partial(Quiet, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_one_paged_listing_answers_for_all_keys(s3, proxy, generated, tmp_path):
+    photo = next(generated["detection"].rglob("*.jpg")).read_bytes()
+    names = [f"{kind}/{kind[0]} é+%{number}x.jpg" for kind in ("cat", "dog") for number in range(600)]
+    s3.put({f"paged/train/{name}": photo + name.encode() * (1 + number) for number, name in enumerate(names)})
+    dm = vf.ClassificationDataModule("s3://datasets/paged", storage_options=proxy.options, val_fraction=0)
+    paths = [dm.train_set.records[index].image for index in range(len(dm.train_set))]
+    assert sorted(path.partition("train/")[2] for path in paths) == sorted(names)
+    assert all(storage.size(path) > len(photo) for path in paths)
+    assert [method for method, target in proxy.requests if "?" in target or method == "HEAD"] == ["GET"] * 3
+    assert storage.read(paths[0]).startswith(photo + paths[0].partition("train/")[2].encode())
+
+
+def test_s3_is_read_without_s3fs(s3, photos, monkeypatch):
+    """Which would take three times as long as decoding. The server checks our signatures."""
+    monkeypatch.setattr("s3fs.S3FileSystem._cat_file", None)
+    assert stream(s3.upload(photos), storage_options=s3.options) == stream(photos)
+
+
+def test_s3fs_is_asked_for_what_a_plain_request_does_not_get(s3, photos, monkeypatch):
+    monkeypatch.setattr("visionfeed.storage.s3._signing_key", lambda secret, scope: b"wrong")
+    photo = next(photos.rglob("*.jpg"))
+    sets = [
+        detection(photos, predict_dataset=it, storage_options=s3.options).predict_sets
+        for it in (s3.upload(photo), photo)
+    ]
+    assert torch.equal(*(dataset.read(0)["image"] for (dataset,) in sets))
+
+
+def test_the_same_url_at_two_endpoints(s3, proxy, photos):
+    url = s3.upload(photos)
+    direct, proxied = (detection(url, storage_options=options).train_set for options in (s3.options, proxy.options))
+    proxy.requests.clear()
+    direct.read(0)
+    assert not proxy.requests
+    proxied.read(0)
+    assert len(proxy.requests) == 1
+
+
+@pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])
+def test_label_files_are_fetched_once_and_many_at_a_time(photos, tmp_path, monkeypatch, packed):
+    root = pack(photos, tmp_path / "a.zip", top="a") if packed else photos
+    assert len(detection(far(root, monkeypatch)).train_set) == 90
+    total, waited_for = reads_of("")
+    assert 2 * 90 <= total < 2 * 90 + 40  # with the images' headers
+    assert waited_for < 40
+
+
+def test_a_second_run_fetches_only_what_has_changed(s3, proxy, photos, tmp_path):
+    copy = shutil.copytree(photos, tmp_path / "voc")
+    url = s3.upload(copy)
+    options = {"storage_options": proxy.options, "cache": tmp_path / "cache"}
+    assert stream(url, **options) == stream(copy)
+    proxy.requests.clear()
+    assert stream(url, **options) == stream(copy)
+    assert proxy.fetched() == []
+
+    first, second = (detection(copy).train_set.path(index) for index in range(2))
+    label = first.parent.with_name("Annotations") / f"{first.stem}.xml"
+    label.write_text(re.sub(r"<xmin>\d+", "<xmin>1", label.read_text()))
+    second.write_bytes(first.read_bytes())
+    keys = {file: f"{url.removeprefix('s3://datasets/')}/{file.relative_to(copy)}" for file in (label, second)}
+    s3.put({key: file.read_bytes() for file, key in keys.items()})
+    assert stream(url, **options) == stream(copy)
+    assert {target.removeprefix("/datasets/") for target in proxy.fetched()} == set(keys.values())
+
+
+def test_masks_that_set_up_reads_are_kept_too(generated, tmp_path, monkeypatch):
+    roots = {"segmentation": far(generated["segmentation"], monkeypatch)}
+    first = epochs(make("segmentation", roots, folds=2, cache=tmp_path, global_batch_size=7).train_dataloader(), 1)
+    Far.reads.clear()
+    assert (
+        epochs(make("segmentation", roots, folds=2, cache=tmp_path, global_batch_size=7).train_dataloader(), 1) == first
+    )
+    assert Far.reads == []
+
+
+def test_without_a_version_nothing_is_trusted_in_a_later_run(photos, tmp_path, monkeypatch):
+    def bare(path, answer):
+        return (
+            [{key: it[key] for key in ("name", "size", "type")} for it in answer]
+            if isinstance(answer, list)
+            else answer
+        )
+
+    monkeypatch.setattr(Far, "spoil", bare)
+    for _ in range(2):
+        stream(far(photos, monkeypatch), cache=tmp_path)
+        assert min(reads_of(".xml")[0], reads_of(".jpg")[0]) >= 90
+
+
+def test_a_web_server(generated, site, tmp_path):
+    shutil.copytree(generated["detection"], tmp_path / "my data" / "a b")
+    pack(generated["detection"], tmp_path / "voc.zip", top="voc")
+    expected = stream(generated["detection"])
+    assert stream(f"{site}/my%20data") == expected
+    assert stream(f"{site}/voc.zip?token=abc") == expected
+
+
+def test_a_chain_and_a_source_on_its_own(generated, tmp_path, monkeypatch):
+    root = generated["detection"]
+    memory = fsspec.filesystem("memory")
+    monkeypatch.setattr(type(memory), "store", {})
+    memory.put(str(root), "/voc", recursive=True)
+    assert VOCDetection("memory://voc").class_names() == VOCDetection(root).class_names()
+    options = {"simplecache": {"cache_storage": str(tmp_path)}}
+    assert stream("simplecache::memory://voc", storage_options=options) == stream(root)
+
+
+def test_keys_that_no_path_spells(generated, monkeypatch):
+    memory = fsspec.filesystem("memory")
+    monkeypatch.setattr(type(memory), "store", {})
+    photos = sorted(generated["detection"].rglob("*.jpg"))
+    memory.pipe({"/odd/cat/a.jpg": photos[0].read_bytes(), "/odd/dog\\b.jpg": photos[1].read_bytes()})
+    dm = vf.ClassificationDataModule("memory://odd", val_fraction=0)
+    assert [storage.read(record.image) for record in dm.train_set.records] == [it.read_bytes() for it in photos[:2]]
+
+
+def test_a_url_that_no_user_gave_is_not_asked(monkeypatch):
+    """Such as one in an annotation."""
+    monkeypatch.setattr("visionfeed.storage.client.url_to_fs", None)
+    assert not storage.is_file(storage.absolute("http://127.0.0.1:9/a.jpg"))
+
+
+def test_a_missing_client_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    with pytest.raises(DatasetError, match="pip install gcsfs") as caught:
+        detection("gs://bucket/voc").setup()
+    assert str(caught.value).startswith("gs://bucket/voc")
