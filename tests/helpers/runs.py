@@ -24,7 +24,7 @@ def run(*args):
 
 
 def fit(task, folder, *flags):
-    run("fit", task, folder, *QUIET, *TINY, *SMALL[task], *flags)
+    run("fit", task, folder, *QUIET, *TINY, *SMALL[task], "--report=false", *flags)
 
 
 def error_of(*args):

@@ -10,14 +10,16 @@ import torch
 from torch import Tensor
 from torchmetrics.utilities import dim_zero_cat
 
+from visionfeed.classification import multi_label_report
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.metric import checked
-from visionfeed.core.metrics import HostMetric, require_truth
+from visionfeed.core.metrics import TaskMetric, require_truth
 from visionfeed.core.predictions import Predictions
 from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.imaging.arrays import Array
+from visionfeed.report.findings import Findings
 
 THRESHOLD = 0.5  # a class is predicted if its probability is above this
 
@@ -31,7 +33,7 @@ class Scored(NamedTuple):
     labelled: Array  # bool [N, K]; the others count neither way
 
 
-class MultiLabelScores(HostMetric):
+class MultiLabelScores(TaskMetric):
     """Means over the classes. `map` leaves out those of no image, and `f1` those that are not predicted either."""
 
     indices: list[Tensor]
@@ -73,6 +75,9 @@ class MultiLabelScores(HostMetric):
         count = len(self.dataset.classes)
         probabilities, truth = (_joined(state).reshape(-1, count)[firsts] for state in (self.probabilities, self.truth))
         return Scored(indices, np.nan_to_num(probabilities, nan=0), truth > 0, truth >= 0)
+
+    def _findings(self, scores: dict[str, float]) -> Findings:
+        return multi_label_report.findings(self.table(), scores, self.dataset.classes, self._photo)
 
 
 def average_precision(scores: Array, truth: Array) -> float:

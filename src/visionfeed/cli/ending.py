@@ -1,34 +1,62 @@
-"""What a run says at its end: the scores of its best checkpoint, and the next command."""
+"""What a run says at its end: the scores of its best checkpoint, the page of its errors, and the next command."""
 
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 
 from visionfeed.cli import messages
 from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand, long_command
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import printable
+from visionfeed.formats.writing import unused_path
+from visionfeed.models.report_writer import MetricFinder
 
 Scores = Sequence[Mapping[str, float]]  # as the Trainer returns them, for each set
 
 
-def report(trainer: Trainer, model: LightningModule, dm: AnyDataModule, metric: str) -> None:
+def report(trainer: Trainer, model: LightningModule, dm: AnyDataModule, metric: str, pages: bool | str | None) -> None:
+    """`pages` is the value of --report."""
     saved = [getattr(callback, "best_model_path", "") for callback in trainer.checkpoint_callbacks]
     path = next(filter(None, saved), None)
     if path is None:
         return
     scores: list[Mapping[str, float]] = []
+    metrics = MetricFinder()
+    trainer.callbacks.append(metrics)  # type: ignore[attr-defined]
     with messages.without_lightnings_info():
         if dm.val_sets:
             scores += trainer.validate(model, datamodule=dm, ckpt_path=path, verbose=False)
         if dm.test_sets is not dm.val_sets:
             scores += trainer.test(model, datamodule=dm, ckpt_path=path, verbose=False)
+    page_lines = list(_write_pages(trainer, metrics, pages)) if pages and scores else []
     if trainer.is_global_zero:
         shown = {metric, *getattr(model, "_headline", ())}
-        lines = ["", f"Saved {_nearby(path)}", *_score_lines(scores, shown), f"Next: {_next_command(path)}"]
+        lines = ["", f"Saved {_nearby(path)}", *_score_lines(scores, shown), *page_lines]
+        lines.append(f"Next: {_next_command(path)}")
         print(*map(printable, lines), sep="\n")
+
+
+def report_folder(trainer: Trainer, wanted: bool | str) -> str:
+    """Runs may share a folder, as they do without a logger. The second one's report is then in report-2."""
+    if isinstance(wanted, str):
+        return wanted
+    run = str(trainer.log_dir)
+    files = get_filesystem(run)
+    name = unused_path(Path("report"), lambda name: files.exists(os.path.join(run, name)))
+    return trainer.strategy.broadcast(os.path.join(run, name))
+
+
+def _write_pages(trainer: Trainer, metrics: MetricFinder, wanted: bool | str) -> Iterator[str]:
+    """A line for each. No failure here may make a finished training look like a failed one."""
+    try:
+        for page in metrics.write_reports(report_folder(trainer, wanted)):
+            yield f"Report: {_nearby(page)}"
+    except Exception as error:
+        yield f"No report: {error}"
 
 
 def _score_lines(scores: Scores, shown: set[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from visionfeed.cli import command_line, data, messages
@@ -14,7 +14,7 @@ from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.description import arguments_from
 from visionfeed.core.lightning.trained_images import keep_out_trained_images
 from visionfeed.errors import BadArgument, DatasetError, examples
-from visionfeed.models import PredictionWriter
+from visionfeed.models import PredictionWriter, ReportWriter
 
 _TRAINER_DEFAULTS: dict[str, Any] = {"devices": 1, "logger": False, "enable_checkpointing": False}
 _WRITER_DEFAULTS: dict[str, Any] = {"draw": True}
@@ -57,18 +57,23 @@ def _restore(command: str, args: Sequence[str]) -> Restored:
     options = _options(command, checkpoint.model_type(), other_flags)
     dm = _datamodule(command, checkpoint, folder, data_flags)
     model = _model(checkpoint, options["model"])
-    writer = PredictionWriter(**_WRITER_DEFAULTS | options["predictions"])
-    return Restored(_trainer(writer, options["trainer"]), model, dm)
+    writers: list[Callback] = [PredictionWriter(**_WRITER_DEFAULTS | options["predictions"])]
+    if options["report"]:
+        writers.append(ReportWriter(options["report"]))
+    return Restored(_trainer(writers, options["trainer"]), model, dm)
 
 
-def _options(command: str, model_type: type, flags: Sequence[str]) -> dict[str, dict[str, Any]]:
+def _options(command: str, model_type: type, flags: Sequence[str]) -> dict[str, Any]:
     """Only what the flags give. The parser never sees the checkpoint, since it builds any class that a value names."""
     parser = LightningArgumentParser(prog=f"visionfeed {command} CKPT DIR", exit_on_error=False)
     sections = {"trainer": Trainer, "model": model_type, "predictions": PredictionWriter}
     for section, cls in sections.items():
         parser.add_class_arguments(cls, section, skip=set(LINKS), instantiate=False, fail_untyped=False)
+    if command == "test":
+        parser.add_argument("--report", metavar="FOLDER", help="Write a page of the model's errors there.")
     parsed = parser.instantiate(parser.parse_args(list(flags), defaults=False))
-    return {section: parsed[section].as_dict() if section in parsed else {} for section in sections}
+    options: dict[str, Any] = {section: parsed[section].as_dict() if section in parsed else {} for section in sections}
+    return options | {"report": parsed.get("report")}
 
 
 def _datamodule(command: str, checkpoint: Checkpoint, folder: str, flags: Sequence[str]) -> AnyDataModule:
@@ -125,7 +130,7 @@ def _model(checkpoint: Checkpoint, options: dict[str, Any]) -> LightningModule:
     return model
 
 
-def _trainer(writer: PredictionWriter, options: dict[str, Any]) -> Trainer:
+def _trainer(writers: list[Callback], options: dict[str, Any]) -> Trainer:
     arguments = _TRAINER_DEFAULTS | options
-    arguments["callbacks"] = [writer, *as_list(options.get("callbacks"))]
+    arguments["callbacks"] = [*writers, *as_list(options.get("callbacks"))]
     return Trainer(**arguments)

@@ -25,14 +25,14 @@ from visionfeed.cli.saved_config import SaveConfig
 from visionfeed.cli.stored_arguments import arguments_to_restore
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import BadArgument, require
-from visionfeed.models import PredictionWriter
+from visionfeed.models import PredictionWriter, ReportWriter
 from visionfeed.models.schedule import Schedule
 
 LINKS = {"num_classes": "num_classes", "priors": "prior_settings"}  # a model's argument, and the data's attribute
 _FOUND_BY_LIGHTNING = "last", "hpc"  # as the ckpt_path of `fit`
 _SHORT_FORMS = {
     "fit": "Without a config: `visionfeed fit TASK DIR`, followed by any of these flags.",
-    "test": "Without a config: `visionfeed test CKPT DIR`, followed by --data, --model and --trainer flags.",
+    "test": "Without a config: `visionfeed test CKPT DIR`, followed by --report, --data, --model and --trainer flags.",
     "predict": "Without a config: `visionfeed predict CKPT PHOTOS`, followed by --data, --model, --trainer and"
     " --predictions flags.",
 }
@@ -71,6 +71,12 @@ class TrainingCLI(LightningCLI):
         )
         parser.add_argument("--best", type=Best | None, help="Keeps the best and the last checkpoint of `fit`.")
         parser.add_argument(
+            "--report",
+            type=bool | str | None,
+            help="A folder for a page of the model's errors, or true for one in the run's folder. `fit` writes it for"
+            " its best checkpoint.",
+        )
+        parser.add_argument(
             "--init_from",
             type=str | None,
             help="Starts `fit` from this checkpoint's weights, which may be for other classes. Resuming ignores it.",
@@ -92,6 +98,8 @@ class TrainingCLI(LightningCLI):
         config = self.config[self.config.subcommand]
         if config.schedule and (config.get("lr_scheduler") or not config.get("optimizer")):
             self.parser.error("A schedule needs an optimizer and no lr_scheduler. `--schedule null` removes it.")
+        if self.config.subcommand == "fit" and isinstance(config.report, str) and not config.best:
+            self.parser.error("`fit` writes --report for its best checkpoint. Say which that is, with --best.metric.")
         if self._starts_from_weights() and config.model.get("init_args.pretrained"):
             config.model.init_args.pretrained = False  # they would be downloaded only to be replaced
 
@@ -112,9 +120,15 @@ class TrainingCLI(LightningCLI):
         if self._starts_from_weights():
             init_from(Checkpoint(self._get(self.config, "init_from")), self.model, self.datamodule)
 
+    def before_test(self) -> None:
+        if report := self._get(self.config_init, "report"):
+            self.trainer.callbacks.append(ReportWriter(ending.report_folder(self.trainer, report)))  # type: ignore[attr-defined]
+
+    before_validate = before_test
+
     def after_fit(self) -> None:
         if best := self._get(self.config_init, "best"):
-            ending.report(self.trainer, self.model, self.datamodule, best.metric)
+            ending.report(self.trainer, self.model, self.datamodule, best.metric, self._get(self.config_init, "report"))
 
     def configure_optimizers(  # type: ignore[override]
         self, lightning_module: LightningModule, optimizer: Optimizer, lr_scheduler: Any = None

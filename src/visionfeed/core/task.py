@@ -85,6 +85,7 @@ class Task(ABC, Generic[R, SetT]):
             skip_errors=training and options.on_error == "skip",
             pixel_range=options.pixel_range,
             maps_back=self.predictions_have_places,
+            roots=catalog.roots(listing.source),
             source_type=type(listing.source) if listing.source else None,
             label_sets=label_sets(listing.records) if training else None,
         )

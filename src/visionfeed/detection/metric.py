@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 from torchmetrics.utilities import dim_zero_cat
 
-from visionfeed.core.metrics import HostMetric, all_rows, require_truth
+from visionfeed.core.metrics import TaskMetric, all_rows, require_truth
 from visionfeed.core.predictions import Prediction, Predictions, require_shape
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_SIZE
 from visionfeed.core.samples.host_copies import on_host
+from visionfeed.detection import report
 from visionfeed.detection.average_precision import Found, ScoredImage, coco_figures, voc_figures
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.predictions import checked
@@ -26,12 +27,13 @@ from visionfeed.detection.truth import annotated_objects, usable_objects, usable
 from visionfeed.errors import require
 from visionfeed.formats.regions import packed_mask
 from visionfeed.imaging.arrays import Size
+from visionfeed.report.findings import Findings
 
 _COLUMNS = "boxes", "labels", "scores"
 _FAR_BELOW = -1e9
 
 
-class AveragePrecision(HostMetric):
+class AveragePrecision(TaskMetric):
     """VOC's mAP at IoU 0.5 and COCO's 12 figures, over the images that it has been given.
 
     The set's masks, keypoints and oriented boxes are scored too, unless the predictions have only boxes.
@@ -41,6 +43,7 @@ class AveragePrecision(HostMetric):
         sigmas: For each keypoint, how far off it may be, as COCO measures that.
     """
 
+    dataset: DetectionSet
     images: list[Tensor]  # rows of index, height, width and the number of detections
     detections: list[Tensor]  # rows of four corners, label and score, in the order of `images`
     # Those of the set's shapes, for each detection in turn.
@@ -139,6 +142,11 @@ class AveragePrecision(HostMetric):
 
     def _points_in(self, key: str) -> int:
         return len(self.sigmas) if key == "keypoints" else 4
+
+    def _findings(self, scores: dict[str, float]) -> Findings:
+        given = self._by_index().items()
+        images = {index: (found, usable_truth(self.dataset, index, size)) for index, (size, found) in given}
+        return report.findings(images, scores, self.dataset.classes, self._photo)
 
     def _by_index(self) -> dict[int, tuple[Size, Found]]:
         """An image that was given twice counts once."""

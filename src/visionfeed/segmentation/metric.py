@@ -6,22 +6,26 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from visionfeed.core.metrics import HostMetric, require_truth
+from visionfeed.core.metrics import TaskMetric, require_truth
 from visionfeed.core.predictions import Predictions
 from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.imaging.arrays import IGNORE
+from visionfeed.report.findings import Findings
+from visionfeed.segmentation import report
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.predictions import checked
 
 _ROWS_AT_ONCE = 1024  # counting takes several times the memory of the masks
 
 
-class Overlap(HostMetric):
+class Overlap(TaskMetric):
     """IoU of each class, their mean and pixel accuracy. A class that is neither true nor predicted is left out."""
 
+    dataset: SegmentationSet
     confusion: Tensor  # [true, predicted]. The last column is for pixels that were given no class.
+    images_with: Tensor  # each class
 
     def __init__(self, dataset: SegmentationSet) -> None:
         super().__init__()
@@ -30,6 +34,7 @@ class Overlap(HostMetric):
         self.num_classes = len(dataset.classes)
         shape = self.num_classes, self.num_classes + 1
         self.add_state("confusion", torch.zeros(shape, dtype=torch.int64, device="cpu"), "sum")
+        self.add_state("images_with", torch.zeros_like(self.confusion[:, 0]), "sum")
 
     def update(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> None:
         for position, prediction in enumerate(checked(predictions, batch, self.num_classes)):
@@ -37,8 +42,13 @@ class Overlap(HostMetric):
             truth = self._truth(batch, position).to(mask.device)
             if LABELLED in batch:
                 mask = self._as_labelled(mask, truth, batch[LABELLED][position].to(mask.device))
+            counts = torch.zeros_like(self.confusion)
             for predicted_rows, true_rows in zip(mask.split(_ROWS_AT_ONCE), truth.split(_ROWS_AT_ONCE), strict=True):
-                self._count(predicted_rows.long(), true_rows.long())
+                counts += self._count(predicted_rows.long(), true_rows.long())
+            self.confusion = self.confusion + counts
+            self.images_with = self.images_with + counts.any(dim=1)
+            index = int(on_host(batch[INDEX])[position])
+            report.take_note(self._notes, index, mask, truth, counts.numpy(), self.dataset.classes)
 
     def compute(self) -> dict[str, float]:
         confusion = self.confusion.double()
@@ -58,10 +68,14 @@ class Overlap(HostMetric):
         is_background = truth == (-1 if self.dataset.background is None else self.dataset.background)
         return torch.where(is_unlabelled, torch.where(is_background, truth, IGNORE), mask)
 
-    def _count(self, predicted: Tensor, truth: Tensor) -> None:
+    def _findings(self, scores: dict[str, float]) -> Findings:
+        counts = self.confusion.numpy(), self.images_with.numpy()
+        return report.findings(*counts, self._notes, scores, self.dataset.classes, self._photo)
+
+    def _count(self, predicted: Tensor, truth: Tensor) -> Tensor:
         cells = truth * (self.num_classes + 1) + predicted.clamp(max=self.num_classes)
         counts = cells[truth != IGNORE].bincount(minlength=self.confusion.numel())
-        self.confusion = self.confusion + counts.view_as(self.confusion).cpu()
+        return counts.view_as(self.confusion).cpu()
 
     def _truth(self, batch: Mapping[str, Tensor], position: int) -> Tensor:
         """The file's mask, which need not be read again if the batch has it untouched."""
@@ -76,6 +90,9 @@ class OverlapInBatch(Overlap):
 
     def _truth(self, batch: Mapping[str, Tensor], position: int) -> Tensor:
         return _mask_in(batch, position)
+
+    def _sample_shown(self, index: int) -> dict[str, Tensor]:
+        return self.dataset[index]
 
 
 def as_own_original(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -9,13 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.core.metrics import ImageMeans
+from visionfeed.core.metrics import ImageMeans, TaskMetric
 from visionfeed.core.predictions import Prediction, Predictions, wrong_keys
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.camera import Camera
+from visionfeed.report.findings import Findings
+from visionfeed.stereo import report
 from visionfeed.stereo.dataset import StereoSet
 from visionfeed.stereo.predictions import checked
 from visionfeed.stereo.protocols import KITTI_LIDAR, Protocol, protocol_of
@@ -28,7 +30,9 @@ _BAD_PIXELS = {"bad05": 0.5, "bad1": 1, "bad2": 2, "bad3": 3, "bad4": 4, "bad5":
 _NEAREST = 1e-3  # metres
 
 
-class StereoErrors(ImageMeans):
+class StereoErrors(ImageMeans, TaskMetric):
+    dataset: StereoSet
+
     def __init__(self, dataset: StereoSet, **options: Any) -> None:
         super().__init__((*_DEPTH_ERRORS, "d1", "epe", *_BAD_PIXELS))
         for name in options:
@@ -49,24 +53,26 @@ class StereoErrors(ImageMeans):
         camera = record.camera.resized(size, size) if record.camera else None
         predicted = _in_kind(record.truth.kind, prediction, camera)
         if record.truth.kind == "depth":
-            self._add_image(depth_errors(predicted, truth, self.protocol))
+            errors = depth_errors(predicted, truth, self.protocol)
+            self._add_image(errors)
+            report.take_note(self._notes, index, "depth", errors, lambda: _as_scored(predicted, truth, self.protocol))
         else:
             weights = {"d1": int((truth > 0).sum())} if self.protocol.pools_d1 else None
-            self._add_image(disparity_errors(predicted, truth, self.protocol), weights)
+            errors = disparity_errors(predicted, truth, self.protocol)
+            self._add_image(errors, weights)
+            report.take_note(self._notes, index, "disparity", errors, lambda: (predicted, truth))
+
+    def _findings(self, scores: dict[str, float]) -> Findings | None:
+        return report.findings(self._notes, self._photo) if self._notes.by_index else None
 
 
 def depth_errors(predicted: Tensor, truth: Tensor, protocol: Protocol = KITTI_LIDAR) -> dict[str, float]:
     """Eigen's seven metrics of one image [H, W] in metres. Empty if no depth is known where it is scored."""
-    height, width = truth.shape
-    part = protocol.scored_part((height, width))
-    farthest = protocol.max_depth or math.inf
-    scored = (truth[part] > _NEAREST) & (truth[part] < farthest)
+    scored = _is_scored(truth, protocol)
     if not scored.any():
         return {}
-    predicted, truth = predicted[part][scored].double(), truth[part][scored].double()
-    if protocol.median_scaling:  # NumPy's median is the published one: torch's takes the lower of two middle values
-        predicted = predicted * float(np.median(truth.numpy()) / np.median(predicted.numpy()))
-    predicted = predicted.clamp(_NEAREST, farthest)
+    predicted, truth = (torch.from_numpy(it.numpy()[scored]).double() for it in (predicted, truth))
+    predicted = _adjusted(predicted, predicted, truth, protocol)
 
     error = predicted - truth
     ratio = torch.maximum(predicted / truth, truth / predicted)
@@ -79,6 +85,27 @@ def depth_errors(predicted: Tensor, truth: Tensor, protocol: Protocol = KITTI_LI
         "delta2": _mean(ratio < 1.25**2),
         "delta3": _mean(ratio < 1.25**3),
     }
+
+
+def _is_scored(truth: Tensor, protocol: Protocol) -> Array:
+    depth = truth.numpy()
+    part = protocol.scored_part(size_of(depth))
+    scored = np.zeros(depth.shape, bool)
+    scored[part] = (depth[part] > _NEAREST) & (depth[part] < (protocol.max_depth or math.inf))
+    return scored
+
+
+def _adjusted(depth: Tensor, predicted: Tensor, truth: Tensor, protocol: Protocol) -> Tensor:
+    """Predicted `depth`, scaled and limited. The other two have the pixels that are scored."""
+    if protocol.median_scaling:  # NumPy's median is the published one: torch's takes the lower of two middle values
+        depth = depth * float(np.median(truth.numpy()) / np.median(predicted.numpy()))
+    return depth.clamp(_NEAREST, protocol.max_depth or math.inf)
+
+
+def _as_scored(predicted: Tensor, truth: Tensor, protocol: Protocol) -> tuple[Tensor, Tensor]:
+    """Whole maps of depth, in which the truth is 0 wherever a pixel does not count."""
+    scored = torch.from_numpy(_is_scored(truth, protocol))
+    return _adjusted(predicted, predicted[scored], truth[scored], protocol), truth * scored
 
 
 def disparity_errors(predicted: Tensor, truth: Tensor, protocol: Protocol) -> dict[str, float]:

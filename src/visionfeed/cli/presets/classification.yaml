@@ -19,6 +19,7 @@ optimizer:
   init_args: {lr: 1.5e-3, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
 best: {metric: top1}
+report: true
 trainer:
   max_epochs: 10
   devices: 1

@@ -19,6 +19,7 @@ optimizer:
   init_args: {lr: 1.0e-3, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
 best: {metric: voc_map}
+report: true
 trainer:
   max_epochs: 30
   devices: 1

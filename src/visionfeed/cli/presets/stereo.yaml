@@ -17,6 +17,7 @@ optimizer:
   init_args: {lr: 3.0e-4, weight_decay: 0.01}
 schedule: {decay: cosine, warmup: 0.05}
 best: {metric: loss}
+report: true
 trainer:
   max_epochs: 20
   devices: 1

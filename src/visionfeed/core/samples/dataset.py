@@ -60,6 +60,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     cache: Cache | None = None
     maps_back: bool = True  # whether its predictions have a place in the image
     source_type: type | None = None  # of its one source, which says by what protocol it is scored
+    roots: Sequence[Path] = ()  # of its DataModule's datasets, its own first. Nothing is written there.
     training_records: Index[R] | None = None  # of the same source, which show how it was labelled
     unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
     label_sets: Array | None = None  # in training: which samples' datasets label the same classes
