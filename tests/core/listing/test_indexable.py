@@ -29,6 +29,7 @@ from tests.helpers.rows import (
     png,
 )
 from visionfeed import tools
+from visionfeed.imaging.decode import read_image
 
 TASKS = list(harness.TASKS)
 
@@ -83,7 +84,7 @@ def test_two_datasets_that_begin_alike_stay_apart():
 def test_neither_side_changes_the_others_data():
     data = pairs(6)
     dataset = module("classification", data, val_fraction=0).train_set
-    dataset.read(0)["image"].zero_()
+    read_image(dataset.path(0)).image[:] = 0  # as a recipe may
     data.reverse()
     assert np.array_equal(data[-1][0], pairs(1)[0][0])
     assert np.array_equal(dataset.read(0)["image"].permute(1, 2, 0), data[-1][0])
@@ -109,6 +110,14 @@ def test_what_is_scored_is_not_trained_on(kind, tmp_path):
         val = as_folder("classification", val, tmp_path)
     dataset = module("classification", named("classification", train), val_dataset=val).train_set
     assert [dataset.id(index) for index in range(len(dataset))] == list("0123456")
+
+
+def test_a_checkpoint_knows_its_images_at_other_positions():
+    data = [(png(noise(number, (9 + number, 9))), 0) for number in range(6)]
+    dm = module("classification", data[:4], val_fraction=0, predict_dataset=data[::-1])
+    dm.setup("fit")
+    paths = [str(dm.predict_sets[0].path(index)) for index in range(6)]
+    assert dm._catalog.split.are_unseen(paths) == [True] * 2 + [False] * 4
 
 
 def test_patients_stay_on_one_side():
