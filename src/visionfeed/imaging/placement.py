@@ -71,9 +71,9 @@ class Placement(NamedTuple):
         if self.matrix.is_upright:
             warped(image, to_source, target.size, into=place)
         elif has_bands(image):
-            np.copyto(place, warped(image, to_source, target.size), where=self._covered(target)[..., None] > 0)
+            np.copyto(place, warped(image, to_source, target.size), where=self._covered(target)[..., None])
         else:
-            cv2.copyTo(warped(image, to_source, target.size), self._covered(target), place)
+            cv2.copyTo(warped(image, to_source, target.size), self._covered(target).view(np.uint8), place)
 
     def paste_map(self, values: Array, output: Array) -> None:
         target = pixels_in(self.target)

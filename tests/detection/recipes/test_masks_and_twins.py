@@ -69,3 +69,10 @@ def test_yolo_with_mosaic_and_rotation():
         ours_in_all += compared(ours, image)
         twins_in_all += (image > 127).sum()
     assert 0.97 < ours_in_all / twins_in_all < 1.01  # less the objects of which too little is left
+
+
+def test_a_thin_object_is_kept_at_any_angle():
+    mask = cv2.line(np.zeros((256, 256), np.uint8), (20, 20), (235, 235), 255, 3)
+    sample = {"image": np.dstack([mask] * 3), "boxes": np.array([[18.0, 18, 238, 238]]), "masks": mask[None]}
+    recipe = YOLO(size=256, mosaic=0, rotation=180, translate=0, scale_range=(0.8, 0.8))
+    assert all(len(recipe.training_step(sample, context(seed))["boxes"]) == 1 for seed in range(100))

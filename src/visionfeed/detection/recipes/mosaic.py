@@ -20,6 +20,7 @@ GREY: Fill = (114, 114, 114)
 LEAST_SIDE = 2  # pixels
 _LEAST_VISIBLE = 0.1  # of its area on the canvas
 _MOST_ELONGATED = 100
+_LEAST_VISIBLE_OF_SHAPE = 0.01  # the box around a thin shape loses most of its area by a mere turn
 
 
 def long_side_to(size: Size, long_side: int) -> Size:
@@ -82,7 +83,8 @@ def render(scene: Scene, tiles: Mapping[int, Sample], fields: Fields, fill: Fill
     areas, _, canvas_areas = sides[..., 0] * sides[..., 1]
     is_elongated, was_elongated, _ = sides[..., 1] >= _MOST_ELONGATED * sides[..., 0]
     is_sliver = is_elongated & ~was_elongated  # a wire or a pole is none
-    is_visible = (areas > _LEAST_VISIBLE * canvas_areas) & (canvas_areas > 0)
+    least_visible = _LEAST_VISIBLE_OF_SHAPE if "masks" in result or "oriented_boxes" in result else _LEAST_VISIBLE
+    is_visible = (areas > least_visible * canvas_areas) & (canvas_areas > 0)
     return with_objects(result, fields, (sides[0, :, 0] > LEAST_SIDE) & is_visible & ~is_sliver)
 
 
