@@ -10,6 +10,7 @@ from torchmetrics.utilities import dim_zero_cat
 
 from visionfeed.core.metrics import TaskMetric, all_rows, require_truth
 from visionfeed.core.predictions import Prediction, Predictions, require_shape
+from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX, ORIGINAL_SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.detection import report
@@ -65,12 +66,14 @@ class AveragePrecision(TaskMetric):
         require(is_one_each, "sigmas", sigmas, f"a positive number for each of the {len(names)} keypoints")
 
     def update(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> None:
-        predictions = checked(predictions, batch, len(self.dataset.classes))
-        shapes = {key: [self._compact(it, key) for it in predictions] for key in self.dataset.shapes.keys}
+        found = checked(predictions, batch, len(self.dataset.classes))
+        if LABELLED in batch:
+            found = list(map(self._of_labelled_classes, found, batch[LABELLED]))
+        shapes = {key: [self._compact(it, key) for it in found] for key in self.dataset.shapes.keys}
         for key, parts in shapes.items():
             getattr(self, key).append(torch.cat(parts))
-        device = predictions[0]["boxes"].device
-        rows = [torch.column_stack([it[key].float().to(device) for key in _COLUMNS]) for it in predictions]
+        device = found[0]["boxes"].device
+        rows = [torch.column_stack([it[key].float().to(device) for key in _COLUMNS]) for it in found]
         self.detections.append(torch.cat(rows).cpu())
         counts = torch.tensor([len(it) for it in rows], device="cpu")
         self.images.append(torch.column_stack([on_host(batch[INDEX]), on_host(batch[ORIGINAL_SIZE]), counts]).double())
@@ -113,6 +116,12 @@ class AveragePrecision(TaskMetric):
         if key == "keypoints":
             return keypoint_figures(images, len(dataset.classes), self.sigmas)
         return oriented_figures(images, dataset.classes) if is_dotas else mask_figures(images, len(dataset.classes))
+
+    def _of_labelled_classes(self, prediction: Mapping[str, Tensor], labelled: Tensor) -> Prediction:
+        """An object of a class that the image's dataset does not label is no false positive."""
+        kept = labelled.to(prediction["labels"].device)[prediction["labels"].long()]
+        keys = prediction.keys() & {*_COLUMNS, *self.dataset.shapes.keys}
+        return {key: prediction[key][kept.to(prediction[key].device)] for key in keys}
 
     def _compact(self, prediction: Prediction, key: str) -> Tensor:
         """An image's part of the state that has this name."""

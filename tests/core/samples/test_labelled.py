@@ -104,11 +104,15 @@ def test_a_checkpoint_alone_knows_of_it_and_of_the_categories(tmp_path):
     assert [sample[key].tolist() for key in ("target", "labelled", "site")] == [[0, 1], [False, True], 1]
 
 
-def first_test_scores(dm, prediction):
+def first_test_metric(dm, prediction):
     metric = dm.metric(dm.test_sets[0])
     for batch in dm.test_dataloader()[0]:
         metric.update([prediction] * len(batch["index"]), batch)
-    return metric.compute()
+    return metric
+
+
+def first_test_scores(dm, prediction):
+    return first_test_metric(dm, prediction).compute()
 
 
 def test_an_unlabelled_class_is_no_false_positive(tmp_path):
@@ -119,7 +123,9 @@ def test_an_unlabelled_class_is_no_false_positive(tmp_path):
     assert on_the_cat == {"miou": 0.5, "pixel_accuracy": 0.5, "iou/soil": 1, "iou/cat": 0}
 
     found = {"boxes": torch.tensor([[5.0, 5, 55, 35]] * 2), "labels": torch.tensor([2, 1]), "scores": torch.ones(2)}
-    scores = first_test_scores(boxes(tmp_path / "boxes"), found)
+    metric = first_test_metric(boxes(tmp_path / "boxes"), found)
+    scores = metric.compute()
+    assert torch.cat(metric.detections)[:, 4].tolist() == [1] * 4  # which the report is made of
     assert (scores["voc_map"], scores["coco_map"]) == pytest.approx((1, 1))
 
     folders = {name: table(tmp_path / name, f"image,{name}", "1") for name in ("cat", "dog")}

@@ -30,7 +30,8 @@ def image_groups(table: ImageTable, label_columns: Collection[int | None] = ()) 
     if table.named("group") is not None or table.group is not None:
         cells = ((row.cell(table.image), row.cell(table.group)) for row in table.rows)
         return {image: group for image, group in cells if group}
-    spare = {column: table.header[column] for column in table.spare() if table.header and column not in label_columns}
+    columns = table.spare(with_extra=True) if table.header else []
+    spare = {column: table.header[column] for column in columns if column not in label_columns}
     rows = table.rows
     return inferred_groups(
         [(spare[it], [(row.cell(table.image), row.cell(it)) for row in rows]) for it in group_columns(spare)]
