@@ -1,6 +1,6 @@
 """Training from the places where data may lie, against its folder: python -m benchmarks.storage
 
-With --members, it measures set-up on archives of so many members instead.
+With --members, it measures set-up on archives of so many members, and on as many keys, instead.
 """
 
 import argparse
@@ -17,13 +17,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks import setup_time
+from benchmarks import far, setup_time
 from benchmarks.throughput import ENDLESS, Contender
 from visionfeed import ClassificationDataModule
 
 BATCH_SIZE = 32
 CLASSES = 40
 SHARD_SIZE = 1000
+PLACES = ["zip", "tar", "keys"]
 
 Members = Iterable[tuple[str, bytes]]
 
@@ -82,6 +83,11 @@ ROWS = {
     "zip, deflated": lambda folder, own, workers: ours(pack(files_of(folder), own / "x.zip"), workers),
     "tar": lambda folder, own, workers: ours(pack(files_of(folder), own / "x.tar"), workers),
     "shards": lambda folder, own, workers: ours(make_shards(folder, own / "shards"), workers),
+    "fsspec, 30 ms": lambda folder, own, workers: ours(far.delayed(folder), workers),
+    "S3, 30 ms": lambda folder, own, workers: ours(far.in_s3(folder), workers, storage_options=far.s3()[1]),
+    "S3, stock DataLoader": lambda folder, own, workers: far.stock_loader(folder, BATCH_SIZE, workers),
+    "S3, webdataset": lambda folder, own, workers: far.webdataset_loader(folder, own, BATCH_SIZE, workers),
+    "S3, litdata": lambda folder, own, workers: far.litdata_loader(folder, own, BATCH_SIZE, workers),
 }
 
 
@@ -89,7 +95,11 @@ def compare_rates(scratch: Path, options: argparse.Namespace) -> None:
     folder = make_photos(scratch / "photos", options.files)
     contenders = {}
     for row in dict.fromkeys(["folder", *options.rows]):
-        loader = ROWS[row](folder, Path(tempfile.mkdtemp(dir=scratch)), options.workers)
+        try:
+            loader = ROWS[row](folder, Path(tempfile.mkdtemp(dir=scratch)), options.workers)
+        except ModuleNotFoundError as error:
+            print(f"{row!r} is skipped, since {error.name} is not installed")
+            continue
         contenders[row] = Contender(loader, BATCH_SIZE)
     for _ in range(options.rounds):
         for contender in contenders.values():
@@ -108,10 +118,15 @@ def pack_many(count: int, archive: Path) -> None:
     pack(((f"class {n % 1000}/{rng.bytes(8).hex()}.jpg", rng.bytes(32)) for n in range(count)), archive, 0)
 
 
-def compare_set_up(scratch: Path, counts: list[int]) -> None:
-    print("| Archive | Run | Samples | Wall (s) | CPU (s) | Peak memory (MB) |\n|---|---|--:|--:|--:|--:|")
-    for kind in ("zip", "tar"):
+def compare_set_up(scratch: Path, counts: list[int], kinds: list[str]) -> None:
+    print("| Place | Run | Samples | Wall (s) | CPU (s) | Peak memory (MB) |\n|---|---|--:|--:|--:|--:|")
+    for kind in kinds:
         for count in counts:
+            if kind == "keys":
+                url = f"keys://{count}"
+                figures = setup_time.alone(setup_time.measure, setup_time.set_up, ClassificationDataModule, url)
+                print(f"| generated keys | any | {figures} |", flush=True)
+                continue
             archive = scratch / f"{count}.{kind}"
             setup_time.alone(pack_many, count, archive)
             for run in ("first", "later"):
@@ -128,12 +143,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=4, help="of each turn")
     parser.add_argument("--members", type=int, nargs="+", metavar="COUNT", help="such as 100000 1000000")
+    parser.add_argument("--places", nargs="+", choices=PLACES, default=PLACES, help="for --members")
     options = parser.parse_args()
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
         if options.members:
-            compare_set_up(Path(scratch), options.members)
+            compare_set_up(Path(scratch), options.members, options.places)
         else:
             compare_rates(Path(scratch), options)
 

@@ -19,6 +19,6 @@ def versions(lines, operator):
 def test_every_dependency_is_pinned_to_its_lower_bound():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    bounds = versions([*project["dependencies"], *extras["examples"], *extras["huggingface"]], ">=")
+    bounds = versions([*project["dependencies"], *extras["examples"], *extras["huggingface"], *extras["s3"]], ">=")
     lines = (REPOSITORY / ".ci/oldest.txt").read_text().splitlines()
     assert bounds == versions([line for line in lines if not line.startswith("#")], "==")

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.carried import LABELLED, carried_fields
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, Kind, Sample
@@ -124,7 +125,8 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
         yield from map(of, islice((sample for batch in data for sample in _samples(batch)), limit))
         return
     chosen = _chosen(len(data.train_set), limit)
-    job = partial(_measure_original, _with_gaps(data.train_set), chosen, of)
+    measure = partial(_measure_original, _with_gaps(data.train_set), chosen, of)
+    job = InOrder(measure, data.train_set, chosen.tolist(), uses_cache=False)
     for result in parallel_map(job, len(chosen), worker_count(data.num_workers), "Measuring"):
         if not isinstance(result, DatasetError):
             yield result

@@ -123,7 +123,7 @@ class Proxy(socketserver.ThreadingTCPServer):
     Attributes:
         delay: Seconds to wait before each request.
         fault: From a request's target to what befalls it: None, "busy" (a 503), "cut" (half an answer), "closed" (no
-            answer), "silent" (no answer, for as long as the client waits) or "refused" (a 403).
+            answer), "silent" (no answer, for as long as the client waits), "refused" (a 403) or "absent" (a 404).
         requests: The method and the target of each.
         most_at_once: The most requests that were waiting together.
     """
@@ -201,6 +201,7 @@ class _Relay(socketserver.StreamRequestHandler):
 
 
 _ERRORS = {
+    "absent": b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n",
     "busy": b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: 0\r\n\r\n",
     "refused": b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n",
 }

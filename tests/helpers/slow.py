@@ -26,7 +26,8 @@ class Far(fsspec.AbstractFileSystem):
         return LocalFileSystem().info(path)
 
     def cat_file(self, path, start=None, end=None, **options):
-        Far.reads.append((path, threading.current_thread() is threading.main_thread()))
+        if Far.reads is not None:
+            Far.reads.append((path, threading.current_thread() is threading.main_thread()))
         time.sleep(Far.delay)
         return self._spoilt(path, LocalFileSystem().cat_file(path, start, end))
 

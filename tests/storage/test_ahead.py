@@ -7,7 +7,7 @@ import pytest
 
 from tests.helpers.harness import RECIPES, epochs, make
 from tests.helpers.slow import far, reads_of
-from visionfeed import storage
+from visionfeed import mean_and_std, storage, tools
 from visionfeed.core.loading.coming import SAMPLES_AHEAD, with_coming
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.storage import ahead
@@ -15,6 +15,7 @@ from visionfeed.storage.ahead import Coming, ReadAhead
 from visionfeed.storage.disk import Disk
 from visionfeed.storage.threads import THREADS
 from visionfeed.tools import synthetic
+from visionfeed.tools.caching import fill
 
 IMAGES = ".jpg", ".png"
 
@@ -88,6 +89,17 @@ def test_what_the_cache_holds_is_not_read_ahead(photos, monkeypatch, tmp_path):
     assert reads_of(*IMAGES) == (50, 3)
 
 
+@pytest.mark.parametrize("tool", [tools.check, mean_and_std, lambda dm: fill(dm.train_set, workers=0)])
+def test_tools_read_ahead(photos, monkeypatch, tmp_path, tool):
+    dm = make("detection", {"detection": far(photos, monkeypatch)}, cache=tmp_path)
+    dm.setup()
+    far(photos, monkeypatch, delay=0.002)
+    tool(dm)
+    total, waited_for = reads_of(*IMAGES)
+    assert total >= 150
+    assert waited_for < 10
+
+
 @pytest.mark.parametrize("first_size", [1, 1000], ids=["larger than the first", "all alike"])
 def test_memory_is_bounded(tmp_path, disk_reads, monkeypatch, first_size):
     monkeypatch.setattr(ahead, "MOST_BYTES", 10_000)
@@ -98,7 +110,9 @@ def test_memory_is_bounded(tmp_path, disk_reads, monkeypatch, first_size):
     for path, data in contents.items():
         with open(path, "wb") as file:
             file.write(data)
-    with ReadAhead().serving(lambda: [Coming(path, lambda: True) for path in contents]):
+    reader = ReadAhead()
+    reader.expect(lambda: [Coming(path, lambda: True) for path in contents])
+    with reader.serving():
         for taken, (path, data) in enumerate(contents.items(), 1):
             assert storage.read(path) == data
             time.sleep(0.1 if taken == 3 else 0)

@@ -114,6 +114,14 @@ def test_no_task_takes_a_failure_for_a_missing_file(generated, task, part, impat
     assert seen.count(part) <= 1
 
 
+@pytest.mark.parametrize("fault", ["absent", "refused"])
+def test_a_gateway_that_denies_everything_for_a_while(generated, url, proxy, fault):
+    loader = detection(url, storage_options=proxy.options, on_error="skip").train_dataloader()
+    proxy.requests.clear()
+    proxy.fault = lambda target: fault if len(proxy.requests) < 8 else None
+    assert epochs(loader, 1) == epochs(detection(generated["detection"]).train_dataloader(), 1)
+
+
 def test_an_answer_that_is_silently_short_is_asked_for_again(generated, monkeypatch):
     cut = set()
 

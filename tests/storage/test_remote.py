@@ -6,10 +6,14 @@ import re
 import shutil
 import sys
 import threading
+from dataclasses import replace
 
 import fsspec
 import pytest
 import torch
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 import visionfeed as vf
 from tests.helpers.archives import pack
@@ -18,6 +22,7 @@ from tests.helpers.slow import Far, far, reads_of
 from visionfeed import storage
 from visionfeed.detection import VOCDetection
 from visionfeed.errors import DatasetError
+from visionfeed.storage.s3 import Route
 from visionfeed.tools import synthetic
 
 
@@ -77,6 +82,25 @@ def test_s3fs_is_asked_for_what_a_plain_request_does_not_get(s3, photos, monkeyp
         for it in (s3.upload(photo), photo)
     ]
     assert torch.equal(*(dataset.read(0)["image"] for (dataset,) in sets))
+
+
+def test_temporary_keys_are_signed_as_botocore_signs_them():
+    route = Route(True, "b.s3.invalid", "/", {"host": "b.s3.invalid", "x-amz-security-token": "t"}, ("k", "s", "r"), 0)
+    ours = route._signed("/a%20%C3%A9%2B.jpg")
+    request = AWSRequest("GET", "https://b.s3.invalid/a%20%C3%A9%2B.jpg", ours)
+    del request.headers["authorization"]
+    request.context["timestamp"] = ours["x-amz-date"]
+    signer = S3SigV4Auth(Credentials("k", "s", "t"), "s3", "r")
+    theirs = signer.signature(signer.string_to_sign(request, signer.canonical_request(request)), request)
+    assert ours["authorization"].endswith(f"x-amz-security-token, Signature={theirs}")
+
+
+def test_keys_that_expire_are_asked_for_again(s3, photos):
+    dataset = detection(s3.upload(photos), storage_options=s3.options).train_set
+    client = storage.backend_of(dataset.records[0].image)._client
+    client._route = replace(client._route, signer=("old", "old", "us-east-1"), expires=0)
+    dataset.read(0)
+    assert client._route.signer[0] == s3.options["key"]
 
 
 def test_the_same_url_at_two_endpoints(s3, proxy, photos):

@@ -48,12 +48,15 @@ class ReadAhead:
         self._plan = tuple
         self._follow_plan()
 
-    @contextmanager
-    def serving(self, plan: Plan) -> Iterator[None]:
-        """Answer this thread's reads. `plan` gives them in order, with later ones, and is asked again after a miss."""
+    def expect(self, plan: Plan) -> None:
+        """`plan` gives the next reads in order. It is asked only if reading is slow, and again after a miss."""
         self._plan, self._taken = plan, []
         if self._slow_reads >= _SLOW_READS:
             self._follow_plan()
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Answer this thread's reads."""
         token = serving.set(self)
         try:
             yield

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
+from weakref import WeakSet
 
 from fsspec.asyn import AsyncFileSystem, reset_lock
 from fsspec.core import url_to_fs
@@ -31,8 +32,17 @@ _CONTENT_KEYS = "ETag", "etag", "md5Hash", "generation", "sha", "blob_id"
 _TIME_KEYS = "mtime", "modify", "modified", "updated", "last_modified", "Last-Modified", "LastModified", "created"
 _LACK_OF_KEYS = "Credential", "Authentication", "ProfileNotFound", "Token"  # in the names of clients' errors
 
-if hasattr(os, "register_at_fork"):  # before 2025.5, fsspec leaves a fork with its parent's event loop
-    os.register_at_fork(after_in_child=reset_lock)
+_clients: "WeakSet[Client]" = WeakSet()
+_inherited: list["Client"] = []
+
+
+def _start_fork() -> None:
+    _inherited.extend(_clients)  # freeing one here would close its parent's connections
+    reset_lock()  # before 2025.5, fsspec leaves a fork with its parent's event loop
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_start_fork)
 
 
 class Refused(StorageError):
@@ -53,7 +63,7 @@ class Client:
         self.root = str(absolute(url))
         self._has_answered = False
         self._unknown_version = random.SystemRandom().getrandbits(63)  # so that no later run trusts what it has kept
-        self._systems: dict[object, Any] = {}  # a fork keeps its parent's, since freeing one would close its sockets
+        self._systems: dict[object, Any] = {}  # by process, and perhaps by thread
         self._opening = {os.getpid(): threading.Lock()}
         self._is_shared = True
         self.root_name = ""
@@ -73,8 +83,21 @@ class Client:
     def get(self, path: str, name: str, span: Span, least: int = 0) -> bytes:
         """`least` is the length that the listing promises."""
 
+        doubts_until = time.monotonic() + FIRST_PATIENCE if least else 0
+        has_root = False
+
         def whole() -> bytes:
-            data = self._get(name, span)
+            nonlocal has_root
+            try:
+                data = self._get(name, span)
+            except Exception as error:  # a server that is starting, or its gateway, may deny all knowledge or refuse
+                lasting = self._lasting(error, path)
+                if isinstance(lasting, FileNotFoundError) and not has_root:
+                    has_root = self._has_root()  # the file is gone only if it is missing after this
+                    raise ConnectionError("the whole dataset is gone") from None
+                if isinstance(lasting, Refused) and time.monotonic() < doubts_until:
+                    raise ConnectionError("refused") from None
+                raise
             if len(data) < least and len(data) < _length(span, self._info(name).size or 0):
                 raise ConnectionError("the answer was cut short")
             return data
@@ -115,6 +138,7 @@ class Client:
                     self._is_shared = system.async_impl
                     owner = os.getpid(), self._is_shared or threading.get_ident()
                     self._systems[owner] = system
+                    _clients.add(self)
         return self._systems[owner]
 
     # Single tries.
@@ -157,6 +181,13 @@ class Client:
         return Entry(detail["name"], detail["size"] or 0, version)
 
     # Failures.
+
+    def _has_root(self) -> bool:
+        try:
+            self._info(self.root_name)
+        except Exception:
+            return False
+        return True
 
     def _tried(self, path: str, request: Callable[[], T]) -> T:
         deadline, pause = None, _FIRST_PAUSE

@@ -16,7 +16,7 @@ from rich.progress import track
 
 from visionfeed.storage.backend import Backend, failure, ranged_stream
 from visionfeed.storage.fetched import Fetched, Piece
-from visionfeed.storage.threads import THREADS, Threads
+from visionfeed.storage.threads import THREADS, Threads, is_one_of_many
 
 WHOLE = sys.maxsize
 HEADS = 1 << 13, 1 << 17  # bytes: of most headers, and of those with a thumbnail
@@ -89,7 +89,8 @@ class Gathering:
     def _head(self, path: str, length: int, with_others: bool = True) -> bytes:
         """At least so many of a file's first bytes, or all of them."""
         data = self._kept(path, length)
-        if data is None and with_others and not self._fetched.is_inherited and (others := self._others(path, length)):
+        may_gather = with_others and not (self._fetched.is_inherited or is_one_of_many())
+        if data is None and may_gather and (others := self._others(path, length)):
             self.gather(others, length)
             data = self._kept(path, length)
         if data is None:

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 THREADS = 32
 
+_NAME = "visionfeed-reading"
+
 
 class Threads:
     """Daemons, unlike an executor's, so that a server which does not answer cannot keep the program from ending."""
@@ -28,7 +30,7 @@ class Threads:
         self._jobs.put((future, job))
         if self._count < THREADS:
             self._count += 1
-            threading.Thread(target=_work, args=[self._jobs], name="visionfeed-reading", daemon=True).start()
+            threading.Thread(target=_work, args=[self._jobs], name=_NAME, daemon=True).start()
         return future
 
     def map(self, job: Callable[[Item], T], items: Iterable[Item]) -> Iterator[T]:
@@ -44,6 +46,11 @@ class Threads:
         finally:
             for future in started:
                 future.cancel()
+
+
+def is_one_of_many() -> bool:
+    """Whether this thread's reads already run beside others."""
+    return threading.current_thread().name == _NAME
 
 
 def _work(jobs: SimpleQueue[Any]) -> None:

@@ -13,6 +13,7 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from visionfeed.core.cores import usable_cores
+from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger
 from visionfeed.core.samples.cache.lookup import DAMAGE, CacheTrouble
@@ -59,7 +60,8 @@ def fill(dataset: AnySet, workers: int | None = None) -> None:
     workers = usable_cores() if workers is None else workers
     unusable = []
     damage = []
-    for result in parallel_map(partial(_cache_sample, dataset), len(dataset), workers, f"Caching {dataset.name}"):
+    job = InOrder(partial(_cache_sample, dataset), dataset, range(len(dataset)), uses_cache=True)
+    for result in parallel_map(job, len(dataset), workers, f"Caching {dataset.name}"):
         if isinstance(result, DatasetError):
             unusable.append(result.as_skipped())
             continue

@@ -14,6 +14,7 @@ from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.recognition.review import review
 from visionfeed.core.listing.source import Record, Source, absolute, image_of
 from visionfeed.core.listing.survey import Survey
+from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.bands import find_bands, holds_bands
 from visionfeed.core.samples.bit_depth import measure_bit_depth
 from visionfeed.core.samples.dataset import AnySet
@@ -140,7 +141,8 @@ class _Check:
             dataset.pixel_range = bands
         elif dataset.pixel_range is None:
             dataset.pixel_range = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
-        results = self._each(partial(examine, task, dataset), len(records))
+        job = InOrder(partial(examine, task, dataset), dataset, range(len(records)), uses_cache=False)
+        results = self._each(job, len(records))
         usable = 0
         for record, found in zip(records, results, strict=True):
             path = str(record.files[0])

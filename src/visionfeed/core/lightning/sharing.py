@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
@@ -113,7 +114,7 @@ def _key_of(dm: "Sets[Any]") -> str | None:
         return None
     arguments = {name: plain(getattr(dm, name)) for name in argument_types(type(dm)) if name not in _OF_EACH_RANK}
     key = type(dm).__name__, paths, arguments, list(map(repr, given)), dm.recipe.settings()
-    return xxh3_128_hexdigest(ascii(key).encode())
+    return xxh3_128_hexdigest(re.sub(r" at 0x\w+", "", ascii(key)).encode())
 
 
 def _answer(dm: "Sets[Any]", name: str, value: object) -> _Answer:

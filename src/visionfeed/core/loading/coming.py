@@ -1,18 +1,25 @@
 """Which files a worker is going to read, so that it can ask for them ahead."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
+from typing import Generic, TypeVar
+
+from torch.utils.data import get_worker_info
 
 from visionfeed.core.samples.context import BatchWork
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices, Companions, Purpose, Turn
 from visionfeed.storage.ahead import Coming, ReadAhead
 
+T = TypeVar("T")
+
 SAMPLES_AHEAD = 128  # of each worker, beyond its batch; at 1,000 a second, they hide 128 ms
+
+_JOBS_PER_PLAN = 32
 
 
 def with_coming(batches: Iterable[BatchIndices], workers: int) -> Iterator[BatchIndices]:
@@ -51,7 +58,8 @@ class ComingFiles:
             self._ahead.start_again()
             self._companions, self._files = Companions(), {}
         batch.step = replace(batch.step, companions=self._companions)
-        return self._ahead.serving(partial(self._plan, batch))
+        self._ahead.expect(partial(self._plan, batch))
+        return self._ahead.serving()
 
     def _plan(self, batch: BatchIndices) -> list[Coming]:
         """The files in the order of their reading, as far as the samples so far show what the recipe asks for."""
@@ -73,10 +81,33 @@ class ComingFiles:
         return plan
 
 
-def _files_of(dataset: AnySet, index: int) -> list[Coming]:
+class InOrder(Generic[T]):
+    """A job for `parallel_map`, which reads ahead. Job number n reads the sample at `indices[n]`."""
+
+    def __init__(self, job: Callable[[int], T], dataset: AnySet, indices: Sequence[int], uses_cache: bool) -> None:
+        self._job, self._dataset, self._indices, self._uses_cache = job, dataset, indices, uses_cache
+
+    def __call__(self, number: int) -> T:
+        worker = get_worker_info()
+        stride = worker.num_workers if worker else 1
+        if number // stride % _JOBS_PER_PLAN == 0:
+            coming = self._indices[number : number + stride * (_JOBS_PER_PLAN + SAMPLES_AHEAD) : stride]
+            files_of = partial(_files_of, self._dataset, uses_cache=self._uses_cache)
+            self._ahead.expect(lambda: [file for index in coming for file in files_of(index)])
+        with self._ahead.serving():
+            return self._job(number)
+
+    @cached_property
+    def _ahead(self) -> ReadAhead:
+        """Made in the worker, since it has threads."""
+        return ReadAhead()
+
+
+def _files_of(dataset: AnySet, index: int, uses_cache: bool = True) -> list[Coming]:
     record = dataset.records[index]
+    cache = dataset.cache if uses_cache else None
 
     def is_needed() -> bool:
-        return not (dataset.cache and dataset.cache.has(record.files, dataset._decode_details(record)))
+        return not (cache and cache.has(record.files, dataset._decode_details(record)))
 
     return [Coming(str(path), is_needed) for path in record.files]

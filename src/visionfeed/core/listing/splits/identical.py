@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import takewhile
 from time import perf_counter
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from xxhash import xxh3_64_intdigest
 from visionfeed import storage
 from visionfeed.imaging.arrays import Array
 from visionfeed.storage import memory
+from visionfeed.storage.threads import THREADS, Threads
 
 File = TypeVar("File")
 T = TypeVar("T")
@@ -20,7 +21,6 @@ T = TypeVar("T")
 _SAMPLE_BYTES = 1024
 _FIRST_CALLS = 100  # which are timed
 _SLOW_CALL = 1e-4  # seconds; a local disk whose entries are in memory takes a few microseconds
-_THREADS = 32
 
 
 def signatures(paths: Sequence[str]) -> dict[str, int]:
@@ -95,12 +95,13 @@ def _are_repeated(values: Array) -> Array:
 
 def _for_each(job: Callable[[File], T], files: Sequence[File]) -> list[T]:
     """Threads hide the latency of a slow disk, but would only contend with each other on a fast one."""
-    start = perf_counter()
-    results = list(map(job, files[:_FIRST_CALLS]))
-    if perf_counter() - start < _FIRST_CALLS * _SLOW_CALL:
-        return results + list(map(job, files[_FIRST_CALLS:]))
-    chunks = [files[first : first + _FIRST_CALLS] for first in range(_FIRST_CALLS, len(files), _FIRST_CALLS)]
-    with ThreadPoolExecutor(_THREADS) as threads:
-        for chunk in threads.map(lambda chunk: list(map(job, chunk)), chunks):
-            results += chunk
+    deadline = perf_counter() + _FIRST_CALLS * _SLOW_CALL
+    results = list(map(job, takewhile(lambda _: perf_counter() < deadline, files[:_FIRST_CALLS])))
+    rest = files[len(results) :]
+    if perf_counter() < deadline:
+        return results + list(map(job, rest))
+    size = min(len(rest) // THREADS + 1, _FIRST_CALLS)
+    chunks = (rest[first : first + size] for first in range(0, len(rest), size))
+    for chunk in Threads().map(lambda chunk: list(map(job, chunk)), chunks):
+        results += chunk
     return results
