@@ -10,6 +10,7 @@ import tifffile
 from PIL import Image
 
 from tests.helpers.refusals import refused
+from visionfeed import DatasetError
 from visionfeed.imaging.bands import Bands, Layout, for_the_eye
 from visionfeed.imaging.decode import read_image, read_layout, read_picture, read_raster, read_size, read_values
 
@@ -79,6 +80,31 @@ def test_overviews_and_masks_are_not_bands(tmp_path):
         file.write(np.ones(image.shape[:2], bool), subfiletype=4, photometric="mask", metadata=None)
         file.write(image[::2, ::2], planarconfig="contig", subfiletype=1, metadata=None)
     np.testing.assert_array_equal(read(tmp_path / "a.tif"), image)
+
+
+@pytest.mark.parametrize("write", [without_options, channels_first])
+def test_three_pages_of_bytes_are_no_photo(tmp_path, write):
+    image = pixels(3, "uint8")
+    write(tmp_path / "a.tif", image, photometric="minisblack")
+    assert not read_raster(tmp_path / "a.tif").is_photo
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), image)
+
+
+def test_axes_that_a_tiff_names_are_believed(tmp_path):
+    image = pixels(60)
+    channels_first(tmp_path / "a.tif", image, metadata={"axes": "CYX"})
+    np.testing.assert_array_equal(read(tmp_path / "a.tif"), image)
+
+
+@pytest.mark.parametrize("write", [interleaved, planar, without_options, channels_first])
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_a_truncated_stack_is_refused(tmp_path, write, compression):
+    write(tmp_path / "a.tif", pixels(5), compression=compression)
+    data = (tmp_path / "a.tif").read_bytes()
+    (tmp_path / "a.tif").write_bytes(data[: len(data) // 2])
+    with pytest.raises(DatasetError) as caught:
+        read_image(tmp_path / "a.tif", pixel_range=Bands(Layout(5, "uint16"), (0,)))
+    assert caught.value.path == str(tmp_path / "a.tif")
 
 
 def test_pages_of_several_types_are_refused(tmp_path):

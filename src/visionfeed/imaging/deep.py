@@ -40,7 +40,7 @@ def stored_values(file: ImageFile) -> Array:
     """[H, W] or RGB [H, W, 3], in the file's own number type, without alpha."""
     if file.raster and not file.raster.has_colors:
         cause = f"has {described(file.raster.bands, file.raster.dtype)}, and only grey or colours are read here"
-        remedy = "Save it with one band or as RGB. If all images have such bands, give the DataModule bands='all'"
+        remedy = "Save it as grey or RGB. If all are like it, give bands='all' and no pixel_range (not in stereo)"
         raise DatasetError(file.path, cause, remedy, "other bands")
     values = stored_bands(file)
     return np.require(values[..., :3] if values.shape[2] >= 3 else values[..., 0], requirements=["C", "W", "A"])

@@ -13,7 +13,7 @@ import numpy as np
 from visionfeed.errors import DatasetError, StrPath
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.orientation import Orientation
-from visionfeed.imaging.raster import MAX_BANDS, Raster, channels_last, require_within_limits
+from visionfeed.imaging.raster import MAX_BANDS, Raster, channels_last, of_array, require_within_limits
 
 SIGNATURES = b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"  # the last two are BigTIFF's
 
@@ -21,7 +21,7 @@ _ORIENTATION, _GDAL_NO_DATA = 274, 42113  # tags
 _GREY, _CMYK = (0, 1), 5  # photometric interpretations
 _ALPHA = (1,), (2,)  # extra samples
 _OVERVIEW_OR_MASK = 0b101  # bits of the subfile type
-_MOST_PAGES = 1 << 15  # a page may be one row: see `_is_one_array`
+_MOST_PAGES = 8 * MAX_BANDS  # with their overviews
 
 # tifffile would log this at each read of a file whose no-data value is too large for its type, as is common.
 logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
@@ -33,12 +33,17 @@ def read_header(stream: BinaryIO, path: StrPath) -> Raster:
 
     stream.seek(0)
     file: Any = tifffile.TiffFile(stream, name="image")
+    if (array := _written_array(file)) is not None:
+        return of_array(np.broadcast_to(np.zeros((), array.dtype), array.shape), path)._replace(
+            has_colors=False,
+            is_photo=False,
+            decode=lambda: channels_last(array.asarray(maxworkers=1)),
+            no_data=_no_data(array.keyframe),
+        )
     pages = _full_size_pages(file, path)
     first = pages[0]
     planes, depth, height, width, interleaved = first.shaped
     bands = len(pages) * planes * depth * interleaved
-    if is_array := _is_one_array(file, pages):
-        height, width, bands = channels_last(np.broadcast_to(0, (bands, height, width))).shape
     require_within_limits(path, max(height * width, first.tilelength * first.tilewidth), bands, first.dtype)
 
     is_grey = first.photometric in _GREY
@@ -50,7 +55,7 @@ def read_header(stream: BinaryIO, path: StrPath) -> Raster:
         bits=np.max(first.bitspersample).item(),
         has_colors=has_colors,
         is_photo=has_colors and bands <= 4 and first.dtype.name in ("bool", "uint8", "uint16"),
-        decode=partial(_decode, stream, pages, is_array),
+        decode=partial(_decode, stream, pages),
         no_data=_no_data(first),
         is_cmyk=first.photometric == _CMYK,
     )
@@ -76,9 +81,12 @@ def _is_auxiliary(page: Any, first: Any) -> bool:
     return bool(is_smaller or page.subfiletype & _OVERVIEW_OR_MASK)
 
 
-def _is_one_array(file: Any, pages: list[Any]) -> bool:
+def _written_array(file: Any) -> Any:
     """`tifffile.imwrite` makes pages of an array's first axis, which for [H, W, C] are its rows."""
-    return len(pages) > 1 and pages[0].samplesperpixel == 1 and bool(file.is_shaped)
+    if not file.is_shaped or file.pages.first.samplesperpixel > 1 or 'YX"' in file.pages.first.description:
+        return None  # the file says what its pages are
+    array, *others = file.series
+    return array if array.ndim == 3 and array.size > array.keyframe.size and not others else None
 
 
 def _no_data(page: Any) -> float | None:
@@ -87,10 +95,10 @@ def _no_data(page: Any) -> float | None:
     return None
 
 
-def _decode(stream: BinaryIO, pages: list[Any], is_array: bool) -> Array:
+def _decode(stream: BinaryIO, pages: list[Any]) -> Array:
     stacks = [_planes(stream, page) for page in pages]
     planes = stacks[0] if len(stacks) == 1 else np.concatenate(stacks)
-    return channels_last(planes) if is_array else planes.transpose(1, 2, 0)
+    return planes.transpose(1, 2, 0)
 
 
 def _planes(stream: BinaryIO, page: Any) -> Array:

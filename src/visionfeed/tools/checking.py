@@ -161,8 +161,8 @@ class _Check:
 
     def _bands_for(self, dataset: AnySet) -> Bands | None:
         """The first split decides, which is for training. Without their statistics, bands show their gaps."""
-        if not self.splits and self.bands is None and self.dm._may_have_bands:
-            wanted = vars(self.dm)["bands"]
+        if not self.splits and self.bands is None and hasattr(self.dm, "bands") and not self.dm.pixel_range:
+            wanted = self.dm.bands
             if wanted is not None or holds_bands(dataset.records):
                 self.bands = find_bands(dataset.records, wanted)
         return self.bands

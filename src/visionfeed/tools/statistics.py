@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.samples.bands import usable_std, with_bands
+from visionfeed.core.samples.bands import usable_std
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels, Recipe, fields_of
@@ -37,7 +37,7 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
         output: Where to save the chart.
     """
     path = None if output is None else picture_path(output, dm)
-    recipe = with_bands(dm.recipe, dm._bands)
+    recipe = dm.train_set.recipe  # which knows the bands
     total = Statistics(dm.classes, dm.task_description, recipe)
     for one in measure(dm, partial(_of_sample, dm.task_description, recipe), limit):
         total._add(one)

@@ -8,8 +8,8 @@ from torch import Tensor
 from torchmetrics import Metric
 
 from visionfeed.core.lightning import loaders, loop_state, resuming, sharing
+from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.placement import Placement
-from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.core.loading import finish
 from visionfeed.core.loading.collate import Batch
@@ -29,7 +29,7 @@ _TRAINING_BATCH_SIZES = "batch_size", "global_batch_size"
 
 
 @with_arguments  # which also fills in `Args` for `--data.help`: jsonargparse 4.49 reads no base's docstring
-class DataModule(Sets[SetT]):
+class DataModule(Depths[SetT]):
     """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule.
 
     Args:

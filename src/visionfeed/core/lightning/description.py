@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.plain_values import plain
-from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.samples.bands import as_stored
 from visionfeed.core.task import Task
@@ -20,7 +20,7 @@ _SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
 )
 
 
-def describe(dm: Sets[Any]) -> Description:
+def describe(dm: Depths[Any]) -> Description:
     """Where evaluation depends on a user's own code, this only names that code."""
     task = dm.task_description
     if own_code := _own_code(dm):
@@ -58,7 +58,7 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
     return {"dataset": without_data, "recipe": recipe, **stored}
 
 
-def _own_code(dm: Sets[Any]) -> tuple[str, ...]:
+def _own_code(dm: Depths[Any]) -> tuple[str, ...]:
     parts = []
     if not type(dm).__module__.startswith("visionfeed."):
         parts.append(f"the DataModule {type(dm).__name__}")

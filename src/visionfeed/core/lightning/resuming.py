@@ -7,10 +7,10 @@ from typing import Any
 from lightning.pytorch import Trainer
 
 from visionfeed.core.lightning import loop_state
+from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.description import describe
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
-from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.lightning.sharing import shared
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import require_same_selection, selection_of
@@ -20,7 +20,7 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.imaging.deep import FULL_DEPTH
 
 
-def state_of(dm: Sets[Any]) -> dict[str, Any]:
+def state_of(dm: Depths[Any]) -> dict[str, Any]:
     state = {
         "version": STATE_VERSION,
         "classes": list(dm.classes),
@@ -38,7 +38,7 @@ def state_of(dm: Sets[Any]) -> dict[str, Any]:
     return state
 
 
-def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
+def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
     check_version(state)
     shared(dm, "facts", lambda: None)  # which a rank lacks whose classes were handed down
     may_use_other_data = loop_state.running(dm.trainer, "test") or loop_state.running(dm.trainer, "predict")
@@ -54,12 +54,12 @@ def load_state(dm: Sets[Any], state: Mapping[str, Any]) -> None:
         _resume_stream(dm, state["stream"])
 
 
-def use_split_of(dm: Sets[Any], stream: State) -> None:
+def use_split_of(dm: Depths[Any], stream: State) -> None:
     check_version(stream)
     dm._use_split(StoredSplit.of_stream(stream))
 
 
-def _run_being_trained(dm: Sets[Any], trainer: Trainer) -> TrainingRun | None:
+def _run_being_trained(dm: Depths[Any], trainer: Trainer) -> TrainingRun | None:
     """The run of the Trainer's loader, whose data the DataModule's arguments may no longer describe."""
     for loader in loop_state.train_loaders(trainer):
         run = getattr(loader, "run", None)
@@ -94,7 +94,7 @@ def _warn_if_recipe_differs(stored: Mapping[str, object], settings: Mapping[str,
         warnings.warn(message, stacklevel=4)  # the caller of load_state_dict
 
 
-def _restore_pixel_range(dm: Sets[Any], state: Mapping[str, Any]) -> None:
+def _restore_pixel_range(dm: Depths[Any], state: Mapping[str, Any]) -> None:
     """Unless the user gives a range, images are scaled as they were in training."""
     described = state.get("description", {}).get("arguments", {})  # where 0.2.0 kept the range
     if dm.pixel_range is None and (stored := state.get("pixel_range", described.get("pixel_range"))):
@@ -106,7 +106,7 @@ def _restore_pixel_range(dm: Sets[Any], state: Mapping[str, Any]) -> None:
             dm._list_again()
 
 
-def _resume_stream(dm: Sets[Any], state: State) -> None:
+def _resume_stream(dm: Depths[Any], state: State) -> None:
     trainer = loop_state.running(dm.trainer)
     if trainer and trainer.state.fn != "fit":
         return

@@ -27,6 +27,7 @@ _MOST_IMAGES = 256  # for the statistics
 _LEAST_IMAGES = 4
 _ENOUGH_VALUES = 1 << 27
 _CONSTANT = 1e-6  # of a band's mean: a smaller deviation is a matter of rounding
+_LEAST_STD = 1e-30  # that float32 can divide by
 
 
 def holds_bands(records: Index[Any]) -> bool:
@@ -73,7 +74,10 @@ def measured(bands: Bands, records: Index[Any], recipe: Recipe) -> Bands:
 
 def usable_std(mean: Sequence[float], std: Sequence[float]) -> tuple[float, ...]:
     """A constant band is only shifted."""
-    return tuple(spread if spread > _CONSTANT * abs(middle) else 1.0 for middle, spread in zip(mean, std, strict=True))
+    return tuple(
+        spread if spread > max(_CONSTANT * abs(middle), _LEAST_STD) else 1.0
+        for middle, spread in zip(mean, std, strict=True)
+    )
 
 
 def as_stored(bands: Bands | None) -> dict[str, Any]:

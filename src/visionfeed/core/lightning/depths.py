@@ -1,0 +1,110 @@
+"""How all sets of a DataModule read their images: as bands, or as RGB from some bit depth."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, cast
+
+from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.listing.catalog import Listing
+from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
+from visionfeed.core.samples.bands import find_bands, holds_bands, measured, restored, with_bands
+from visionfeed.core.samples.bit_depth import has_16_bit_images, measure_bit_depth
+from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.task import SetT
+from visionfeed.errors import require
+from visionfeed.imaging.bands import Bands
+
+
+class Depths(Sets[SetT]):
+    """The part of a DataModule that measures its images."""
+
+    _restored_bit_depth: int | None = None  # a checkpoint's
+    _restored_bands: Mapping[str, Any] | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "bands":
+            self._restored_bands = None
+
+    def _new_set(self, listing: Listing[Any], training: bool) -> SetT:
+        dataset = super()._new_set(listing, training)
+        self._fit_to_images(dataset)
+        return dataset
+
+    def _fit_to_images(self, dataset: SetT) -> None:
+        """Give a new set the bands or the bit depth with which all sets are read."""
+        bands = self._bands_for(dataset)
+        dataset.recipe = with_bands(dataset.recipe, bands)
+        if bands:
+            require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
+            dataset.pixel_range = bands
+            self._say_once(f"images are read as {bands}")
+        elif self.pixel_range is None and has_16_bit_images(dataset.records):
+            dataset.pixel_range = self._bit_depth_for(dataset)
+
+    @property
+    def _recipe_in_use(self) -> Recipe:
+        """With the statistics of the bands, if there are any."""
+        recipe: Recipe = with_bands(self.recipe, self._bands_in_use)
+        return recipe
+
+    @property
+    def _bands_in_use(self) -> Bands | None:
+        """Any set that is listed tells, so that one of photos does not make the training set be listed."""
+        listed = self._listed_sets()
+        return cast(Recipe, listed[0].recipe)._bands if listed else self._bands
+
+    @cached_property
+    def _bands(self) -> Bands | None:
+        """None if the images are read as RGB. A checkpoint decides, or else the training images do."""
+        if self._stored_bands is not None:
+            return restored(self._stored_bands, getattr(self, "bands", None), self.recipe)
+        if not self._may_have_bands:
+            return None
+        trains = self._catalog.splits("train")
+        first = self.train_set if trains else (self.val_sets or self.test_sets or self.predict_sets)[0]
+        return cast(Recipe, first.recipe)._bands
+
+    @property
+    def _stored_bands(self) -> Mapping[str, Any] | None:
+        return self.dataset.bands if isinstance(self.dataset, CheckpointClasses) else self._restored_bands
+
+    @property
+    def _may_have_bands(self) -> bool:
+        """Stereo lacks the argument."""
+        return hasattr(self, "bands") and self.pixel_range is None
+
+    def _bands_for(self, dataset: SetT) -> Bands | None:
+        if "_bands" in vars(self) or self._stored_bands is not None or not self._may_have_bands:
+            return self._bands
+        wanted = vars(self)["bands"]
+        has_bands = wanted is not None or holds_bands(dataset.records)
+        if dataset.training or not self._catalog.splits("train"):
+            bands = find_bands(dataset.records, wanted) if has_bands else None
+            self._bands = bands and measured(bands, dataset.records, self.recipe)
+            for earlier in self._listed_sets() if bands else ():  # were taken for photos, and will now say why not
+                self._fit_to_images(earlier)
+                earlier.cache = None
+        return self._bands if has_bands else None
+
+    def _use_bands(self, stored: Mapping[str, Any]) -> None:
+        """A checkpoint's take the place of those that the data gives."""
+        vars(self).pop("_bands", None)
+        self._restored_bands = stored
+        bands = self._bands
+        if any(dataset.recipe._bands != bands for dataset in self._listed_sets()):
+            self._list_again()
+
+    @cached_property
+    def _bit_depth(self) -> int | None:
+        """That of all 16-bit images. Unless a checkpoint has it, it is None until a set needs it."""
+        return self.dataset.bit_depth if isinstance(self.dataset, CheckpointClasses) else self._restored_bit_depth
+
+    def _bit_depth_for(self, dataset: SetT) -> int | None:
+        """The training images decide, if any of them has 16 bits."""
+        if self._bit_depth is None and not dataset.training and self._catalog.splits("train"):
+            _ = self.train_set
+        self._bit_depth = self._bit_depth or measure_bit_depth(dataset.records)
+        advice = ", as 8-bit RGB. bands='all' keeps their values" if self._may_have_bands else ""
+        self._say_once(f"16-bit files are read with a depth of {self._bit_depth} bits{advice}")
+        return self._bit_depth
