@@ -11,8 +11,9 @@ from tests.helpers import cases, reports
 from tests.helpers.files import write
 from tests.helpers.processes import needs_fork, run_on_ranks
 from tests.helpers.reports import PLANTED, figures_in
-from visionfeed import ClassificationDataModule, DatasetError, Indexable, SegmentationDataModule
+from visionfeed import ClassificationDataModule, DatasetError, Indexable, SegmentationDataModule, StereoDataModule
 from visionfeed.models import ReportWriter
+from visionfeed.stereo import Monodepth
 
 
 class Scorer(LightningModule):
@@ -105,6 +106,16 @@ def test_without_predictions_there_is_no_report(planted, tmp_path):
     with pytest.raises(ValueError, match="nothing to report"):
         cases.trainer(callbacks=[ReportWriter(tmp_path)]).test(model, one.dm, verbose=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_stereo_set_without_ground_truth_does_not_keep_the_next_from_its_report(planted, tmp_path):
+    views = {f"{view}/{number}.png": ... for view in ("left", "right") for number in range(2)}
+    one = planted["stereo"]
+    sets = [write(tmp_path / "pairs", views), one.dm.dataset]
+    dm = StereoDataModule(one.dm.dataset, test_dataset=sets, recipe=Monodepth(size=(32, 64)), **reports.OPTIONS)
+    trainer = cases.trainer(callbacks=[ReportWriter(tmp_path / "report")])
+    trainer.test(cases.model("stereo", dm), dm, verbose=False)
+    assert figures_in(tmp_path / "report")["images"] == len(one.dataset)
 
 
 @pytest.mark.parametrize("name", ["index.html", "report.json"])

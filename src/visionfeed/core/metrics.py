@@ -43,6 +43,10 @@ class HostMetric(Metric):
         return on_first_rank(compute, self.process_group) if self._is_synced else compute()
 
 
+class NothingToReport(BadArgument):
+    """No prediction was scored against ground truth, which a stereo set may lack."""
+
+
 class Share(NamedTuple):
     """What one rank's metric has been given."""
 
@@ -106,7 +110,7 @@ class TaskMetric(HostMetric):
         scores = whole.compute() if shares else {}
         findings = whole._findings(scores) if shares else None
         if findings is None:
-            raise BadArgument(f"nothing to report: no prediction for {dataset.name} was scored against ground truth")
+            raise NothingToReport(f"nothing to report: no prediction for {dataset.name} was scored")
         folder = prepare(folder, protected_folders(dataset))
         save(folder, texts(findings, dataset.name, scores, partial(_names, dataset)))
         return os.path.join(folder, PAGE)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,9 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
 from torch import nn
 
-from visionfeed.core.metrics import TaskMetric, on_first_rank, protected_folders
+from visionfeed.core.metrics import NothingToReport, TaskMetric, on_first_rank, protected_folders
 from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.errors import BadArgument, printable
+from visionfeed.errors import printable
 from visionfeed.models.base import datasets_of
 from visionfeed.report.folder import prepare
 
@@ -44,15 +45,18 @@ class MetricFinder(Callback):
     on_validation_epoch_end = on_test_epoch_end
 
     def write_reports(self, folder: str | Path) -> Iterator[str]:
-        """Each page's path, once it is written."""
+        """Each page's path, once it is written. A set without ground truth gets none."""
         metrics, self.found = self.found, []
-        if not metrics:
-            raise BadArgument(
+        is_first = True
+        for metric in metrics:
+            with suppress(NothingToReport):
+                yield metric.report(folder if is_first else os.path.join(folder, metric.dataset.name))
+                is_first = False
+        if is_first:
+            raise NothingToReport(
                 "nothing to report: the model has scored no prediction against ground truth with a `dm.metric(dataset)`"
                 " that it keeps in an attribute"
             )
-        for number, metric in enumerate(metrics):
-            yield metric.report(os.path.join(folder, metric.dataset.name) if number else folder)
 
 
 class ReportWriter(MetricFinder):
