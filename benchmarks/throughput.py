@@ -18,16 +18,16 @@ from torch.utils.data import DataLoader, RandomSampler
 from benchmarks.chart import draw_chart
 from benchmarks.peers import bands, classification, detection, pillow, segmentation, stereo
 from benchmarks.peers.common import Peer, decoding_alone, start_worker
+from benchmarks.targets import CACHE, DALI, DECODING, FILES, TARGETS, figure, summary
 from visionfeed.formats.files import Files
 from visionfeed.tools.caching import fill
 
 RECIPES = pillow.among_peers(segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES)
 RECIPES |= bands.BENCHES
-# The peer against which a recipe's speed target is set. For the others it is the fastest.
-TARGET_PEERS = dict.fromkeys(["DFN", "DeepLab", "SSD", "Monodepth", "FineGrained"], "albumentations")
 ENDLESS = 400_000
-OURS = "files, compact", "files, finished", "cache, compact", "cache, finished"
-CONTENDERS = "plain", "peers", "decoding alone", *OURS
+OURS = "files, compact", FILES, "cache, compact", CACHE
+CONTENDERS = "plain", "peers", DALI, DECODING, *OURS
+USUAL = "peers", DALI, DECODING, FILES, CACHE
 
 
 class Contender:
@@ -38,6 +38,7 @@ class Contender:
         self.batches, self.batch_size = iter(loader), batch_size
         next(self.batches)
         self.workers = list(set(psutil.Process().children()) - others)
+        self.lanes = len(self.workers) or 2  # threads make their batches two ahead
         self.rates, self.cpu_ms, self.memory_mb = [], [], 0
         self.rest()
 
@@ -45,11 +46,11 @@ class Contender:
         return time.process_time() + sum(sum(worker.cpu_times()[:2]) for worker in self.workers)
 
     def turn(self, seconds):
-        for _ in range(3 * len(self.workers)):  # the batches that were made while waiting, and one more each
+        for _ in range(3 * self.lanes):  # the batches that were made while waiting, and one more each
             next(self.batches)
         start, cpu, samples = time.perf_counter(), self.cpu_seconds(), 0
         while (elapsed := time.perf_counter() - start) < seconds:
-            for _ in self.workers:
+            for _ in range(self.lanes):
                 next(self.batches)
                 samples += self.batch_size
         self.rates.append(samples / elapsed)
@@ -66,7 +67,7 @@ class Contender:
 
     def result(self):
         rate, cpu_ms = statistics.median(self.rates), statistics.median(self.cpu_ms)
-        return {"rate": rate, "cpu_ms": cpu_ms, "memory_mb": self.memory_mb}
+        return {"rate": rate, "rates": self.rates, "cpu_ms": cpu_ms, "memory_mb": self.memory_mb}
 
 
 def loaders(name, root, cache, args):
@@ -90,14 +91,22 @@ def loaders(name, root, cache, args):
             yield label, stock_loader(load, bench.collate)
         except ModuleNotFoundError as error:
             print(f"{name}: the peer {label!r} is skipped, since {error.name} is not installed")
-    if "decoding alone" in args.contenders:
-        yield "decoding alone", stock_loader(decoding_alone, None)
+    if DECODING in args.contenders:
+        yield DECODING, stock_loader(decoding_alone, None)
     for label in OURS:
         if label in args.contenders:
             dm = ours(cache=cache if is_cached(label) else None, compact=label.endswith("compact"))
             if dm.cache:
                 fill(dm.train_set)
             yield label, dm.train_dataloader()
+    if DALI in args.contenders:  # last, so that no worker is forked beside its threads
+        try:
+            from benchmarks.peers import dali
+        except ModuleNotFoundError as error:
+            print(f"{name}: the peer {DALI!r} is skipped, since {error.name} is not installed")
+        else:
+            if name in dali.GRAPHS:
+                yield DALI, dali.batches(name, ours(), size, args.workers)
 
 
 def chosen_peers(bench, contenders):
@@ -136,47 +145,55 @@ def measure(name, root, args):
                 contender.turn(args.seconds)
         results = {label: contender.result() for label, contender in contenders.items()}
     for label, result in results.items():
-        peer_rate = fastest_peer(RECIPES[name], results, label)
-        result["ratio"] = result["rate"] / peer_rate if peer_rate else None
-        target_rate = results[TARGET_PEERS[name]]["rate"] if TARGET_PEERS.get(name) in results else peer_rate
-        result["target_ratio"] = result["rate"] / target_rate if target_rate else None
+        peers = {peer: results[peer] for peer in peers_of(RECIPES[name], label) if peer in results}
+        result["peer"] = max(peers, key=lambda peer: peers[peer]["rate"], default=None)
+        result["ratio"] = ratio(result, results.get(result["peer"]))
+        result["dali_ratio"] = ratio(result, results.get(DALI))
     return results
 
 
-def fastest_peer(bench, results, label):
-    """The rate that a contender is compared with, if any peer ran. Only the cache meets a peer's own cache."""
-    peers = list(bench.peers)
-    if is_cached(label):
-        peers += bench.cached_peers or ()
-    return max((results[peer]["rate"] for peer in peers if peer in results), default=None)
+def peers_of(bench, label):
+    """Only the cache meets a peer's own cache. DALI is compared apart."""
+    return bench.peers | (bench.cached_peers or {}) if is_cached(label) else bench.peers
+
+
+def ratio(result, peer):
+    """The median over the rounds."""
+    return statistics.median(np.divide(result["rates"], peer["rates"]).tolist()) if peer else None
 
 
 def table(name, results):
-    target = TARGET_PEERS.get(name, "target's peer")
-    table = Table(name, "samples/s", "x fastest peer", f"x {target}", "CPU ms/sample", "workers' peak MB")
+    table = Table(name, "samples/s", "x fastest peer", "x DALI", "CPU ms/sample", "workers' peak MB")
     for label, result in results.items():
-        ratios = [f"{result[key]:.2f}" if result[key] else "" for key in ("ratio", "target_ratio")]
+        ratios = figure(result["ratio"]), figure(result["dali_ratio"])
         table.add_row(label, f"{result['rate']:,.1f}", *ratios, f"{result['cpu_ms']:.2f}", f"{result['memory_mb']:.0f}")
     return table
+
+
+def root_of(name, args):
+    folder = TARGETS[name].folder
+    return getattr(args, name.lower()) or (args.samples / folder if args.samples and folder else None)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     for name in RECIPES:
         parser.add_argument(f"--{name.lower()}", metavar="ROOT", help=f"a dataset for {name}; default: generated")
+    parser.add_argument("--samples", type=Path, help="a folder with the datasets, under the names in targets.py")
     parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=CONTENDERS, help="default: all")
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=USUAL, help=f"default: {USUAL}")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=2, help="the least length of a turn")
+    parser.add_argument("--seconds", type=float, default=1, help="the least length of a turn")
     parser.add_argument("--json", type=Path, help="where to save the figures")
     parser.add_argument("--chart", type=Path, help="where to save a chart")
     args = parser.parse_args()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     results = {}
     for name in args.only:
-        results[name] = measure(name, getattr(args, name.lower()), args)
-        Console().print(table(name, results[name]))
+        results[name] = measure(name, root_of(name, args), args)
+        Console(width=120).print(table(name, results[name]))
+    Console(width=120).print(summary(results))
     if args.json:
         args.json.write_text(json.dumps(results, indent=1))
     if args.chart:

@@ -48,6 +48,12 @@ def albumentations_fine_grained(dm):
     return lambda record: (steps(image=read_with_opencv(record.image))["image"], 0)
 
 
+def albumentations_imagenet(dm):
+    crop = A.RandomResizedCrop((224, 224), area_for_downscale="image")
+    steps = A.Compose([crop, A.HorizontalFlip(), *albumentations_finish(dm.recipe)])
+    return lambda record: (steps(image=read_with_opencv(record.image))["image"], 0)
+
+
 def timm_transform(recipe):
     options = {"auto_augment": "rand-m9-mstd0.5-inc1", "interpolation": "bicubic", "re_prob": 0.25, "re_mode": "pixel"}
     return create_transform(recipe.size, is_training=True, **options)
@@ -88,5 +94,12 @@ BENCHES = {
         16,
         lambda at: synthetic.cub(at, 60, 1, (375, 500)),
         {"timm": timm_deit},
+    ),
+    "ImageNet": Bench(
+        vf.ClassificationDataModule,
+        DeiT(interpolation="bilinear", randaugment=0, erasing=0, mix_chance=0, smoothing=0),
+        16,
+        lambda at: synthetic.cub(at, 60, 1, (375, 500)),
+        {"albumentations": albumentations_imagenet},
     ),
 }
