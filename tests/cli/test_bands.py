@@ -65,6 +65,12 @@ def test_pretrained_filters_are_repeated_over_the_bands_also_without_validation(
     torch.testing.assert_close(next(model.features.parameters()), next(photos.parameters())[:, [0, 1, 2, 0, 1]] * 3 / 5)
 
 
+def test_weights_bring_their_channels():
+    model, weights = ClassificationModel(2, "test_vit"), ClassificationModel(2, "test_vit", num_channels=5).state_dict()
+    model.load_state_dict(weights)
+    torch.testing.assert_close(model.state_dict(), weights)
+
+
 def test_a_model_with_weights_for_other_channels_is_not_reset(tmp_path):
     model = ClassificationModel(2, "test_resnet")
     model.load_state_dict(model.state_dict())

@@ -101,14 +101,11 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
         """Lightning records a model's class only under its CLI."""
         is_users_own = not type(self).__module__.startswith("visionfeed.")
         checkpoint[MODEL_KEY] = {"version": MODEL_RECORD_VERSION, "name": type(self).__name__, "own": is_users_own}
-        checkpoint[MODEL_KEY]["channels"] = self._channels
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self._take_channels(checkpoint.get(MODEL_KEY, {}).get("channels", 3), pretrained=False)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
-        self._fixed_channels = self._channels
-        return super().load_state_dict(named_for(self, state_dict), strict, assign)
+        weights = named_for(self, state_dict)
+        self._take_channels_in(weights)
+        return super().load_state_dict(weights, strict, assign)
 
     def _build_backbone(self, num_channels: int, pretrained: bool) -> None:
         """Make the layers that depend on the images' channels."""
@@ -129,6 +126,14 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
                 )
             self._take_channels(count, self._pretrained)
             self._fixed_channels = count
+
+    def _take_channels_in(self, weights: Mapping[str, Tensor]) -> None:
+        """Those of a checkpoint, or those that a spawned run hands back."""
+        layers = ((name, layer) for name, layer in self.named_modules() if isinstance(layer, nn.Conv2d))
+        name, first = next(layers, ("", None))
+        if self._channels and first and (stored := weights.get(f"{name}.weight")) is not None:
+            self._take_channels(self._channels * stored.shape[1] * first.groups // first.in_channels, pretrained=False)
+        self._fixed_channels = self._channels
 
     def _take_channels(self, count: int, pretrained: bool) -> None:
         """The parameters stay the same objects, since LightningCLI has already given them to its optimizer."""
