@@ -1,6 +1,7 @@
 """Fast, repeatable Lightning DataModules for segmentation, detection, stereo and classification."""
 
 from visionfeed.classification import ClassificationDataModule
+from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.listing.indexable import Indexable
 from visionfeed.core.loading.collate import pad_collate
 from visionfeed.core.samples.context import Context
@@ -14,6 +15,7 @@ from visionfeed.stereo import StereoDataModule
 __all__ = [
     "ClassificationDataModule",
     "Context",
+    "DataModule",
     "DatasetError",
     "DatasetWarning",
     "DetectionDataModule",

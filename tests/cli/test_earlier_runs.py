@@ -8,8 +8,9 @@ import yaml
 
 from tests.helpers.runs import BEST, fit, load, run, saved_config
 from visionfeed import DatasetWarning
-from visionfeed.cli.checkpoints import Checkpoint
+from visionfeed.cli.checkpoints import config_of
 from visionfeed.models import ClassificationModel
+from visionfeed.models.checkpoints import Checkpoint
 
 LAST = BEST.replace("best", "last")
 SCORES = [0.5, 0.9, 0.2, 0.6, 0.95]  # by epoch
@@ -63,7 +64,7 @@ def test_without_a_logger_runs_share_a_folder_and_keep_their_files(train):
     train(1, "--trainer.logger=false", "--data.split_seed=2")
     assert Path("config.yaml").read_text() == "a user's own file"
     for name, seed in {"best": 1, "best-v1": 2}.items():
-        config = yaml.safe_load(Checkpoint(f"checkpoints/{name}.ckpt").saved_config.read_text())
+        config = yaml.safe_load(config_of(Checkpoint(f"checkpoints/{name}.ckpt")).read_text())
         assert config["data"]["init_args"]["split_seed"] == seed
 
     run("fit", "--config=config-2.yaml", "--ckpt_path=checkpoints/last.ckpt", "--trainer.max_epochs=4")

@@ -21,10 +21,10 @@ from tests.helpers.released import copy_config
 from tests.helpers.runs import BEST, QUIET, error_of, fit, load, run
 from visionfeed import ClassificationDataModule
 from visionfeed.classification import FineGrained
-from visionfeed.cli.checkpoints import Checkpoint
 from visionfeed.core.lightning.description import arguments_from
 from visionfeed.detection import SSD, Priors
 from visionfeed.models import ClassificationModel
+from visionfeed.models.checkpoints import Checkpoint
 from visionfeed.tasks import DATAMODULES
 from visionfeed.tools import synthetic
 

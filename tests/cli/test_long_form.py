@@ -12,9 +12,9 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 
 from tests.helpers.refusals import refused
 from tests.helpers.runs import BEST, QUIET, error_of, fit, load, run
-from visionfeed.cli.checkpoints import load_checkpoint
 from visionfeed.cli.stored_arguments import arguments_to_restore
 from visionfeed.cli.training import TrainingCLI
+from visionfeed.core.lightning.checkpoint_file import load_checkpoint
 from visionfeed.models import ClassificationModel
 
 

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 class Classification(Task[ClassificationRecord, ClassificationSet]):
     name = "classification"
     catalog_type = ClassificationCatalog
+    record_type = ClassificationRecord
     set_type = ClassificationSet
     recipe_type = ClassificationRecipe
     default_recipe = FineGrained

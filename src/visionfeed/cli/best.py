@@ -14,7 +14,7 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
-from visionfeed.cli.checkpoints import load_checkpoint, opened
+from visionfeed.core.lightning.checkpoint_file import load_checkpoint, opened
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, examples, warn
 from visionfeed.formats.writing import unused_path

@@ -9,10 +9,11 @@ from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 
 from visionfeed.cli import messages
-from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand, long_command
+from visionfeed.cli.checkpoints import long_command
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import printable
 from visionfeed.formats.writing import unused_path
+from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
 from visionfeed.models.report_writer import MetricFinder
 
 Scores = Sequence[Mapping[str, float]]  # as the Trainer returns them, for each set
@@ -70,7 +71,7 @@ def _next_command(path: str) -> str:
     checkpoint = Checkpoint(path)
     try:
         checkpoint.require_self_contained()
-    except NeedsLongCommand:
+    except NotSelfContained:
         return long_command("predict", checkpoint, "PHOTOS")
     return shlex.join(["visionfeed", "predict", _nearby(path), "PHOTOS"])
 

@@ -8,13 +8,14 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.cli import LightningArgumentParser
 
 from visionfeed.cli import command_line, data, messages
-from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand, long_command
+from visionfeed.cli.checkpoints import long_command
 from visionfeed.cli.training import LINKS, as_list
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.description import arguments_from
 from visionfeed.core.lightning.trained_images import keep_out_trained_images
 from visionfeed.errors import BadArgument, DatasetError, examples
 from visionfeed.models import PredictionWriter, ReportWriter
+from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
 
 _TRAINER_DEFAULTS: dict[str, Any] = {"devices": 1, "logger": False, "enable_checkpointing": False}
 _WRITER_DEFAULTS: dict[str, Any] = {"draw": True}
@@ -48,7 +49,7 @@ def _restore(command: str, args: Sequence[str]) -> Restored:
     data_flags, other_flags = command_line.split_section(args[2:], "data")
     try:
         checkpoint.require_self_contained()
-    except NeedsLongCommand as reason:
+    except NotSelfContained as reason:
         raise BadArgument(
             f"{checkpoint.path} cannot be used alone, because {reason}. With its config and its training data, run:\n"
             f"  {long_command(command, checkpoint, folder)}"
@@ -56,7 +57,7 @@ def _restore(command: str, args: Sequence[str]) -> Restored:
 
     options = _options(command, checkpoint.model_type(), other_flags)
     dm = _datamodule(command, checkpoint, folder, data_flags)
-    model = _model(checkpoint, options["model"])
+    model = checkpoint.model(**options["model"])
     writers: list[Callback] = [PredictionWriter(**_WRITER_DEFAULTS | options["predictions"])]
     if options["report"]:
         writers.append(ReportWriter(options["report"]))
@@ -117,17 +118,6 @@ def _require_trained_classes(dm: AnyDataModule, checkpoint: Checkpoint) -> None:
         cause = f"was trained on the classes {examples(trained)}, which the flags change to {examples(dm.classes)}"
         remedy = "Map only the folder's own class names, onto those of the checkpoint or to null"
         raise DatasetError(checkpoint.path, cause, remedy, "checkpoint")
-
-
-def _model(checkpoint: Checkpoint, options: dict[str, Any]) -> LightningModule:
-    model_type = checkpoint.model_type()
-    model = model_type(**checkpoint.model_arguments(model_type) | options)
-    try:
-        model.load_state_dict(checkpoint.weights)
-    except RuntimeError:
-        remedy = "Leave out the --model flags that change the network, such as backbone and width"
-        raise DatasetError(checkpoint.path, "has weights that do not fit the model", remedy, "checkpoint") from None
-    return model
 
 
 def _trainer(writers: list[Callback], options: dict[str, Any]) -> Trainer:

@@ -12,7 +12,6 @@ import yaml
 from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.cli import command_line, configs, data, messages, training
-from visionfeed.cli.checkpoints import Checkpoint, NeedsLongCommand
 from visionfeed.cli.stored_arguments import is_plain
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
@@ -20,6 +19,7 @@ from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
 from visionfeed.formats.text import read_yaml
+from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
 from visionfeed.tasks import DATAMODULES
 
 PRESETS = Path(__file__).parent / "presets"
@@ -151,7 +151,7 @@ def _network_to_start_from(task: str, flags: Sequence[str]) -> dict[str, Any]:
     try:
         trained_for = checkpoint.description()["task"]
         stored = checkpoint.model_arguments(checkpoint.model_type())
-    except NeedsLongCommand:
+    except NotSelfContained:
         return {}
     if trained_for != task:
         raise DatasetError(checkpoint.path, f"was trained for {trained_for}", f"Give one for {task}", "checkpoint")

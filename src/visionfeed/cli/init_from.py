@@ -3,10 +3,10 @@
 from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities import rank_zero_info
 
-from visionfeed.cli.checkpoints import Checkpoint
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import DatasetError, examples, printable
 from visionfeed.models.base import ReferenceModel
+from visionfeed.models.checkpoints import Checkpoint
 from visionfeed.models.transfer import fitting_weights
 
 _LEAST_SHARE = 0.25  # of the model's parameters; below it, the checkpoint must be of another network

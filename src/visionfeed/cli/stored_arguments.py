@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from visionfeed.errors import DatasetError, StrPath
+from visionfeed.models.backbones import without_first_weights
 
-_FOR_FIRST_WEIGHTS = {"checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"}  # of timm's options
 _TEXT_TYPES = str, str | None, "str", "str | None"
 _WORDS = re.compile(r"[\w ,+-]*")  # no dotted name, path, URL or YAML mapping
 
@@ -43,15 +43,6 @@ def arguments_to_restore(
             remedy = f"Give the config that was saved with it or, if you trust the value, give it as --model.{name}"
             raise DatasetError(path, cause, remedy, "checkpoint")
     return restored
-
-
-def without_first_weights(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Without the file or address of the backbone's first weights, which the checkpoint's replace anyway."""
-    options = arguments.get("backbone_args")
-    if not isinstance(options, dict) or not options.keys() & _FOR_FIRST_WEIGHTS:
-        return arguments
-    kept = {name: value for name, value in options.items() if name not in _FOR_FIRST_WEIGHTS}
-    return arguments | {"backbone_args": kept, "pretrained": False}
 
 
 def is_plain(value: object) -> bool:

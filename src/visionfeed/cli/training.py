@@ -19,13 +19,15 @@ from torch.optim.lr_scheduler import LambdaLR
 import visionfeed.tasks  # noqa: F401 - jsonargparse finds short names only among imported classes
 from visionfeed.cli import command_line, ending
 from visionfeed.cli.best import Best
-from visionfeed.cli.checkpoints import Checkpoint, DataOnlyIO, load_checkpoint
+from visionfeed.cli.checkpoints import DataOnlyIO
 from visionfeed.cli.init_from import init_from
 from visionfeed.cli.saved_config import SaveConfig
 from visionfeed.cli.stored_arguments import arguments_to_restore
+from visionfeed.core.lightning.checkpoint_file import load_checkpoint
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import BadArgument, require
 from visionfeed.models import PredictionWriter, ReportWriter
+from visionfeed.models.checkpoints import Checkpoint
 from visionfeed.models.schedule import Schedule
 
 LINKS = {"num_classes": "num_classes", "priors": "prior_settings"}  # a model's argument, and the data's attribute

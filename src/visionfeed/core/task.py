@@ -53,6 +53,8 @@ class Task(ABC, Generic[R, SetT]):
 
     name: ClassVar[str]
     catalog_type: ClassVar[type[Catalog[Any]]]
+    record_type: ClassVar[type]  # it can be made of an id and the paths of the views
+    views: ClassVar[tuple[str, ...]] = ("image",)  # the keys of a sample's own pictures
     set_type: type[SetT]
     recipe_type: ClassVar[type]  # the base of its recipes
     default_recipe: ClassVar[type[Recipe]]

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 class Detection(Task[DetectionRecord, DetectionSet]):
     name = "detection"
     catalog_type = DetectionCatalog
+    record_type = DetectionRecord
     set_type = DetectionSet
     recipe_type = DetectionRecipe
     default_recipe = SSD

@@ -1,5 +1,6 @@
 """A small reference model for each task, and callbacks that write predictions and reports, and draw batches."""
 
+from visionfeed.models.checkpoints import load_model
 from visionfeed.models.classification import ClassificationModel
 from visionfeed.models.detection import DetectionModel
 from visionfeed.models.picture import BatchPicture
@@ -16,4 +17,5 @@ __all__ = [
     "ReportWriter",
     "SegmentationModel",
     "StereoModel",
+    "load_model",
 ]

@@ -8,6 +8,8 @@ import timm
 
 from visionfeed.errors import BadArgument
 
+_FOR_FIRST_WEIGHTS = {"checkpoint_path", "pretrained_cfg", "pretrained_cfg_overlay", "cache_dir"}  # of timm's options
+
 
 def create_network(name: str, pretrained: bool, num_channels: int = 3, **options: Any) -> Any:
     """For other channels than RGB's, timm repeats or sums the pretrained filters of the first layer."""
@@ -26,6 +28,15 @@ def create_network(name: str, pretrained: bool, num_channels: int = 3, **options
             " which caches them. Or name a file of weights, with --model.backbone_args"
             " '{pretrained_cfg_overlay: {file: PATH}}'. Or start from random weights, with --model.pretrained false"
         ) from error
+
+
+def without_first_weights(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Without the file or address of the backbone's first weights, which the checkpoint's replace anyway."""
+    options = arguments.get("backbone_args")
+    if not isinstance(options, dict) or not options.keys() & _FOR_FIRST_WEIGHTS:
+        return arguments
+    kept = {name: value for name, value in options.items() if name not in _FOR_FIRST_WEIGHTS}
+    return arguments | {"backbone_args": kept, "pretrained": False}
 
 
 def _require_known(name: str) -> None:

@@ -1,9 +1,10 @@
 """The loops that the four reference models share."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
 from lightning.pytorch import LightningModule
@@ -54,6 +55,13 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     def _score(self, metric: MetricT, batch: Batch, dataset: Any) -> None:
         """Add a batch to its set's metric."""
 
+    @classmethod
+    def load_from_checkpoint(cls, *args: Any, **arguments: Any) -> Self:
+        """The backbone's first weights are not downloaded, since the checkpoint's replace them."""
+        if "pretrained" in inspect.signature(cls).parameters:
+            arguments.setdefault("pretrained", False)
+        return super().load_from_checkpoint(*args, **arguments)
+
     def setup(self, stage: str) -> None:
         if stage == "fit" and (data := self._datamodule()):
             self._take_channels_of(data)
@@ -93,7 +101,7 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
     def on_test_epoch_end(self) -> None:
         self.on_validation_epoch_end()
 
-    def predict_step(self, batch: Batch, batch_idx: int, dataloader_idx: int = 0) -> list[Prediction]:
+    def predict_step(self, batch: Batch, batch_idx: int = 0, dataloader_idx: int = 0) -> list[Prediction]:
         with self._in_lockstep(batch_idx, dataloader_idx):
             return self._predict(batch)
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 class Segmentation(Task[SegmentationRecord, SegmentationSet]):
     name = "segmentation"
     catalog_type = SegmentationCatalog
+    record_type = SegmentationRecord
     set_type = SegmentationSet
     recipe_type = SegmentationRecipe
     default_recipe = DFN

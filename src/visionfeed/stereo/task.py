@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 class Stereo(Task[StereoRecord, StereoSet]):
     name = "stereo"
     catalog_type = StereoCatalog
+    record_type = StereoRecord
+    views = "left", "right"
     set_type = StereoSet
     recipe_type = StereoRecipe
     default_recipe = Monodepth

@@ -7,6 +7,7 @@ from lightning.pytorch.loggers import CSVLogger
 
 from tests.helpers.harness import RECIPES, TASKS, Recorder, epochs, fit, make, noisy, trainer
 from tests.helpers.refusals import bad_argument
+from visionfeed import DatasetError
 
 
 def saved(dm, path, **options):
@@ -29,9 +30,9 @@ def test_a_checkpoint_restores_the_arguments(task, generated, tmp_path):
 def test_ones_own_code_must_be_given_again(generated, tmp_path):
     dm = make("classification", generated, transform=noisy)
     path = saved(dm, tmp_path / "last.ckpt")
-    with bad_argument("transform", "noisy"):
-        type(dm).load_from_checkpoint(path)
-    assert type(dm).load_from_checkpoint(path, transform=noisy).global_batch_size == 6
+    with pytest.raises(DatasetError, match="transform is your own noisy"):
+        type(dm).load_from_checkpoint(path).train_dataloader()
+    assert len(type(dm).load_from_checkpoint(path, transform=noisy).train_dataloader()) == 2
 
 
 def test_loggers_get_the_arguments_beside_a_models_of_the_same_name(generated, tmp_path):

@@ -183,8 +183,6 @@ def test_a_checkpoint_resumes_exactly_without_holding_the_data(tmp_path):
     assert harness.fit(datamodule(), path, max_epochs=2).steps == whole.steps[2:]
     with refused("checkpoint", "list"):
         harness.fit(datamodule(first=100), path, max_epochs=2)
-    with misuse("dataset", "Indexable"):
-        vf.ClassificationDataModule.load_from_checkpoint(path)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -1,13 +1,16 @@
 """The DataModule that the four tasks specialise: Lightning's hooks, and the methods for users."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from lightning.pytorch import Trainer
+from lightning.pytorch.core.saving import load_hparams_from_yaml
 from torch import Tensor
 from torchmetrics import Metric
 
-from visionfeed.core.lightning import loaders, loop_state, resuming, sharing
+from visionfeed.core.lightning import loaders, loop_state, restoring, resuming, serving, sharing
+from visionfeed.core.lightning.checkpoint_file import load_checkpoint, name_of
 from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.placement import Placement
 from visionfeed.core.lightning.signatures import with_arguments
@@ -20,7 +23,7 @@ from visionfeed.core.loading.unbatch import random_batch, unbatch
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.recipe import Channels
 from visionfeed.core.task import SetT
-from visionfeed.errors import DatasetError, require
+from visionfeed.errors import DatasetError, StrPath, require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +83,32 @@ class DataModule(Depths[SetT]):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         resuming.load_state(self, state_dict)
 
+    @classmethod
+    def load_from_checkpoint(
+        cls,
+        checkpoint_path: StrPath | IO[bytes],
+        map_location: object = None,
+        hparams_file: StrPath | None = None,
+        weights_only: bool | None = None,
+        **arguments: Any,
+    ) -> Self:
+        """With the stored arguments, unless others are given. The base class gives that of the checkpoint's task.
+
+        Where the training data is gone, in memory or at a URL, the result has its classes and no training set.
+        """
+        checkpoint = load_checkpoint(checkpoint_path, weights_only=weights_only is not False)
+        if hparams_file is not None:
+            checkpoint[cls.CHECKPOINT_HYPER_PARAMS_KEY] = load_hparams_from_yaml(Path(hparams_file))
+        return restoring.restored(cls, checkpoint, Path(name_of(checkpoint_path)), arguments)
+
     # For any model's predictions.
+
+    def preprocess(self, images: Iterable[Any]) -> Batch:
+        """The evaluation batch of some paths, files' bytes, RGB arrays or PIL images; for stereo, of pairs of them.
+
+        It needs no dataset and no worker, and several threads may call it at once.
+        """
+        return serving.preprocess(self, images)
 
     def to_original(self, predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
         """A dict for each image of an evaluation batch, from the pixels of the batch to those of the image's file."""
@@ -131,6 +159,7 @@ class DataModule(Depths[SetT]):
         require(split in ("train", "val", "test", "predict"), "split", split, "train, val, test or predict")
         sets = [self.train_set] if split == "train" else getattr(self, f"{split}_sets")
         if not sets:
+            self._explain_absent_data()
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {split} data", "Draw train", "layout")
         return self.draw(random_batch(sets[0], count, seed))
 
@@ -152,6 +181,7 @@ class DataModule(Depths[SetT]):
 
     def _eval_loaders(self, sets: list[SetT], purpose: str) -> Loader | list[Loader]:
         if not sets:
+            self._explain_absent_data()
             remedy = "Name a split with val=... or test=..., or give other data as val_dataset or test_dataset"
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {purpose} data", remedy, "layout")
         batch_size = self.eval_batch_size or self.task_description.eval_batch_size

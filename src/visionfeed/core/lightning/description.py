@@ -23,14 +23,10 @@ _SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
 def describe(dm: Depths[Any]) -> Description:
     """Where evaluation depends on a user's own code, this only names that code."""
     task = dm.task_description
-    if own_code := _own_code(dm):
-        return {"task": task.name, "own_code": own_code}
     catalog = dm._catalog
     description = {
         "task": task.name,
-        "own_code": (),
-        "recipe": type(dm.recipe).__name__,
-        "recipe_arguments": asdict(dm.recipe),
+        "own_code": _own_code(dm),
         "arguments": {name: getattr(dm, name) for name in _SHAPE_THE_SAMPLES if hasattr(dm, name)},
         "listed_classes": catalog.listed_classes,
         "class_ids": catalog.class_ids,
@@ -38,13 +34,19 @@ def describe(dm: Depths[Any]) -> Description:
         "bit_depth": dm._bit_depth,
         "bands": as_stored(dm._bands_in_use),
     }
+    if type(dm.recipe) in task.recipes:
+        description |= {"recipe": type(dm.recipe).__name__, "recipe_arguments": asdict(dm.recipe)}
     return dict(plain(description))
+
+
+def description_in(state: Mapping[str, Any], task: Task[Any, Any]) -> Description:
+    """0.1.0 stored none, and 0.2.0 none beside a user's own code. The classes in use then stand for the data's."""
+    least = {"listed_classes": task.object_classes(state["classes"]), "class_ids": (), "arguments": {}}
+    return least | dict(state.get("description", {}))
 
 
 def arguments_from(description: Description, task: Task[Any, Any], checkpoint: Path) -> dict[str, Any]:
     """The arguments of a DataModule that has the described classes and recipe, and no data."""
-    recipe_types = {recipe.__name__: recipe for recipe in task.recipes}
-    recipe = recipe_types[description["recipe"]](**description["recipe_arguments"])
     bit_depth = description.get("bit_depth", FULL_DEPTH)  # up to 0.2.0, the high byte was used
     without_data = CheckpointClasses(
         checkpoint,
@@ -55,7 +57,10 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
         facts=description.get("facts", {}),
     )
     stored = {name: value for name, value in description["arguments"].items() if name in _SHAPE_THE_SAMPLES}
-    return {"dataset": without_data, "recipe": recipe, **stored}
+    if "recipe" in description:
+        recipe_types = {recipe.__name__: recipe for recipe in task.recipes}
+        stored["recipe"] = recipe_types[description["recipe"]](**description["recipe_arguments"])
+    return {"dataset": without_data, **stored}
 
 
 def _own_code(dm: Depths[Any]) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ def train_loader(options: Arguments, run: TrainingRun) -> TrainLoader:
         run,
         Cursor(),
         batch_sampler=batches,
-        collate_fn=_collate(options, dataset),
+        collate_fn=collate_for(options, dataset),
         num_workers=placement.workers(MOST_TRAINING_WORKERS),
     )
 
@@ -44,11 +44,11 @@ def eval_loader(options: Arguments, dataset: AnySet, batch_size: int) -> Loader:
         options.compact,
         placement,
         batch_sampler=batches,
-        collate_fn=_collate(options, dataset),
+        collate_fn=collate_for(options, dataset),
         num_workers=min(placement.workers(MOST_EVALUATION_WORKERS), batch_count),
     )
 
 
-def _collate(options: Arguments, dataset: AnySet) -> Collate:
+def collate_for(options: Arguments, dataset: AnySet) -> Collate:
     multiple = options.pad_to_multiple or 1
     return Collate(dataset._fields, multiple)

@@ -15,6 +15,7 @@ from visionfeed.core.lightning.sampling import sampling_of
 from visionfeed.core.lightning.sharing import handed_down, shared
 from visionfeed.core.lightning.signatures import argument_types
 from visionfeed.core.listing.catalog import Catalog, Listing
+from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.indexable import with_indexables
 from visionfeed.core.listing.source import Source, absolute
@@ -75,6 +76,7 @@ class Sets(Arguments, Generic[SetT]):
 
     @cached_property
     def train_set(self) -> SetT:
+        self._explain_absent_data()
         return self._sets("train_set", lambda: [self._catalog.train()], training=True)[0]
 
     @cached_property
@@ -105,6 +107,10 @@ class Sets(Arguments, Generic[SetT]):
         for dataset in sets if cached else ():
             dataset.cache = self._open_cache(dataset)
         return sets
+
+    def _explain_absent_data(self) -> None:
+        if isinstance(self.dataset, CheckpointClasses):
+            self.dataset.explain_absence()
 
     def _refuse_if_unnoticed(self, name: str) -> None:
         trainer = loop_state.running(vars(self).get("trainer"), "fit")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from visionfeed.core.listing.source import ClassIds, ExtraColumns, Source, absolute
+from visionfeed.errors import DatasetError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,10 +18,15 @@ class CheckpointClasses(Source[Any]):
     bit_depth: int | None = None  # of its 16-bit images
     bands: Mapping[str, Any] = field(default_factory=dict, hash=False)  # how its images were read; empty for RGB
     facts: Mapping[str, Any] = field(default_factory=dict)  # its catalog's
+    absence: tuple[str, str, str, str] | None = None  # the parts of the error that says why the data is not used
 
     @property
     def folder(self) -> Path:
         return absolute(self.root)
+
+    def explain_absence(self) -> None:
+        if self.absence:
+            raise DatasetError(*self.absence)
 
     def class_names(self) -> Sequence[str]:
         return self.classes

@@ -95,6 +95,8 @@ class SSD(DetectionRecipe, SafeDefaults):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.priors, str):  # a checkpoint has their fields in a dict
+            object.__setattr__(self, "priors", resolve_priors(self.priors))
         side = resolve_priors(self.priors).size
         fits = self.size in (None, side) or (not self.matching and (self.size or 0) > 0)
         require(fits, "size", self.size, f"{side} for these priors (choose others, or set matching=False)")
