@@ -1,7 +1,7 @@
 """Masks, keypoints and oriented boxes stay on their objects' pixels, from the file to the finished batch."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -110,13 +110,19 @@ CASES = {
     "own": (Own(), None),
     "torchvision": (STILL, v2.Compose([*TORCHVISION, v2.SanitizeBoundingBoxes(), v2.Pad(9), v2.Resize((90, 120))])),
 }
+CASES |= {f"{name} on tiles": (replace(CASES[name][0], size=72), None) for name in ("SSD", "turned", "DETR")}
+
+
+def of_case(root, case, **options):
+    """Some images are lower than a tile."""
+    recipe, transform = CASES[case]
+    return module(root, recipe, transform=transform, tile=72 if "tiles" in case else None, **options)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_masks_lie_on_their_pixels_and_boxes_around_what_is_left(root, case):
-    recipe, transform = CASES[case]
     seen = 0
-    for sample in samples_of(module(root, recipe, transform=transform, masks=True)):
+    for sample in samples_of(of_case(root, case, masks=True)):
         for mask, box, label in zip(sample["masks"], sample["boxes"], sample["labels"], strict=True):
             colour = painted(sample, label)
             assert (~colour[binary_erosion(mask, iterations=3)]).sum() <= 2
@@ -129,9 +135,8 @@ def test_masks_lie_on_their_pixels_and_boxes_around_what_is_left(root, case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
-    recipe, transform = CASES[case]
     whole = lost = 0
-    for sample in samples_of(module(root, recipe, transform=transform, keypoints=True), count=6):
+    for sample in samples_of(of_case(root, case, keypoints=True), count=6):
         for points, label in zip(sample["keypoints"], sample["labels"], strict=True):
             is_seen = points[:, 2] > 0
             columns, rows = (points[is_seen, :2] - 0.01).astype(int).T
@@ -146,8 +151,7 @@ def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_oriented_boxes_fit_what_is_left_of_their_masks(root, case):
-    recipe, transform = CASES[case]
-    for sample in samples_of(module(root, recipe, transform=transform, **ALL)):
+    for sample in samples_of(of_case(root, case, **ALL)):
         for mask, corners, box in zip(sample["masks"], sample["oriented_boxes"], sample["boxes"], strict=True):
             pixels = np.argwhere(mask)[:, ::-1] + 0.5
             assert is_clockwise(*corners[:3])
@@ -168,9 +172,9 @@ def test_mixup_keeps_the_masks_of_both_images_where_they_overlap(root):
     assert overlaps > 1000
 
 
-@pytest.mark.parametrize("case", ["SSD", "mosaic", "DETR"])
+@pytest.mark.parametrize("case", ["SSD", "mosaic", "DETR", "SSD on tiles", "turned on tiles", "DETR on tiles"])
 def test_evaluation_keeps_every_object_with_its_shapes(root, case):
-    for sample in samples_of(module(root, CASES[case][0], **ALL), count=1, evaluation=True):
+    for sample in samples_of(of_case(root, case, **ALL), count=1, evaluation=True):
         assert sample["labels"].tolist() == [1, 2, 3]
         for label, mask, points, corners in zip(*(sample[key] for key in ("labels", *OBJECT_KEYS[3:])), strict=True):
             colour = binary_dilation(painted(sample, label))

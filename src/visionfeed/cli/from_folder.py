@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from visionfeed.cli import command_line, configs, data, messages, training
 from visionfeed.cli.stored_arguments import is_plain
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
-from visionfeed.core.lightning.sets import new_catalog
+from visionfeed.core.lightning.sets import new_catalog, samples_in_a_pass
 from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
 from visionfeed.formats.text import read_yaml
@@ -44,8 +45,9 @@ def fit(args: Sequence[str]) -> None:
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
     new_catalog(dm)  # so that label files from afar are still kept in the cache
     dm.cache = None
-    batches, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, flags))
-    data_arguments |= batches
+    may_tile = not _mentions_tile(users_sections, data_flags)
+    fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, flags, may_tile))
+    data_arguments |= fitted
     if is_multi_label:
         preset["best"]["metric"] = "map"
 
@@ -53,12 +55,18 @@ def fit(args: Sequence[str]) -> None:
         training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags])
 
 
-def _fitted_to_data(dm: AnyDataModule, folder: str, flags: Sequence[str]) -> tuple[dict[str, int], bool]:
+def _fitted_to_data(
+    dm: AnyDataModule, folder: str, flags: Sequence[str], may_tile: bool
+) -> tuple[dict[str, int], bool]:
     with messages.without_lightnings_info(), data.suspecting_the_task(dm.task_description, folder):
-        _use_split_to_resume(dm, flags)
-        summary = _summary(dm)
+        resumed = _resumed_state(dm, flags)
+        tile, reason = _chosen_tile(dm, resumed) if may_tile else (None, "")
+        tiling = {"tile": tile} if tile else {}
+        for name, value in tiling.items():
+            setattr(dm, name, value)
+        summary = _summary(dm, reason)
     rank_zero_info(summary)
-    return _batches(dm), bool(getattr(dm, "multi_label", False))
+    return tiling | _batches(dm), bool(getattr(dm, "multi_label", False))
 
 
 def _preset(task: str, flags: Sequence[str]) -> dict[str, Any]:
@@ -101,14 +109,32 @@ def _refuse_second_dataset(sections: Sequence[data.Section]) -> None:
             )
 
 
-def _use_split_to_resume(dm: AnyDataModule, flags: Sequence[str]) -> None:
-    """The batch size and the epoch's length follow from the number of training images."""
+def _resumed_state(dm: AnyDataModule, flags: Sequence[str]) -> Mapping[str, Any]:
+    """Its split is put to use: the batch size and the epoch's length follow from the number of training images."""
     paths = command_line.values_of(flags, "--ckpt_path")
-    if paths and os.path.isfile(paths[-1]) and (stream := Checkpoint(paths[-1]).data_state.get("stream")):
+    state = Checkpoint(paths[-1]).data_state if paths and os.path.isfile(paths[-1]) else {}
+    if stream := state.get("stream"):
         use_split_of(dm, stream)
+    return state
 
 
-def _summary(dm: AnyDataModule) -> str:
+def _mentions_tile(sections: Sequence[data.Section], data_flags: Sequence[str]) -> bool:
+    """Also as null, which asks for whole images."""
+    in_a_config = any("tile" in section.get("init_args", section) for section in sections)
+    return in_a_config or any(re.search(r"^--data(\.init_args)?\.tile\b|\btile\W?:", flag) for flag in data_flags)
+
+
+def _chosen_tile(dm: AnyDataModule, resumed: Mapping[str, Any]) -> tuple[int | None, str]:
+    """With the reason for it."""
+    if resumed:
+        return resumed.get("tile"), ", as in the checkpoint"
+    tiling = dm.task_description.needed_tiling(dm.train_set)
+    if tiling is None:
+        return None, ""
+    return tiling.tile, f", since the data {tiling.problem.cause}. `--data.tile null` trains on whole images"
+
+
+def _summary(dm: AnyDataModule, reason_for_tiles: str) -> str:
     """Listing every set now also brings up any fault of the data before the training, and not after it."""
     tests = [] if dm.test_sets is dm.val_sets else dm.test_sets
     uses = {"Training": [dm.train_set], "Validation": dm.val_sets, "Test": tests}
@@ -119,6 +145,8 @@ def _summary(dm: AnyDataModule) -> str:
     for use, sets in uses.items():
         counts = [_counted(len(dataset), dataset.name) for dataset in sets]
         lines[use] = ", ".join(counts) or "none"
+    if tile := dm.train_set.recipe._tile:
+        lines["Tiles"] = f"{samples_in_a_pass(dm):,} of {tile}x{tile} pixels in an epoch{reason_for_tiles}"
     return "\n".join(f"{title:12}{printable(text)}" for title, text in lines.items())
 
 
@@ -131,7 +159,7 @@ def _counted(count: int, set_name: str) -> str:
 
 def _batches(dm: AnyDataModule) -> dict[str, int]:
     """A batch and an epoch that suit the number of images. What the user has set is kept."""
-    count = len(dm.train_set)
+    count = samples_in_a_pass(dm)
     settings = {}
     batch_size = dm.batch_size or dm.global_batch_size
     if batch_size is None:

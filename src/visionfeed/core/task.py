@@ -18,6 +18,7 @@ from visionfeed.core.samples.class_cues import Cue, cues_in
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.recipe import Recipe
+from visionfeed.core.samples.tiles import with_tile
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import Problem
 from visionfeed.imaging.arrays import Array
@@ -46,6 +47,11 @@ class SampleOptions(Protocol):
 class BoxSize(NamedTuple):
     side: int  # the root of its area, in pixels of the model's input
     is_matched: bool
+
+
+class Tiling(NamedTuple):
+    tile: int
+    problem: Problem  # that the data has without it
 
 
 class Task(ABC, Generic[R, SetT]):
@@ -81,7 +87,7 @@ class Task(ABC, Generic[R, SetT]):
             name=listing.name,
             records=Index(catalog.as_one_set(listing.records)),
             classes=classes,
-            recipe=options.recipe,
+            recipe=with_tile(options.recipe, getattr(options, "tile", None)),
             training=training,
             transform=options.transform if training else options.eval_transform,
             skip_errors=training and options.on_error == "skip",
@@ -152,6 +158,10 @@ class Task(ABC, Generic[R, SetT]):
 
     def identity(self, source: Source[R], record: R) -> Hashable | None:
         """What shows that two files are one picture, even if their pixels differ."""
+        return None
+
+    def needed_tiling(self, dataset: SetT) -> Tiling | None:
+        """If its objects are too small for its recipe."""
         return None
 
     def box_sizes(self, recipe: Any, sample: Sample) -> list[BoxSize]:

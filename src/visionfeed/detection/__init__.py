@@ -21,6 +21,7 @@ from visionfeed.detection.sources import (
     YOLODetection,
 )
 from visionfeed.detection.targets import pixel_mask, to_targets
+from visionfeed.detection.windows import sliding_window
 
 __all__ = [
     "DETR",
@@ -41,6 +42,7 @@ __all__ = [
     "YOLODetection",
     "decode_boxes",
     "pixel_mask",
+    "sliding_window",
     "to_targets",
 ]
 export(SOURCES, globals())

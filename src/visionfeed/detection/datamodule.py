@@ -42,6 +42,7 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
         keypoints: Give each object's points, as `keypoints`.
         flip_pairs: The keypoints that change places in a flip, by name. Default: as the data or the names tell.
         oriented: Give each object's four corners, as `oriented_boxes`.
+        tile: Train on random windows of this side, at the files' resolution, and evaluate whole images at their scale.
     """
 
     dataset: Datasets
@@ -56,6 +57,7 @@ class DetectionDataModule(DataModuleWithClasses[DetectionSet]):
     keypoints: bool = False
     flip_pairs: list[tuple[str | int, str | int]] | None = None
     oriented: bool = False
+    tile: int | None = None
 
     task_description = Detection()
 

@@ -14,17 +14,21 @@ from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import FLIP_ORDER, ORIGINAL_SIZE, SHAPE_KINDS, SIZE, Kind, Sample
 from visionfeed.core.samples.objects import enclosing, moved_objects, require_shapes_moved, with_objects
-from visionfeed.detection.boxes import boxes_in_pixels, dropped
+from visionfeed.detection.boxes import boxes_in_pixels, dropped, subset, was_resized
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.sample_shapes import for_batch, masks_of
 from visionfeed.detection.shapes import Shapes, corners_in_pixels, keypoints_in_pixels
 from visionfeed.errors import require, warn
 from visionfeed.formats.classes import ClassNumbers
-from visionfeed.imaging.arrays import Size, channels_first, size_of
+from visionfeed.imaging.affine import box_of
+from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.boxes import clip_boxes, corner_scale
 from visionfeed.imaging.decode import read_image
+from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.placement import Placement
+
+_LEAST_IN_TILE = 0.2  # of an object's width and of its height, or of the tile's if that is less
 
 
 class DetectionBatch(TypedDict):
@@ -41,6 +45,7 @@ class DetectionBatch(TypedDict):
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
     original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads
+    tile_size: NotRequired[Tensor]  # int64 [B, 2]: in evaluation with `tile`, a tile's height and width in `image`
     index: Tensor  # int64 [B], into the loader's dataset
 
 
@@ -70,6 +75,22 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             objects = moved_objects([(objects, Placement.of(pixels.original_size, size=size))], self._fields)
         return objects | self._flip_order
 
+    def _spots_of_objects(self, record: DetectionRecord, summary: Pixels) -> Array:
+        boxes = boxes_in_pixels(record, summary.original_size)
+        return np.asarray((boxes[:, 1::-1] + boxes[:, :1:-1]) / 2)
+
+    def _fields_of_tile(self, record: DetectionRecord, summary: Pixels, window: Window) -> Sample:
+        """Only the shapes of the tile's own objects are read. Of a sliver, no model could tell what it is."""
+        size = summary.original_size
+        if not was_resized(record, size):
+            record = record._replace(size=None)  # so that fewer boxes cannot make it seem so
+        boxes = clip_boxes(boxes_in_pixels(record, size), size)[0]
+        frame = box_of(window)
+        shown = np.minimum(boxes[:, 2:], frame[2:]) - np.maximum(boxes[:, :2], frame[:2])
+        is_kept = (shown > _LEAST_IN_TILE * np.minimum(boxes[:, 2:] - boxes[:, :2], window.width)).all(axis=1)
+        objects = self._objects(subset(record, is_kept.tolist()), size, with_shapes=True)
+        return with_objects(summary.arrays, self._fields, is_kept) | objects | self._flip_order
+
     def _after_recipe(self, sample: Sample, context: Context) -> Sample:
         result = super()._after_recipe(sample, context)
         if not self.shapes.keys or "labels" not in sample or not isinstance(result, dict):
@@ -86,7 +107,7 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             return sample | sizes
         sample = self._with_usable_objects(sample, hidden[SIZE]) | sizes
         sample.pop(FLIP_ORDER, None)
-        if self.recipe.matching:
+        if self.recipe.matching and (self.training or not self.recipe._tile):  # priors fit a tile, not a whole image
             fractions = sample["boxes"] / np.array(corner_scale(hidden[SIZE]), np.float32)
             plain = ~sample["difficult"]
             matches = self.recipe._matcher(fractions[plain], sample["labels"][plain])

@@ -20,14 +20,14 @@ _LARGEST_STRIDE = 32
 
 def to_original(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
     """Each image's `boxes` are clipped to the file's image. Its points are not, and its `masks` become bool."""
-    originals = _with_checked_objects(predictions, batch, num_classes)
+    originals = _with_checked_labels(predictions, batch, num_classes)
     for prediction, pixel_map in zip(originals, pixel_maps(batch), strict=True):
         prediction["boxes"] = pixel_map.boxes_to_original(prediction["boxes"])
         for key in prediction.keys() & {"keypoints", "oriented_boxes"}:
             prediction[key] = pixel_map.points_to_original(prediction[key])
         if "masks" in prediction:
             height, width = batch["image"].shape[-2:]
-            prediction["masks"] = _masks_to_original(prediction["masks"], pixel_map, (height, width))
+            prediction["masks"] = masks_to_original(prediction["masks"], pixel_map, (height, width))
     return originals
 
 
@@ -44,7 +44,7 @@ def unmirrored(
 
 
 def checked(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
-    copies = _with_checked_objects(predictions, batch, num_classes)
+    copies = _with_checked_labels(predictions, batch, num_classes)
     for position, prediction in enumerate(copies):
         if "masks" in prediction:
             shape = len(prediction["boxes"]), *on_host(batch[ORIGINAL_SIZE])[position].tolist()
@@ -54,7 +54,14 @@ def checked(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: 
     return copies
 
 
-def _with_checked_objects(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+def _with_checked_labels(predictions: Predictions, batch: Mapping[str, Tensor], num_classes: int) -> list[Prediction]:
+    copies = with_checked_objects(predictions, batch)
+    labels = [prediction["labels"] for prediction in copies]
+    require_labels(labels, "labels", range(1, num_classes), "0 is the background")
+    return copies
+
+
+def with_checked_objects(predictions: Predictions, batch: Mapping[str, Tensor]) -> list[Prediction]:
     copies = per_image(predictions, batch)
     for prediction in copies:
         if not prediction.keys() >= {"labels", "scores"} or not prediction.keys() & {"boxes", "oriented_boxes"}:
@@ -68,8 +75,6 @@ def _with_checked_objects(predictions: Predictions, batch: Mapping[str, Tensor],
         _require_rows(prediction, "boxes", count, [(4,)], "x1, y1, x2, y2 of each box")
         require_shape(prediction, "labels", [(count,)], "one for each box")
         require_shape(prediction, "scores", [(count,)], "one for each box")
-    labels = [prediction["labels"] for prediction in copies]
-    require_labels(labels, "labels", range(1, num_classes), "0 is the background")
     return copies
 
 
@@ -98,7 +103,7 @@ def _require_rows(prediction: Prediction, key: str, count: int, rows: Sequence[S
     require_shape(prediction, key, [(count, *row) for row in rows], meaning)
 
 
-def _masks_to_original(masks: Tensor, pixel_map: PixelMap, padded_size: Size) -> Tensor:
+def masks_to_original(masks: Tensor, pixel_map: PixelMap, padded_size: Size) -> Tensor:
     """They are resampled before they are cut at 0.5. What a crop has hidden is in no mask."""
     originals = torch.zeros(len(masks), *pixel_map.original_size, dtype=torch.bool, device=masks.device)
     if not len(masks):

@@ -11,7 +11,7 @@ from torchmetrics import Metric
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import Sample
-from visionfeed.core.task import BoxSize, Row, SampleOptions, Task
+from visionfeed.core.task import BoxSize, Row, SampleOptions, Task, Tiling
 from visionfeed.detection import drawing, overlay
 from visionfeed.detection.boxes import was_resized
 from visionfeed.detection.catalog import DetectionCatalog
@@ -20,6 +20,7 @@ from visionfeed.detection.metric import AveragePrecision
 from visionfeed.detection.predictions import checked, to_original
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.detr import DETR
+from visionfeed.detection.recipes.small_objects import needed_tiling
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.recipes.yolo import YOLO
 from visionfeed.detection.record import DetectionRecord
@@ -98,11 +99,18 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         remedy = "Its boxes are scaled to it" if was_resized(record, (height, width)) else "That size is ignored"
         return [DatasetWarning(record.image, cause, remedy, "size mismatch")]
 
+    def needed_tiling(self, dataset: DetectionSet) -> Tiling | None:
+        return needed_tiling(dataset)
+
     def box_sizes(self, recipe: DetectionRecipe, sample: Sample) -> list[BoxSize]:
-        size = sample["image"].shape[1:]
+        size, boxes = sample["image"].shape[1:], sample["boxes"]
+        if tile := recipe._tile:  # each box at some place in a tile
+            sides = np.minimum(boxes[:, 2:] - boxes[:, :2], tile)
+            starts = boxes[:, :2] % (tile - sides + 1)
+            size, boxes = (tile, tile), np.hstack([starts, starts + sides])
         input_area = np.prod(recipe.eval_size(size))
         sizes = []
-        for box in sample["boxes"] / np.array(corner_scale(size), np.float32):
+        for box in boxes / np.array(corner_scale(size), np.float32):
             side = round(float(np.sqrt(np.prod(box[2:] - box[:2]) * input_area)))
             is_matched = (
                 not recipe.matching

@@ -12,7 +12,9 @@ from torchvision.ops import batched_nms
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
 from visionfeed.core.samples.carried import LABELLED
-from visionfeed.detection import DETR, Priors, decode_boxes
+from visionfeed.core.samples.fields import TILE_SIZE
+from visionfeed.core.samples.host_copies import on_host
+from visionfeed.detection import DETR, Priors, decode_boxes, sliding_window
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.task import Detection
 from visionfeed.errors import BadArgument, require
@@ -39,6 +41,7 @@ class DetectionModel(ReferenceModel[Metric]):
         score_threshold: The score that a box must exceed.
         nms_threshold: The overlap above which a box suppresses a weaker one of its class.
         max_boxes: The most boxes for an image. Default: 100, or twice as many as score above 0.5 if that is more.
+            With tiles, that default holds for each window, and an image has no limit.
         num_channels: Of the images. Default: those of the DataModule that it is fitted on, and until then 3.
     """
 
@@ -121,13 +124,19 @@ class DetectionModel(ReferenceModel[Metric]):
     def _predict(self, batch: Batch) -> list[Prediction]:
         predictions: list[Prediction] = []
         for images in without_padding(batch, "image"):
-            logits, offsets = self._evaluate(images)
-            height, width = images.shape[2:]
-            fractions = decode_boxes(offsets, self._prior_bits.view(torch.float32), self.variances).clamp(0, 1)
-            boxes = torch.stack([width * fractions[..., 0::2], height * fractions[..., 1::2]], dim=3).flatten(2)
-            scores = logits.float().softmax(dim=2)[..., 1:]
-            predictions += self._best_boxes(boxes, scores)
+            if TILE_SIZE in batch:
+                found = sliding_window(self._detect, images, on_host(batch[TILE_SIZE])[0].tolist())
+                predictions += [{key: rows[: self.max_boxes] for key, rows in each.items()} for each in found]
+            else:
+                predictions += self._detect(images)
         return self._task.to_original(predictions, batch, self.num_classes)
+
+    def _detect(self, images: Tensor) -> list[Prediction]:
+        logits, offsets = self._evaluate(images)
+        height, width = images.shape[2:]
+        fractions = decode_boxes(offsets, self._prior_bits.view(torch.float32), self.variances).clamp(0, 1)
+        boxes = torch.stack([width * fractions[..., 0::2], height * fractions[..., 1::2]], dim=3).flatten(2)
+        return self._best_boxes(boxes, logits.float().softmax(dim=2)[..., 1:])
 
     def _new_metric(self, dataset: DetectionSet) -> Metric:
         return self._task.metric(dataset)

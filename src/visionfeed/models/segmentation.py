@@ -11,17 +11,18 @@ from torchmetrics import Metric
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.predictions import Prediction
 from visionfeed.core.samples.carried import LABELLED
-from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE
+from visionfeed.core.samples.fields import INDEX, ORIGINAL_BOX, ORIGINAL_SIZE, SIZE, TILE_SIZE
 from visionfeed.core.samples.host_copies import on_host
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import IGNORE
+from visionfeed.imaging.windows import as_sides
 from visionfeed.models.base import ReferenceModel
 from visionfeed.models.layers import Features, conv_block, resize
 from visionfeed.models.losses import edge_loss, mask_loss, with_open_background
 from visionfeed.segmentation.dataset import SegmentationSet
 from visionfeed.segmentation.metric import OverlapInBatch, as_own_original
 from visionfeed.segmentation.task import Segmentation
-from visionfeed.segmentation.windows import as_sides, checked_window, sliding_window
+from visionfeed.segmentation.windows import checked_window, sliding_window
 
 _FOR_MAPPING = INDEX, SIZE, ORIGINAL_SIZE, ORIGINAL_BOX
 _STRIDE_PER_WINDOW = 2 / 3  # as in DFN's published evaluation
@@ -38,7 +39,7 @@ class SegmentationModel(ReferenceModel[Metric]):
         width: The channels of the heads.
         edge_weight: The weight of the edge head's focal loss.
         class_weights: The weight of each class in the cross-entropy.
-        window: Evaluate and predict in sliding windows of this side, or height and width. Default: whole images.
+        window: Evaluate and predict in sliding windows of this side, or height and width. Default: tiles, if any.
         window_stride: The pixels from one window to the next. Default: two thirds of the window.
         scales: With `window`, the factors by which each image is resized. Their probabilities are averaged.
         flip: With `window`, also show each window flipped from left to right.
@@ -114,10 +115,13 @@ class SegmentationModel(ReferenceModel[Metric]):
     def _predict(self, batch: Batch) -> list[Prediction]:
         """One image at a time, because a batch's padding would change the result."""
         geometry = {key: on_host(value) for key, value in batch.items() if key in _FOR_MAPPING}
+        windows = self._windows
+        if windows is None and TILE_SIZE in batch:
+            windows = _window_arguments(on_host(batch[TILE_SIZE])[0].tolist(), None, None, flip=False)
         predictions = []
         for position, (height, width) in enumerate(geometry[SIZE].tolist()):
             single = {key: value[position, None] for key, value in (geometry | {"image": batch["image"]}).items()}
-            scores = self._class_scores(single["image"][..., :height, :width])
+            scores = self._class_scores(single["image"][..., :height, :width], windows)
             predictions += self._task.to_original([{"logits": scores[0]}], single, self.num_classes)
         return predictions
 
@@ -133,14 +137,14 @@ class SegmentationModel(ReferenceModel[Metric]):
     def _class_layers(self) -> list[nn.Module]:
         return [self.mask_head]
 
-    def _class_scores(self, image: Tensor) -> Tensor:
+    def _class_scores(self, image: Tensor, windows: dict[str, Any] | None) -> Tensor:
         def logits_of(part: Tensor) -> Tensor:
             logits: Tensor = self._evaluate(part)[0]
             return logits
 
-        if self._windows is None:
+        if windows is None:
             return logits_of(image)
-        return sliding_window(lambda part: logits_of(part).float().softmax(dim=1), image, **self._windows)
+        return sliding_window(lambda part: logits_of(part).float().softmax(dim=1), image, **windows)
 
 
 def _window_arguments(

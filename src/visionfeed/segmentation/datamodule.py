@@ -22,6 +22,7 @@ class SegmentationDataModule(DataModuleWithClasses[SegmentationSet]):
 
     Args:
         recipe: DFN (the default), DeepLab, MMSeg, or your own.
+        tile: Train on random windows of this side, at the files' resolution, and evaluate whole images at their scale.
     """
 
     dataset: Datasets
@@ -30,5 +31,6 @@ class SegmentationDataModule(DataModuleWithClasses[SegmentationSet]):
     val_dataset: Datasets | None = None
     test_dataset: Datasets | None = None
     predict_dataset: Datasets | None = None
+    tile: int | None = None
 
     task_description = Segmentation()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NotRequired, TypedDict
 
 import cv2
@@ -10,9 +11,11 @@ from torch import Tensor
 
 from visionfeed.core.listing.source import ClassIds
 from visionfeed.core.samples.cache import Pixels
+from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Sample
 from visionfeed.errors import DatasetError, require
+from visionfeed.formats.annotated import is_background
 from visionfeed.imaging.arrays import IGNORE, Array, Size, channels_first, size_of
 from visionfeed.imaging.decode import read_size
 from visionfeed.imaging.geometry import Window, pad
@@ -21,6 +24,9 @@ from visionfeed.segmentation.masks import MAX_CLASSES
 from visionfeed.segmentation.recipes.base import SegmentationRecipe
 from visionfeed.segmentation.record import Outlines, SegmentationRecord
 from visionfeed.segmentation.relabelling import read_relabelled
+from visionfeed.segmentation.spots import spots_in
+
+_SPOTS = "spots of objects"  # for tiles, among the decoded arrays
 
 
 class SegmentationBatch(TypedDict):
@@ -31,6 +37,7 @@ class SegmentationBatch(TypedDict):
     size: Tensor  # int64 [B, 2]: height and width inside the batch's padding
     original_size: Tensor  # int64 [B, 2]: on disk
     original_box: NotRequired[Tensor]  # float32 [B, 4]: where the file's image lies, if evaluation crops or pads
+    tile_size: NotRequired[Tensor]  # int64 [B, 2]: in evaluation with `tile`, a tile's height and width in `image`
     index: Tensor  # int64 [B], into the loader's dataset
 
 
@@ -51,6 +58,25 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
         """Always at full size, since the image must match its mask."""
         arrays = read_relabelled(record, len(self.classes), self.pixel_range, self._ignores_exif)
         return Pixels(arrays, size_of(arrays["image"]))
+
+    def _decode(self, record: SegmentationRecord) -> Pixels:
+        pixels = super()._decode(record)
+        if self._cuts_tiles:
+            pixels.arrays[_SPOTS] = spots_in(pixels.arrays["mask"], self._named_background)
+        return pixels
+
+    def _spots_of_objects(self, record: SegmentationRecord, summary: Pixels) -> Array:
+        return summary.arrays[_SPOTS]
+
+    def _fields_of_tile(self, record: SegmentationRecord, summary: Pixels, window: Window) -> Sample:
+        return {key: array for key, array in summary.arrays.items() if key != _SPOTS}
+
+    def _after_recipe(self, sample: Sample, context: Context) -> Sample:
+        """A recipe takes a tile's padding for an ignored region, and draws an edge around it."""
+        result = super()._after_recipe(sample, context)
+        if self._cuts_tiles and self.recipe.edges and _has_ignored_side(sample["mask"]):
+            return result | {"edge": self._edges(result["mask"], result["mask"])}
+        return result
 
     def _with_targets(self, sample: Sample, hidden: Sample) -> Sample:
         if "mask" in sample and self.transform:
@@ -74,7 +100,12 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
         return read_size(record.mask) if record.mask else None
 
     def _decode_details(self, record: SegmentationRecord) -> object:
-        return record.mask, record.values, record.new_labels, len(self.classes)
+        details = record.mask, record.values, record.new_labels, len(self.classes)
+        return (details, self._named_background) if self._cuts_tiles else details
+
+    @cached_property
+    def _named_background(self) -> int | None:
+        return next((label for label, name in enumerate(self.classes) if is_background(name)), None)
 
     def _take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         names = [name for name, _ in class_ids]
@@ -108,3 +139,7 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
             place = Window(top, left, height, width)
         edge = find_edges(mask[place.slices], self.recipe.edge_width, self.recipe.ignore_aware_edges)
         return pad(edge, place, size_of(mask), IGNORE)
+
+
+def _has_ignored_side(mask: Array) -> bool:
+    return bool((mask[-1] == IGNORE).all() or (mask[:, -1] == IGNORE).all())

@@ -1,6 +1,5 @@
 """Running a network over an image in overlapping windows."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import product
 
@@ -10,6 +9,7 @@ from torch.nn import functional as F
 
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.windows import as_sides, spans
 
 Network = Callable[[Tensor], Tensor]
 
@@ -62,16 +62,10 @@ def checked_window(
     return window, steps
 
 
-def as_sides(name: str, value: int | Sequence[int]) -> Size:
-    sides = tuple(value) if isinstance(value, Sequence) else (value, value)
-    require(len(sides) == 2 and min(sides) > 0, name, value, "a positive number, or (height, width)")
-    return sides[0], sides[1]
-
-
 def _mean_over_windows(network: Network, images: Tensor, window: Size, steps: Size) -> Tensor:
     height, width = images.shape[2:]
-    row_spans = _spans(height, window[0], steps[0])
-    column_spans = _spans(width, window[1], steps[1])
+    row_spans = spans(height, window[0], steps[0])
+    column_spans = spans(width, window[1], steps[1])
     total = torch.empty(0)
     for rows, columns in product(row_spans, column_spans):
         scores = _scores_of(network, images[..., rows, columns], window)
@@ -83,17 +77,9 @@ def _mean_over_windows(network: Network, images: Tensor, window: Size, steps: Si
     return total
 
 
-def _spans(length: int, side: int, step: int) -> list[slice]:
-    """The windows along one axis."""
-    last_start = max(0, length - side)
-    count = math.ceil(last_start / step) + 1
-    starts = [min(number * step, last_start) for number in range(count)]
-    return [slice(start, start + side) for start in starts]
-
-
-def _coverage(spans: list[slice], length: int) -> Tensor:
+def _coverage(windows: list[slice], length: int) -> Tensor:
     counts = torch.zeros(length, dtype=torch.float32)
-    for span in spans:
+    for span in windows:
         counts[span] += 1
     return counts
 

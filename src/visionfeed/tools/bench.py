@@ -18,7 +18,7 @@ from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.loading.collate import Collate
 from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.loading.stream import Stream
-from visionfeed.core.samples.context import BatchWork, Context
+from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.step import Pass
 from visionfeed.tools.caching import fill
 
@@ -85,12 +85,13 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
         spent[step] += time.perf_counter_ns() - start
 
     stream = replace(_stream(dm), drop_last=False)  # a set may be smaller than a batch
+    window_rng = np.random.default_rng(0)
     count = 0
     for step in (step for epoch in itertools.count() for step in stream.steps_of(Pass(epoch))):
+        work = dataset._work_for(step, skipped=None)
         with timed("read the cache" if dataset.cache else "read and decode"):
-            loaded = [dataset._load(index) for index in step.indices]
+            loaded = [work.load_anew(index, window_rng) for index in step.indices]
         with timed("recipe and transform" if dataset.transform else "recipe"):
-            work = BatchWork(step, dataset._load, len(dataset), skipped=None)
             work.loaded.update(zip(step.indices, loaded, strict=True))
             samples = []
             for position, rng in enumerate(step.sample_generators(range(len(loaded)))):

@@ -19,8 +19,10 @@ from visionfeed.core.samples.cache.ledger import Ledger
 from visionfeed.core.samples.cache.lookup import DAMAGE, CacheTrouble
 from visionfeed.core.samples.cache.store import DAY, Store
 from visionfeed.core.samples.dataset import AnySet
+from visionfeed.core.samples.tiles import scene_of
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, warn
+from visionfeed.imaging.geometry import Window
 from visionfeed.storage.archive_cache import kept_files, remove_kept
 
 _AGES = {"used in the last day": DAY, "used in the last week": 7 * DAY, "unused for longer": math.inf}
@@ -107,7 +109,12 @@ def clear(folder: Path, unused_days: float | None = None) -> None:
 
 
 def _cache_sample(dataset: AnySet, index: int) -> list[CacheTrouble]:
-    dataset._pixels(index, dataset.records[index])
+    record = dataset.records[index]
+    if dataset._cuts_tiles:
+        scene = scene_of(dataset, record)
+        scene.part(Window(0, 0, *scene.summary.original_size))
+    else:
+        dataset._pixels(index, record)
     return dataset.cache.take_troubles() if dataset.cache else []
 
 

@@ -143,6 +143,9 @@ class _Check:
             dataset.pixel_range = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
         job = InOrder(partial(examine, task, dataset), dataset, range(len(records)), uses_cache=False)
         results = self._each(job, len(records))
+        if trains and (tiling := task.needed_tiling(dataset)):  # no error, since `fit TASK DIR` takes such data
+            doubt = tiling.problem
+            self.problems.append(DatasetWarning(doubt.path, doubt.cause, doubt.remedy, doubt.kind))
         usable = 0
         for record, found in zip(records, results, strict=True):
             path = str(record.files[0])

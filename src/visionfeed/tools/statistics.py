@@ -17,6 +17,7 @@ from visionfeed.core.samples.bands import usable_std
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels, Recipe, fields_of
+from visionfeed.core.samples.tiles import tiles_in, with_tile
 from visionfeed.core.task import Task
 from visionfeed.errors import StrPath, printable
 from visionfeed.imaging.arrays import Size
@@ -38,6 +39,7 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
     """
     path = None if output is None else picture_path(output, dm)
     recipe = dm.train_set.recipe  # which knows the bands
+    recipe = with_tile(recipe, getattr(dm, "tile", None))
     total = Statistics(dm.classes, dm.task_description, recipe)
     for one in measure(dm, partial(_of_sample, dm.task_description, recipe), limit):
         total._add(one)
@@ -134,6 +136,9 @@ class Statistics:
             for size, count in self.image_sizes.items():
                 sides[size[axis]] += count
             yield f"image {name}", _spread(sides)
+        if tile := self._recipe._tile:
+            tiles = sum(tiles_in(size, tile) * count for size, count in self.image_sizes.items())
+            yield "tiles", f"{tiles:,.0f} of {tile} px"
         if self._labels.unit == "pixels":
             yield "ignored", f"{self._labels.ignored_share:.1%} of the pixels"
         if self.box_sizes:

@@ -47,6 +47,7 @@ _LOWEST_INTEGERS = {
     "fold": 0,
     "shots": 1,
     "pad_to_multiple": 1,
+    "tile": 2,  # so that True is refused
 }
 
 

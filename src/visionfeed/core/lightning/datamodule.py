@@ -13,6 +13,7 @@ from visionfeed.core.lightning import loaders, loop_state, restoring, resuming, 
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint, name_of
 from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.placement import Placement
+from visionfeed.core.lightning.sets import samples_in_a_pass
 from visionfeed.core.lightning.signatures import with_arguments
 from visionfeed.core.loading import finish
 from visionfeed.core.loading.collate import Batch
@@ -163,11 +164,16 @@ class DataModule(Depths[SetT]):
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {split} data", "Draw train", "layout")
         return self.draw(random_batch(sets[0], count, seed))
 
+    @property
+    def _eval_batch_size(self) -> int:
+        has_large_images = getattr(self, "tile", None)
+        return self.eval_batch_size or (1 if has_large_images else self.task_description.eval_batch_size)
+
     def _prepare_batch_size_search(self, trainer: Trainer) -> None:
         """The Tuner needs a number to start from, in the argument that decides the size."""
         self._searched_argument = name = loop_state.searched_batch_argument(trainer)
         if name == "eval_batch_size":
-            self.eval_batch_size = self.eval_batch_size or self.task_description.eval_batch_size
+            self.eval_batch_size = self._eval_batch_size
         elif name in _TRAINING_BATCH_SIZES:
             size = self._new_run().stream(ranks=1).global_batch_size  # it runs on one device only
             self.batch_size = None
@@ -177,14 +183,14 @@ class DataModule(Depths[SetT]):
         """The Tuner doubles the size until it exceeds the data, which would then fill no batch."""
         name = self._searched_argument
         if name in _TRAINING_BATCH_SIZES and loop_state.running(self.trainer):
-            setattr(self, name, min(getattr(self, name), len(self.train_set)))
+            setattr(self, name, min(getattr(self, name), samples_in_a_pass(self)))
 
     def _eval_loaders(self, sets: list[SetT], purpose: str) -> Loader | list[Loader]:
         if not sets:
             self._explain_absent_data()
             remedy = "Name a split with val=... or test=..., or give other data as val_dataset or test_dataset"
             raise DatasetError(self._catalog.all_sources()[0].folder, f"has no {purpose} data", remedy, "layout")
-        batch_size = self.eval_batch_size or self.task_description.eval_batch_size
+        batch_size = self._eval_batch_size
         one_for_each_set = [loaders.eval_loader(self, dataset, batch_size) for dataset in sets]
         return one_for_each_set[0] if len(sets) == 1 else one_for_each_set
 

@@ -16,7 +16,7 @@ Description = Mapping[str, Any]
 
 _SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
     *("pixel_range", "class_map", "keep_classes"),
-    *("masks", "mask_stride", "keypoints", "oriented"),
+    *("masks", "mask_stride", "keypoints", "oriented", "tile"),
 )
 
 

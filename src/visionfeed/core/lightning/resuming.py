@@ -27,6 +27,7 @@ def state_of(dm: Depths[Any]) -> dict[str, Any]:
         "facts": plain(dm._catalog.facts),
         "recipe": dm.recipe.settings(),
         "selection": selection_of(dm),
+        "tile": getattr(dm, "tile", None),
         "pixel_range": dm.pixel_range,
         "bit_depth": dm._bit_depth,
         "bands": as_stored(dm._bands_in_use),
@@ -47,6 +48,8 @@ def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
     _require_same_classes(state["classes"], dm.classes)
     _require_same_meaning(state.get("facts", {}), plain(dm._catalog.facts))
     _warn_if_recipe_differs(state["recipe"], dm.recipe.settings())
+    if state.get("tile") and getattr(dm, "tile", None) is None:
+        setattr(dm, "tile", state["tile"])  # noqa: B010 - only some tasks have the argument
     _restore_pixel_range(dm, state)
     dm._use_bands(state.get("bands", {}))  # up to 0.2.0, all images were RGB
     if "stream" in state:

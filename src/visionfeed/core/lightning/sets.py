@@ -178,7 +178,7 @@ class Sets(Arguments, Generic[SetT]):
         noun = "sample" if len(dataset) == 1 else "samples"
         self._say_once(f"{dataset.name} has {len(dataset):,} {noun}")
         if training:
-            dataset.recipe = self._training_recipe()
+            dataset.recipe = self._training_recipe(dataset.recipe)
         elif dataset._labels_have_sizes and self._is_beside_training_set(listing):
             dataset.training_records = self.train_set.records
         return cast(SetT, dataset)
@@ -188,9 +188,9 @@ class Sets(Arguments, Generic[SetT]):
         is_listed = "train_set" in vars(self) or listing.name.endswith("holdout")
         return is_listed and listing.source in self._catalog.training_sources()
 
-    def _training_recipe(self) -> Recipe:
+    def _training_recipe(self, recipe: Recipe) -> Recipe:
         cues = self.task_description.class_cues(self.classes, self._catalog)
-        recipe, changes = with_true_labels(self.recipe, cues)
+        recipe, changes = with_true_labels(recipe, cues)
         if changes:
             self._say_once(changes)
         return recipe
@@ -230,6 +230,11 @@ class Sets(Arguments, Generic[SetT]):
 
     def _new_run(self) -> TrainingRun:
         return TrainingRun(self, self._training_data, self.task_description.batch_size, self._training_data_with)
+
+
+def samples_in_a_pass(dm: Sets[Any]) -> int:
+    """The training images, or their tiles."""
+    return dm._training_data.sampling.draws.pass_length if dm.train_set._cuts_tiles else len(dm.train_set)
 
 
 def new_catalog(dm: Sets[Any]) -> Catalog[Any]:

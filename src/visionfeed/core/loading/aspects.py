@@ -1,5 +1,6 @@
 """Batches of only wide or only tall images, which need less padding."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -17,14 +18,19 @@ def tall_images(dataset: AnySet, workers: int | None) -> Array:
     """A flag for each sample. Headers are read only where the labels give no size."""
     sizes = [getattr(record, "size", None) for record in dataset.records]
     unknown = [index for index, size in enumerate(sizes) if size is None]
-    storage.gather((dataset.records[index].files[0] for index in unknown), only_headers=True)
-    headers = parallel_map(partial(_size, dataset, unknown), len(unknown), worker_count(workers), "Reading sizes")
-    for index, size in zip(unknown, headers, strict=True):
-        sizes[index] = None if isinstance(size, DatasetError) else size  # the loader reports it in its turn
+    for index, size in zip(unknown, sizes_in_headers(dataset, unknown, workers), strict=True):
+        sizes[index] = size
     return np.array([size is not None and size[0] > size[1] for size in sizes])
 
 
-def _size(dataset: AnySet, indices: list[int], number: int) -> Size:
+def sizes_in_headers(dataset: AnySet, indices: Sequence[int], workers: int | None) -> list[Size | None]:
+    """None for a bad file, which the loader reports in its turn."""
+    storage.gather((dataset.records[index].files[0] for index in indices), only_headers=True)
+    headers = parallel_map(partial(_size, dataset, indices), len(indices), worker_count(workers), "Reading sizes")
+    return [None if isinstance(size, DatasetError) else size for size in headers]
+
+
+def _size(dataset: AnySet, indices: Sequence[int], number: int) -> Size:
     return read_size(dataset.records[indices[number]].files[0])
 
 

@@ -1,7 +1,7 @@
 """What a recipe may use in training besides its own sample."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import TypeVar
 
@@ -29,6 +29,7 @@ class BatchWork:
         count: The number of samples in the dataset.
         skipped: Where to note unusable samples, which are then replaced. With None, they raise.
         label_sets: For each sample, a number that those share whose datasets label the same classes.
+        load_tile: With tiles, gives a random one in place of `load`.
     """
 
     def __init__(
@@ -38,23 +39,30 @@ class BatchWork:
         count: int,
         skipped: list[DatasetError] | None,
         label_sets: Array | None = None,
+        load_tile: Callable[[int, np.random.Generator], Sample] | None = None,
     ) -> None:
         self.step = step
         self.load = load
+        self.load_tile = load_tile
         self.count = count
         self.skipped = skipped
         self.label_sets = label_sets
         self.loaded: dict[int, Sample] = {}  # by index, so that a partner is not decoded again in its own turn
         self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, for the same reason
 
-    def load_once(self, index: int) -> Sample:
+    def load_anew(self, index: int, rng: np.random.Generator) -> Sample:
+        return self.load_tile(index, rng) if self.load_tile else self.load(index)
+
+    def load_once(self, index: int, rng: np.random.Generator) -> Sample:
+        if self.load_tile:  # an image may fill several slots, each with another tile
+            return self.load_tile(index, rng)
         if index not in self.loaded:
             self.loaded[index] = self.load(index)
         return dict(self.loaded[index])
 
     def forget(self, index: int) -> None:
         """Let go of a sample's decoded pixels once it is made."""
-        del self.loaded[index]
+        self.loaded.pop(index, None)
 
     def samples_like(self, index: int) -> range | Array:
         """Those that label the same classes as this one, so that one `labelled` is true of both."""
@@ -114,7 +122,7 @@ class Context:
         number, index = next(self._others)
         companions = self._work.step.companions
         companions.others = max(companions.others, number)
-        return self._work.make_or_replace(self._work.load, index, self.rng)
+        return self._work.make_or_replace(partial(self._work.load_anew, rng=self.rng), index, self.rng)
 
     def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
         """This sample and its partner in the global batch, each after `augment(sample, context)`, as mixup needs.
@@ -138,9 +146,8 @@ class Context:
         if (position, augment) not in work.augmented:
             # New generators, so that the result is the same whichever of the two samples asks first.
             slot = work.step.slots[position]
-            sample = work.make_or_replace(
-                work.load_once, work.step.indices[position], work.step.generator(Purpose.SAMPLE, slot)
-            )
+            rng = work.step.generator(Purpose.SAMPLE, slot)
+            sample = work.make_or_replace(partial(work.load_once, rng=rng), work.step.indices[position], rng)
             context = Context(work, position, work.step.generator(Purpose.PAIR, slot), Purpose.PAIR)
             work.augmented[position, augment] = _read_only(augment(sample, context))
         return dict(work.augmented[position, augment])

@@ -26,6 +26,7 @@ from visionfeed.core.samples.fields import (
     ORIGINAL_BOX,
     ORIGINAL_SIZE,
     SIZE,
+    TILE_SIZE,
     UNFINISHED,
     Fields,
     Kind,
@@ -35,9 +36,11 @@ from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
 from visionfeed.core.samples.step import BatchIndices, Step
+from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile
 from visionfeed.errors import BadArgument, DatasetError, warn
-from visionfeed.imaging.arrays import Array, Size, channels_first
+from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.deep import PixelRange
+from visionfeed.imaging.geometry import Window
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
@@ -97,6 +100,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """The size of the image as the labels have it, if they say."""
         return None
 
+    def _spots_of_objects(self, record: R, summary: Pixels) -> Array:
+        """For tiles: the row and column [N, 2] of points that lie on objects."""
+        raise NotImplementedError
+
+    def _fields_of_tile(self, record: R, summary: Pixels, window: Window) -> Sample:
+        """All that a tile has besides its images and maps, still in the pixels of the file."""
+        raise NotImplementedError
+
     def _take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         """Note what the dataset's own files call each class, for writing predictions."""
 
@@ -110,7 +121,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         return self._samples_at(indices.step, indices.positions, skipped)
 
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
-        work = BatchWork(step, self._load, len(self), skipped if self.skip_errors else None, self.label_sets)
+        work = self._work_for(step, skipped if self.skip_errors else None)
         with self.cache.gathering_writes() if self.cache else nullcontext():
             for position, rng in zip(positions, step.sample_generators(positions), strict=True):
                 index = step.indices[position]
@@ -119,8 +130,12 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         if self.cache:
             skipped += self.cache.take_troubles()
 
+    def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
+        load_tile = self._load_tile if self._cuts_tiles else None
+        return BatchWork(step, self._load, len(self), skipped, self.label_sets, load_tile)
+
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
-        loaded = work.load_once(index)  # calls `_load`, unless this sample has already served as a partner
+        loaded = work.load_once(index, context.rng)  # calls `_load`, unless it has already served as a partner
         sample = self._build(loaded, context)
         work.forget(index)
         if self._carries_fields:  # a user's recipe may have dropped them
@@ -135,6 +150,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         carried = carried_fields(record, len(self.classes))
         return {**pixels.arrays, **self._labels_of(record, pixels), **carried, ORIGINAL_SIZE: pixels.original_size}
 
+    def _load_tile(self, index: int, rng: np.random.Generator) -> Sample:
+        record = self.records[index]
+        return random_tile(self, record, rng) | carried_fields(record, len(self.classes))
+
     def _pixels(self, index: int, record: R) -> Pixels:
         """From the cache, or else decoded and added to it."""
         if self.cache is None:
@@ -143,12 +162,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def _decode(self, record: R) -> Pixels:
         """The part of the work that is the same in every epoch, and can be cached."""
-        arrays, original_size = self._read_files(record, self.recipe.least_size(self.training))
-        fixed = self.recipe.fixed_step(arrays, record.files[0], self.training)
+        arrays, original_size = self._read_files(record, self._least_size)
+        fixed = self.recipe.fixed_step(dict(arrays), record.files[0], self.training)
         if ORIGINAL_BOX in fixed and self._record_labels_have_places:
             raise BadArgument(
                 "a fixed_step may resize but not crop or flip, since boxes and cameras are added after it"
             )
+        if self.recipe._tile and size_of(self._fields.first_image(fixed)) != original_size:
+            fixed = fixed_by_tiles(self, arrays, fixed, record.files[0])
         return Pixels({key: np.asarray(value) for key, value in fixed.items()}, original_size)
 
     def _build(self, sample: Sample, context: Context) -> Sample:
@@ -168,6 +189,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         sample = self._with_targets(sample, hidden | sizes)
         if not self.training and original_box is not None:
             sample[ORIGINAL_BOX] = np.asarray(original_box, np.float32)
+        if not self.training and self.recipe._tile:
+            sample[TILE_SIZE] = self.recipe._tile_size
         if self.recipe._bands and self._fields.first_image(sample).dtype.kind == "f":
             sample[UNFINISHED] = True
         return sample
@@ -232,6 +255,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """Found out only when a photo needs it, since it takes the headers of many."""
         datasets = [self.records, self.training_records] if self.training_records else [self.records]
         return labels_ignore_exif(datasets, self._size_of_labels)
+
+    @property
+    def _cuts_tiles(self) -> bool:
+        return self.training and self.recipe._tile is not None
+
+    @property
+    def _least_size(self) -> Size | None:
+        return None if self.recipe._tile else self.recipe.least_size(self.training)
 
     @cached_property
     def _carries_fields(self) -> bool:

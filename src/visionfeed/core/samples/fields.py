@@ -13,6 +13,7 @@ INDEX = "index"  # the sample's position in its dataset
 SIZE = "size"  # its height and width, without the batch's padding
 ORIGINAL_SIZE = "original_size"  # the height and width of its file
 ORIGINAL_BOX = "original_box"  # see pixel_map.py
+TILE_SIZE = "tile_size"  # in evaluation with tiles: the height and width that a tile has at the sample's scale
 UNFINISHED = "unfinished"  # marks images of floats that are not normalised yet, which their type cannot show
 
 # Beside `keypoints` in a recipe: their order after a flip, or None if it is unknown, so that nothing is flipped.

@@ -37,6 +37,7 @@ class Recipe(ABC):
     field_kinds: ClassVar[Mapping[str, Kind]] = USUAL_FIELDS  # a subclass lists only the fields that it adds
     without_rgb: ClassVar[Mapping[str, Any]] = {}  # the settings that turn off the steps which assume RGB
     _bands: ClassVar[Bands | None] = None  # set on that copy
+    _tile: ClassVar[int | None] = None  # likewise, with the argument `tile`
 
     def __post_init__(self) -> None:
         require(all(map(math.isfinite, self.mean)), "mean", self.mean, "a number for each channel")
@@ -60,6 +61,10 @@ class Recipe(ABC):
     def least_size(self, training: bool) -> Size | None:
         """A size with all the detail that the recipe can use, so that a larger JPEG is decoded only in part."""
         return None
+
+    def eval_size(self, size: Size) -> Size:
+        """In detection and segmentation, the size at which an image is evaluated."""
+        return size
 
     def resized(self, sample: Sample, size: Size) -> Sample:
         """The whole sample at another height and width: images with antialiasing, maps by the nearest pixel."""
@@ -99,6 +104,18 @@ class Recipe(ABC):
     def _unit(self) -> int:
         """The pixel value that is 1 on the scale of `mean` and `std`."""
         return 1 if self._bands else 255
+
+    @property
+    def _tile_size(self) -> Size | None:
+        """That of a tile in evaluation."""
+        return self.eval_size((self._tile, self._tile)) if self._tile else None
+
+    def _scaled_size(self, size: Size) -> Size:
+        """As `eval_size`, but with tiles an image is resized by as much as they are."""
+        if not self._tile:
+            return self.eval_size(size)
+        height, width = np.rint(np.multiply(size, self.eval_size((self._tile, self._tile))) / self._tile).clip(min=1)
+        return int(height), int(width)
 
     def _lacks_augment(self) -> NotImplementedError:
         return NotImplementedError(f"to train with {type(self).__name__}, give it `augment` or `training_step`")

@@ -1,6 +1,7 @@
 """The base of the detection recipes."""
 
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +12,18 @@ from visionfeed.core.samples.objects import require_shapes_moved, with_objects
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.recipes.matching import VARIANCES, Matcher
 from visionfeed.detection.recipes.priors import Priors, resolve_priors
+from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Array, Size
-from visionfeed.imaging.geometry import bilinear_window
+from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.geometry import Window, bilinear_window
+
+
+class Limits(NamedTuple):
+    """How small a recipe makes objects."""
+
+    size: int  # its argument of that name
+    least_side: float = 1  # an object is lost unless both its sides have more pixels than this
+    zoom: float = 1  # how much larger objects usually are in training than in evaluation
 
 
 class DetectionRecipe(Recipe):
@@ -50,15 +60,27 @@ class DetectionRecipe(Recipe):
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
-        return resized(sample, fields_of(self), self.eval_size(sample[ORIGINAL_SIZE]), bilinear_window)
+        size = self._scaled_size(sample[ORIGINAL_SIZE])
+        return self._at_least_a_tile(resized(sample, fields_of(self), size, bilinear_window))
 
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """A simpler `training_step`: the image, the boxes that are left, and their positions among those given."""
         raise self._lacks_augment()
 
-    def eval_size(self, size: Size) -> Size:
-        """The size at which an image is evaluated."""
-        return size
+    @property
+    def _limits(self) -> Limits | None:
+        return None
+
+    def _check_data(self, dataset: Any, global_batch_size: int) -> None:
+        require_visible_objects(dataset)
+
+    def _at_least_a_tile(self, sample: Sample) -> Sample:
+        """With tiles, a smaller image is padded as in training."""
+        size = size_of(sample["image"])
+        height, width = map(max, size, self._tile_size or size)
+        if (height, width) == size:
+            return sample
+        return self.cropped(sample, Window(-((height - size[0]) // 2), -((width - size[1]) // 2), height, width))
 
     def _evaluated_box(self, box: Array, size: Size) -> Array:
         """A box in fractions of an image of this size, as fractions of what evaluation makes of that image."""

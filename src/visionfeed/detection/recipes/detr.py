@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,7 @@ from visionfeed.core.samples.moving import moved
 from visionfeed.core.samples.objects import may_flip
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, fields_of, pick
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
-from visionfeed.detection.recipes.base import DetectionRecipe
-from visionfeed.detection.recipes.small_objects import require_visible_objects
+from visionfeed.detection.recipes.base import DetectionRecipe, Limits
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Size, size_of
 from visionfeed.imaging.geometry import Window, antialiased_window, short_side_to
@@ -74,7 +73,7 @@ class DETR(DetectionRecipe, SafeDefaults):
         return self._render(sample, plan)
 
     def evaluation_step(self, sample: Sample) -> Sample:
-        return self.resized(sample, self.eval_size(sample[ORIGINAL_SIZE]))
+        return self._at_least_a_tile(self.resized(sample, self._scaled_size(sample[ORIGINAL_SIZE])))
 
     def eval_size(self, size: Size) -> Size:
         return self._fitted(size, self.size)
@@ -85,8 +84,9 @@ class DETR(DetectionRecipe, SafeDefaults):
         side = math.ceil(short_side * max(zoom, 2))  # at least twice the output, so that the result hardly changes
         return side, side
 
-    def _check_data(self, dataset: Any, global_batch_size: int) -> None:
-        require_visible_objects(dataset, self.size, least_side=1)
+    @property
+    def _limits(self) -> Limits:
+        return Limits(self.size)
 
     @property
     def _short_sides(self) -> tuple[int, ...]:

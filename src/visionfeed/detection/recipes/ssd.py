@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,10 +15,9 @@ from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.objects import may_flip, with_objects
 from visionfeed.core.samples.recipe import Channels, fields_of, is_users_own, pick
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
-from visionfeed.detection.recipes.base import DetectionRecipe
+from visionfeed.detection.recipes.base import DetectionRecipe, Limits
 from visionfeed.detection.recipes.matching import VARIANCES
 from visionfeed.detection.recipes.priors import Priors, resolve_priors
-from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.detection.recipes.ssd_crop import CropSampler
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import color
@@ -124,8 +123,9 @@ class SSD(DetectionRecipe, SafeDefaults):
         side = math.ceil(self._side / min(smallest_crop, 0.5))  # at least twice the output, or resizing would alias
         return side, side
 
-    def _check_data(self, dataset: Any, global_batch_size: int) -> None:
-        require_visible_objects(dataset, self._side, least_side=1)
+    @property
+    def _limits(self) -> Limits:
+        return Limits(self._side)
 
     @cached_property
     def _side(self) -> int:

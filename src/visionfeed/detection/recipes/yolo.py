@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,11 +13,10 @@ from visionfeed.core.samples.moving import resized
 from visionfeed.core.samples.objects import joined_objects, may_flip
 from visionfeed.core.samples.recipe import Channels, fields_of
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
-from visionfeed.detection.recipes.base import DetectionRecipe
+from visionfeed.detection.recipes.base import DetectionRecipe, Limits
 from visionfeed.detection.recipes.matching import VARIANCES
 from visionfeed.detection.recipes.mosaic import GREY, LEAST_SIDE, Scene, centered, long_side_to, render
 from visionfeed.detection.recipes.priors import Priors, fitted_priors
-from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging import affine
 from visionfeed.imaging.arrays import Array, Fill, Size, size_of
@@ -105,7 +104,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         """Shrink a large image. A small one is left for the warp to enlarge, which keeps the cache small too."""
         is_large = max(size_of(sample["image"])) > self.size
-        return self._fitted(sample) if is_large else sample
+        return self._fitted(sample) if is_large and not self._tile else sample
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
         maps = fields_of(self).keys_of(sample, *MAP_KINDS)
@@ -120,6 +119,8 @@ class YOLO(DetectionRecipe, SafeDefaults):
         return sample
 
     def evaluation_step(self, sample: Sample) -> Sample:
+        if self._tile:
+            return super().evaluation_step(sample)
         sample = self._fitted(sample)
         place = centered(size_of(sample["image"]), self.size)
         return self.cropped(sample, Window(0, 0, self.size, self.size).within(place))
@@ -140,10 +141,11 @@ class YOLO(DetectionRecipe, SafeDefaults):
         return GREY
 
     def _fixed_settings(self, training: bool) -> object:
-        return "long side", self.size
+        return None if self._tile else ("long side", self.size)
 
-    def _check_data(self, dataset: Any, global_batch_size: int) -> None:
-        require_visible_objects(dataset, self.size, LEAST_SIDE, zoom=sum(self.scale_range) / 2)
+    @property
+    def _limits(self) -> Limits:
+        return Limits(self.size, LEAST_SIDE, zoom=sum(self.scale_range) / 2)
 
     def _evaluated_box(self, box: Array, size: Size) -> Array:
         onto_letterbox = affine.stretching((1, 1), centered(self.eval_size(size), self.size))

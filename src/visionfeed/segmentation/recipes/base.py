@@ -40,15 +40,11 @@ class SegmentationRecipe(Recipe):
 
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`."""
-        return moving.resized(sample, fields_of(self), self.eval_size(sample[ORIGINAL_SIZE]))
+        return moving.resized(sample, fields_of(self), self._scaled_size(sample[ORIGINAL_SIZE]))
 
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> tuple[Array, ...] | Segmented:
         """A simpler `training_step`, which returns (image, mask) or (image, mask, edge)."""
         raise self._lacks_augment()
-
-    def eval_size(self, size: Size) -> Size:
-        """The size at which an image is evaluated."""
-        return size
 
 
 def as_size(crop: int | tuple[int, int]) -> Size:

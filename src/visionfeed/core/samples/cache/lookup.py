@@ -47,7 +47,7 @@ class Cache:
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
         try:
-            state = _state_of(files)  # before decoding, so that a change meanwhile is noticed next time
+            state = state_of(files)  # before decoding, so that a change meanwhile is noticed next time
         except OSError:
             return decode()  # which reports the file
         name = self.name_of(files, details)
@@ -60,7 +60,7 @@ class Cache:
     def find(self, index: int, files: Sequence[str], details: object) -> Pixels | None:
         """The same, but only if the cache has them."""
         try:
-            state = _state_of(files)
+            state = state_of(files)
         except OSError:
             return None
         return self.get(self.name_of(files, details), state, index)
@@ -69,7 +69,7 @@ class Cache:
         """Whether `load` is likely to find them. It changes nothing, so any thread may ask."""
         try:
             with open(self.store.layout.entry(self.name_of(files, details)), "rb", buffering=0) as file:
-                return entry.state_in(file.read(entry.USUAL_OVERHEAD)) == _state_of(files)
+                return entry.state_in(file.read(entry.USUAL_OVERHEAD)) == state_of(files)
         except OSError:
             return False
 
@@ -166,7 +166,7 @@ class Cache:
             self._troubles.append(CacheTrouble(self.store.layout.folder, f"the cache {cause}", remedy, kind))
 
 
-def _state_of(files: Sequence[str]) -> int:
+def state_of(files: Sequence[str]) -> int:
     state = ""
     for file in files:
         status = storage.status(file)

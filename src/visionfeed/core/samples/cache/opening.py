@@ -34,7 +34,7 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
         _DECODING,
         type(dataset).__name__,
         dataset.pixel_range,
-        recipe.least_size(dataset.training),
+        "blocks" if dataset._cuts_tiles else dataset._least_size,
         recipe._fixed_settings(dataset.training),
         (cv2.__version__, PIL.__version__, torch.__version__),
     ]
@@ -73,7 +73,7 @@ def _trials(dataset: AnySet, cache: Cache, root: Path) -> Iterator[Pixels]:
         if trial is None:
             record = dataset.records[index]
             try:
-                arrays, size = dataset._read_files(record, dataset.recipe.least_size(dataset.training))
+                arrays, size = dataset._read_files(record, dataset._least_size)
             except DatasetError:
                 continue
             path = np.frombuffer(os.fsencode(record.files[0]), np.uint8)
