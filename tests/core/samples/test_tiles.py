@@ -197,6 +197,8 @@ def test_evaluation_has_the_whole_image_at_the_scale_of_a_tile(roots, name):
         assert batch["tile_size"].tolist() == [[side, side]]
         scaled = np.rint(np.multiply(size, side / TILE))
         (sample,) = unbatch(batch, dm.recipe)
+        served = dm.preprocess([scene(size)])
+        assert all(served[key].equal(batch[key]) for key in ("image", "tile_size"))
         if "mask" in batch:
             assert_array_equal(sample["size"], scaled)
             continue

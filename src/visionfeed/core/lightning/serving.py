@@ -22,6 +22,7 @@ from visionfeed.core.samples.bands import holds_bands, with_bands
 from visionfeed.core.samples.bit_depth import has_16_bit_images
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices, Step
+from visionfeed.core.samples.tiles import with_tile
 from visionfeed.errors import BadArgument, DatasetError, require
 from visionfeed.formats.entries import BadEntry
 from visionfeed.formats.rows import values
@@ -115,7 +116,7 @@ def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> Any
         name="images",
         records=records(are_photos, bands),
         classes=(),
-        recipe=with_bands(dm.recipe, bands),
+        recipe=with_tile(with_bands(dm.recipe, bands), getattr(dm, "tile", None)),
         training=False,
         transform=dm.eval_transform,
         pixel_range=pixel_range,
