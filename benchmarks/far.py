@@ -113,9 +113,11 @@ def litdata_loader(folder: Path, own: Path, batch_size: int, workers: int) -> Da
     """It keeps the chunks on the local disk, so only its first pass reads from S3."""
     keys = {"endpoint_url": s3()[1]["endpoint_url"], "aws_access_key_id": KEY, "aws_secret_access_key": SECRET}
     os.environ.update(AWS_ENDPOINT_URL=keys["endpoint_url"], AWS_ACCESS_KEY_ID=KEY, AWS_SECRET_ACCESS_KEY=SECRET)
-    os.environ.update(AWS_ALLOW_HTTP="true", AWS_REGION="us-east-1", LITDATA_DISABLE_VERSION_CHECK="1")
+    os.environ.update(AWS_REGION="us-east-1", LITDATA_DISABLE_VERSION_CHECK="1")
     os.environ.update(DATA_OPTIMIZER_CACHE_FOLDER=str(own / "work"), DATA_OPTIMIZER_DATA_CACHE_FOLDER=str(own / "data"))
     import litdata
+
+    litdata.streaming.downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True  # our server has no TLS
 
     def convert():
         options = {"chunk_bytes": "32MB", "num_workers": workers, "start_method": "fork", "verbose": False}

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint, opened
 from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, examples, warn
 from visionfeed.formats.writing import unused_path
 
@@ -37,7 +38,8 @@ class Best:
 
     def callbacks(self, dm: AnyDataModule) -> list[ModelCheckpoint]:
         """With nothing to validate on, the best checkpoint is the last."""
-        monitor = f"{dm.val_sets[0].name}/{self.metric}" if dm.val_sets else None
+        names = handed_down(dm, "validation", lambda: [dataset.name for dataset in dm.val_sets])
+        monitor = f"{names[0]}/{self.metric}" if names else None
         mode = self.mode or ("min" if _LOWER_IS_BETTER.search(self.metric) else "max")
         if monitor:
             rank_zero_info(f"The best checkpoint is the one with the {_SUPERLATIVES[mode]} {monitor}")

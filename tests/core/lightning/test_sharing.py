@@ -54,9 +54,29 @@ def test_only_rank_0_lists_in_a_trainer(generated, tmp_path):
     assert run_on_ranks(2, train_and_resume, generated, streams, tmp_path)
 
 
+def train_after_rank_0_has_listed(generated, listed, steps, cache):
+    rank, scanned = int(os.environ["LOCAL_RANK"]), noting_scans()
+    dm = make("detection", generated, cache=cache / str(rank))
+    assert dm.num_classes == 21
+    if rank == 0:
+        [getattr(dm, name) for name in listed]
+    model = Recorder()
+    model.setup = lambda stage: dm.num_channels
+    trainer(max_epochs=1, devices=2, strategy="ddp").fit(model, dm)
+    assert model.steps == [step[rank::2] for step in steps]
+    assert dm.train_set.cache.store.layout.folder == cache / str(rank)
+    assert bool(scanned) == (rank == 0)
+
+
+@pytest.mark.parametrize("listed", [[], ["val_sets", "train_set"]])
+def test_what_rank_0_listed_before_the_others_started(generated, tmp_path, listed):
+    steps = epochs(make("detection", generated).train_dataloader(), 1)  # which also hands the classes down
+    assert run_on_ranks(2, train_after_rank_0_has_listed, generated, listed, steps, tmp_path)
+
+
 def ask_for_other_sets(generated):
     rank, scanned = join()
-    exchange.GRACE, exchange._CHUNK = 1, 1000
+    exchange.GRACE, exchange._CHUNK = 2, 1000
     dm = make("detection", generated)
     dist.barrier()
     assert len(dm.train_set) == 14
@@ -71,7 +91,7 @@ def test_a_set_that_only_one_rank_asks_for(generated):
 
 def list_on_two_nodes(roots):
     rank, scanned = join(3)
-    exchange.GRACE = 1
+    exchange.GRACE = 2
     root = roots[rank > 0]
     dataset = make("detection", {"detection": root}).train_set
     assert all(dataset.path(index).is_relative_to(root) for index in range(14))

@@ -45,12 +45,11 @@ class DataModule(Depths[SetT]):
 
     def setup(self, stage: str | None = None) -> None:
         """List the sets that a stage needs. Without a stage: the training, validation and test sets that exist."""
-        if trainer := loop_state.running(self.trainer, "fit"):
-            self._fit_seed = trainer.strategy.broadcast(global_seed())  # ranks may have been seeded differently
         if trainer := loop_state.running(self.trainer):
+            with sharing.meeting(self, trainer.is_global_zero):
+                if trainer.state.fn == "fit":
+                    self._fit_seed = trainer.strategy.broadcast(global_seed())  # ranks may have been seeded differently
             self._prepare_batch_size_search(trainer)
-            if trainer.is_global_zero:
-                sharing.lead(self)
             return  # the loaders list them, since a checkpoint that brings its own split is loaded only after this
         if stage == "fit" or (stage is None and self._catalog.splits("train")):
             self._new_run().check_data(Placement(self).ranks)

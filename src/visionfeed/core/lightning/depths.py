@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, cast
 
 from visionfeed.core.lightning.sets import Sets
+from visionfeed.core.lightning.sharing import shared
 from visionfeed.core.listing.catalog import Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.samples.bands import find_bands, holds_bands, measured, restored, with_bands
@@ -61,7 +62,7 @@ class Depths(Sets[SetT]):
             return restored(self._stored_bands, getattr(self, "bands", None), self.recipe)
         if not self._may_have_bands:
             return None
-        trains = self._catalog.splits("train")
+        trains = shared(self, "trains", lambda: bool(self._catalog.splits("train")))
         first = self.train_set if trains else (self.val_sets or self.test_sets or self.predict_sets)[0]
         return cast(Recipe, first.recipe)._bands
 

@@ -18,6 +18,7 @@ GRACE = 5.0  # seconds to wait for a rank that is not listing, before listing wi
 LONGEST_WAIT = 1800.0  # for one that is, since a user's source may in turn be waiting for us
 
 _stores: Any = dist  # whose classes torch does not export to type checkers
+_FOR_A_NEWER = 1.0  # seconds
 _POLL = 0.02
 _CHUNK = 4 << 20  # bytes; the store takes no value above 8 MB
 
@@ -92,14 +93,15 @@ class Exchange:
         One that was idle when we came may be of an earlier DataModule, whose data has changed since. So it is the last
         resort.
         """
-        deadline = time.monotonic() + GRACE
+        start = time.monotonic()
         at_first = self._store.add("count", 0)
         while True:
             latest: int = self._store.add("count", 0)
-            is_new, is_late = latest > last_joined, time.monotonic() > deadline
-            if is_new and (has_met or latest > at_first or is_late or self._store.add(f"{latest}/busy", 0)):
+            waited = time.monotonic() - start
+            is_current = has_met or latest > at_first or self._store.add(f"{latest}/busy", 0)
+            if latest > last_joined and (is_current or waited > _FOR_A_NEWER):
                 return latest
-            if is_late and (self._store.add(f"{latest}/successors", 1) == 1 or time.monotonic() > deadline + GRACE):
+            if waited > GRACE and (self._store.add(f"{latest}/successors", 1) == 1 or waited > 2 * GRACE):
                 return None
             time.sleep(_POLL)
 

@@ -11,7 +11,6 @@ from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.description import describe
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
-from visionfeed.core.lightning.sharing import shared
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import require_same_selection, selection_of
 from visionfeed.core.loading.stream import STATE_VERSION, State, check_version
@@ -41,7 +40,6 @@ def state_of(dm: Depths[Any]) -> dict[str, Any]:
 
 def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
     check_version(state)
-    shared(dm, "facts", lambda: None)  # which a rank lacks whose classes were handed down
     may_use_other_data = loop_state.running(dm.trainer, "test") or loop_state.running(dm.trainer, "predict")
     if not may_use_other_data:
         require_same_selection(state, selection_of(dm))

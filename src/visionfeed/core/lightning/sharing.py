@@ -5,10 +5,10 @@ import json
 import os
 import pickle
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from torch.utils.data import get_worker_info
 from xxhash import xxh3_128_hexdigest
@@ -31,13 +31,15 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _DATASETS = "dataset", "val_dataset", "test_dataset", "predict_dataset"
+_SETS = "train_set", "val_sets", "test_sets", "predict_sets"
+_EARLIER = "earlier sets"
 _OF_EACH_RANK = {*LOADER_ARGUMENTS, "cache", "cache_limit", "storage_options"}
 _NOT_FACTS = "options", "sources", "sides"  # of a catalog's public attributes
 _MEASURED = "_classes", "_bit_depth", "_bands"  # what a DataModule learns by listing
-_RESTORED = "_restored_split", "_restored_bit_depth", "_restored_bands"
 _LONGEST_VARIABLE = 30_000  # characters, which every system allows
 
 _exchanges: "WeakKeyDictionary[object, dict[tuple[int, str], Exchange]]" = WeakKeyDictionary()  # by catalog
+_met: "WeakSet[object]" = WeakSet()  # catalogs
 
 
 class _Answer(NamedTuple):
@@ -71,9 +73,21 @@ def shared(dm: "Sets[Any]", name: str, find: Callable[[], T]) -> T:
             exchange.give(name, _pickled(answer, dm))
 
 
-def lead(dm: "Sets[Any]") -> None:
-    """For rank 0 in a Trainer's `setup`, after which all ranks meet."""
-    _exchange_of(dm)
+@contextmanager
+def meeting(dm: "Sets[Any]", is_rank_zero: bool) -> Iterator[None]:
+    """Around a Trainer's `setup`. The other ranks then have the sets that rank 0 listed before they were started."""
+    if is_rank_zero:
+        _exchange_of(dm)  # before the ranks meet, so that they join no older one
+    yield
+    if not _exchange_of(dm) or dm._catalog in _met:
+        return
+    _met.add(dm._catalog)
+    own = {name: vars(dm)[name] for name in _SETS if name in vars(dm).keys() - dm._assigned_sets}
+    for name, sets in shared(dm, _EARLIER, lambda: own).items():
+        if name not in vars(dm):
+            vars(dm)[name] = sets
+            for dataset in sets if isinstance(sets, list) else [sets]:
+                dataset.cache = None if name == "predict_sets" else dm._open_cache(dataset)
 
 
 def handed_down(dm: "Sets[Any]", name: str, find: Callable[[], T]) -> T:
@@ -97,7 +111,8 @@ def _exchange_of(dm: "Sets[Any]") -> Exchange | None:
     if not Exchange.is_possible() or get_worker_info() or not (key := _key_of(dm)):
         return None
     exchanges = _exchanges.setdefault(dm._catalog, {})
-    key = xxh3_128_hexdigest(ascii([key, *(getattr(dm, name, None) for name in _RESTORED)]).encode())
+    restored = sorted((name, value) for name, value in vars(dm).items() if name.startswith("_restored_") and value)
+    key = xxh3_128_hexdigest(ascii((key, restored)).encode())
     if (os.getpid(), key) not in exchanges:
         exchanges[os.getpid(), key] = Exchange.of_job(key, has_met=bool(loop_state.running(dm.trainer)))
     return exchanges[os.getpid(), key]
@@ -130,8 +145,9 @@ def _received(dm: "Sets[Any]", name: str, answer: _Answer | Exception) -> object
     if isinstance(answer, Exception):
         raise answer
     catalog = dm._catalog
+    has_split = name == "train_set" or (name == _EARLIER and "train_set" in answer.value)  # others may be older
     for key, fact in answer.of_catalog.items():
-        if name == "train_set" or key not in vars(catalog):  # an answer from before it has no split yet
+        if has_split or key not in vars(catalog):
             vars(catalog)[key] = fact
     catalog.sources._recognized = answer.layouts | catalog.sources._recognized
     vars(dm).update({key: value for key, value in answer.of_datamodule.items() if vars(dm).get(key) is None})
