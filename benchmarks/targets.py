@@ -41,7 +41,7 @@ def summary(results):
         target = TARGETS[name]
         key = "dali_ratio" if target.is_against_dali else "ratio"
         decoding, files, cache = (contenders.get(label, {}).get(key) for label in (DECODING, FILES, CACHE))
-        peer = DALI if target.is_against_dali else contenders.get(FILES, {}).get("peer")
+        peer = DALI if target.is_against_dali else contenders.get(FILES, contenders.get(CACHE, {})).get("peer")
         rate = f"{contenders[peer]['rate']:,.0f}" if peer in contenders else ""
         is_capped = decoding and target.files and SHARE_OF_DECODING * decoding < target.files
         from_files = verdict(files, SHARE_OF_DECODING * decoding, "*") if is_capped else verdict(files, target.files)

@@ -16,14 +16,14 @@ from rich.table import Table
 from torch.utils.data import DataLoader, RandomSampler
 
 from benchmarks.chart import draw_chart
-from benchmarks.peers import bands, classification, detection, pillow, segmentation, stereo
+from benchmarks.peers import bands, classification, detection, pillow, segmentation, stereo, tiles
 from benchmarks.peers.common import Peer, decoding_alone, start_worker
 from benchmarks.targets import CACHE, DALI, DECODING, FILES, TARGETS, figure, summary
 from visionfeed.formats.files import Files
 from visionfeed.tools.caching import fill
 
 RECIPES = pillow.among_peers(segmentation.BENCHES | detection.BENCHES | stereo.BENCHES | classification.BENCHES)
-RECIPES |= bands.BENCHES
+RECIPES |= bands.BENCHES | tiles.BENCHES
 ENDLESS = 400_000
 OURS = "files, compact", FILES, "cache, compact", CACHE
 CONTENDERS = "plain", "peers", DALI, DECODING, *OURS
@@ -91,10 +91,10 @@ def loaders(name, root, cache, args):
             yield label, stock_loader(load, bench.collate)
         except ModuleNotFoundError as error:
             print(f"{name}: the peer {label!r} is skipped, since {error.name} is not installed")
-    if DECODING in args.contenders:
+    if DECODING in args.contenders and bench.peers:
         yield DECODING, stock_loader(decoding_alone, None)
     for label in OURS:
-        if label in args.contenders:
+        if label in args.contenders and peers_of(bench, label):
             dm = ours(cache=cache if is_cached(label) else None, compact=label.endswith("compact"))
             if dm.cache:
                 fill(dm.train_set)

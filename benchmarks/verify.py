@@ -24,6 +24,7 @@ from benchmarks.verify_bands import fifth_band
 from benchmarks.verify_detr import pretrained_detr
 from benchmarks.verify_labels import joined, multi_label
 from benchmarks.verify_shapes import mask_rcnn
+from benchmarks.verify_tiles import tiles
 from visionfeed.cli.training import TrainingCLI
 from visionfeed.stereo.metric import depth_errors
 
@@ -162,7 +163,7 @@ def main() -> None:
         check.__name__: check
         for check in (classification, deit, segmentation, mmseg, detection, yolo, stereo, mask_rcnn, pretrained_detr)
     }
-    checks |= {"multi_label": multi_label, "joined": joined, "fifth_band": fifth_band}
+    checks |= {"multi_label": multi_label, "joined": joined, "fifth_band": fifth_band, "tiles": tiles}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("samples", nargs="?", type=Path, default=SAMPLES)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))

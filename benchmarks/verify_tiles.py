@@ -1,8 +1,9 @@
 """Objects of 16 pixels in scenes of 2000x2000: python -m benchmarks.verify --only tiles"""
 
+import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,7 +50,7 @@ def tiles(samples: Path) -> Iterator["Result"]:
     """`visionfeed fit detection DIR`, with no flags but those that shorten the run."""
     from benchmarks.verify import Result
 
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(io.StringIO()):
         root = write_scenes(Path(folder, "scenes"), {"train": 4, "val": 1}, side=2000, objects=500)
         from_folder.fit(["detection", str(root), *(f"--{flag}={value}" for flag, value in SHORTER_RUN.items())])
         callbacks = Checkpoint(next(Path(folder).rglob("best*.ckpt")))._contents["callbacks"].values()

@@ -66,15 +66,18 @@ def assert_each_once(found, corners, size, least_iou):
     assert (found["scores"].diff() <= 0).all()
 
 
-@pytest.mark.parametrize("kind", ["clipped", "tight", "whole", "oriented"])
-@pytest.mark.parametrize(("side", "overlap"), [(640, 0.2)])
-def test_each_object_of_the_dota_scenes_comes_back_once(samples, kind, side, overlap):
+@pytest.mark.parametrize(
+    ("kind", "side"),
+    [("clipped", 640), ("clipped", 320), ("tight", 640), ("whole", 512), ("oriented", 640), ("oriented", 256)],
+)
+def test_each_object_of_the_dota_scenes_comes_back_once(samples, kind, side):
+    """The first has five slanted harbours side by side, each with a box of 430 pixels."""
     dm = dota(samples)
     counts = []
     for index in range(2):
         scene = dm.test_sets[0].read(index)
         size, corners = tuple(scene["image"].shape[1:]), scene["oriented_boxes"].double().numpy()
-        (found,) = sliding_window(perfect(corners, scene["labels"].numpy(), kind), places(*size), side, overlap)
+        (found,) = sliding_window(perfect(corners, scene["labels"].numpy(), kind), places(*size), side)
         assert_each_once(found, corners, size, least_iou=0.7 if kind == "oriented" else 0.9)
         counts.append(len(found["boxes"]))
     assert counts == [536, 64]

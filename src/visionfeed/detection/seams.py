@@ -17,6 +17,7 @@ _MARGIN = 0.01  # of a window's side: a box that ends this near to its edge may 
 _LEAST_MARGIN = 2  # pixels
 _SAME = 0.4  # the IoU above which two windows have found one object
 _SAME_IF_CUT = 0.1  # the boxes around two pieces of a slanted object share little
+_CLEARLY_BETTER = 0.2  # in IoU: a detection that has such a partner takes no other
 _FAR_WEAKER = 0.1  # of a score: such a detection may be a spare copy, and should not take its original's partner
 _DOUBT = 0.75  # the factor on the IoU of a less likely match
 _OUTWARDS = np.array([-1, -1, 1, 1])
@@ -98,9 +99,9 @@ class _Seams:
             ones, others = ones[rows], others[columns]
             are_cut = self.is_cut[ones].any(axis=1), self.is_cut[others].any(axis=1)
             ious = self._ious_within(both, ones, others, may_slant=np.logical_or(*are_cut))
-            is_match = ious > np.where(are_cut[0] & are_cut[1], _SAME_IF_CUT, _SAME)
             weaker, stronger = np.sort([found.scores[ones], found.scores[others]], axis=0)
             leads = _leads(ious * np.where(weaker < _FAR_WEAKER * stronger, _DOUBT, 1), rows, columns)
+            is_match = (ious > np.where(are_cut[0] & are_cut[1], _SAME_IF_CUT, _SAME)) & (leads > -_CLEARLY_BETTER)
             if (windows[first] != windows[second]).all():  # a shared corner tells less than any shared side
                 leads -= 2
             yield from zip(*(values[is_match].tolist() for values in (leads, ones, others)), strict=True)

@@ -1,4 +1,4 @@
-"""A recipe whose size would shrink the objects to nothing is refused, with a size that keeps them."""
+"""A recipe whose size would shrink the objects to nothing is refused, with a tile and a size that keep them."""
 
 import re
 
@@ -12,9 +12,10 @@ from visionfeed.detection import DETR, SSD, YOLO
 TINY, LARGE = "0.5 0.5 0.0125 0.02\n", "0.5 0.5 0.4 0.4\n"
 
 
-def loader(root, rows, recipe):
+def loader(root, rows, recipe, tile=None):
     write(root, {"classes.txt": "ball\nplayer\n", "images/a.jpg": photo(size=(240, 320)), "labels/a.txt": rows})
-    return vf.DetectionDataModule(root, recipe=recipe, val_fraction=0, batch_size=1, num_workers=0).train_dataloader()
+    options = {"val_fraction": 0, "batch_size": 1, "num_workers": 0}
+    return vf.DetectionDataModule(root, recipe=recipe, tile=tile, **options).train_dataloader()
 
 
 def rows(label, box, count):
@@ -29,6 +30,8 @@ def test_vanishing_objects_are_refused_and_the_remedy_keeps_them(tmp_path, recip
     assert caught.value.path == str(tmp_path / "images/a.jpg")
     size = int(re.search(r"size=(\d+)", caught.value.remedy)[1])
     assert (next(iter(loader(tmp_path, objects, YOLO(size=size, mosaic=0))))["labels"] == 1).any()
+    tile = int(re.search(r"tile=(\d+)", caught.value.remedy)[1])
+    assert any((batch["labels"] == 1).any() for batch in loader(tmp_path, objects, recipe, tile))
 
 
 def test_some_tiny_objects_are_normal(tmp_path):
