@@ -41,7 +41,7 @@ def test_fit_chooses_tiles_and_says_so_and_its_checkpoint_predicts_by_windows(sc
     shapes_seen.clear()
     run("predict", BEST, scenes / "images/val", "--data.num_workers=0", "--model.max_boxes=999")
     assert shapes_seen == [(8, 3, 64, 64)] * 2
-    boxes = torch.tensor([row["bbox"] for row in json.loads(next(Path("predictions").rglob("*.json")).read_text())])
+    boxes = torch.tensor([row["bbox"] for row in json.loads(Path("predictions/val.json").read_text())])
     assert len(boxes) > 100
     assert (boxes[:, :2].amax(dim=0) > 150).all()
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import visionfeed as vf
 from tests.helpers.caches import cache_warnings, entries
 from tests.helpers.files import photo, write
-from tests.helpers.harness import PRIORS, assert_resumes_from_every_batch, epochs, on_ranks
+from tests.helpers.harness import PRIORS, Recorder, assert_resumes_from_every_batch, epochs, fit, on_ranks, trainer
 from tests.helpers.own_recipes import CopyPaste, WeightedDFN, weights_of
 from tests.helpers.refusals import bad_argument, misuse, refused
 from visionfeed.core.loading.unbatch import unbatch
@@ -262,6 +262,22 @@ def test_bands_keep_their_values(tmp_path):
             assert_array_equal(image.transpose(1, 2, 0), bands[top : top + TILE, left : left + TILE])
 
 
+def test_a_mosaic_of_bands_keeps_its_objects(tmp_path):
+    root = write_scenes(tmp_path / "data", "detection", SIZES[:3])
+    for name, size in zip("abc", SIZES, strict=False):
+        (root / f"images/{name}.png").unlink()
+        tifffile.imwrite(
+            root / f"images/{name}.tif", scene(size)[..., [0, 2]].astype(np.float32), planarconfig="contig"
+        )
+    recipe = YOLO(size=TILE, scale_range=(1, 1))
+    dm = module({"detection": root}, recipe, compact=True, cache=tmp_path / "cache", global_batch_size=32)
+    batch = next(iter(dm.train_dataloader()))
+    assert batch["labels"].sum() > 10
+    for image, boxes in zip(batch["image"], batch["boxes"].round().long(), strict=True):
+        for left, top, right, bottom in boxes[boxes.any(dim=1)]:
+            assert (image[1, top + 1 : bottom - 1, left + 1 : right - 1] > 254).all()
+
+
 def test_from_the_cache_a_tile_reads_only_its_own_blocks_and_lost_ones_are_made_again(tmp_path, monkeypatch):
     roots = {"segmentation": write_scenes(tmp_path / "data", "segmentation", SIZES[:1])}
     dm = module(roots, StillMasks(), cache=tmp_path / "cache")
@@ -300,14 +316,15 @@ def test_a_changed_file_is_cut_anew_and_a_bad_one_is_skipped(tmp_path):
         assert all((sample["image"] == 77).all() for sample in samples_of(dm))
 
 
-def test_a_checkpoint_brings_its_tile(roots):
-    state = module(roots, RECIPES["SSD"]).state_dict()
-    dm = module(roots, RECIPES["SSD"], tile=None)
-    dm.load_state_dict(state)
-    assert (dm.tile, len(dm.train_dataloader())) == (TILE, 10)
-
-
 @pytest.mark.parametrize("tile", [0, True, 1.5, (32, 32)])
 def test_a_tile_is_one_side(roots, tile):
     with bad_argument("tile"):
         module(roots, StillMasks(), tile=tile)
+
+
+def test_a_trainer_resumes_with_the_tile_of_its_checkpoint(roots, tmp_path):
+    whole = fit(module(roots, RECIPES["YOLO"]), max_steps=5)
+    stopped = trainer(max_steps=2)
+    stopped.fit(Recorder(), module(roots, RECIPES["YOLO"]))
+    stopped.save_checkpoint(tmp_path / "last.ckpt")
+    assert fit(module(roots, RECIPES["YOLO"], tile=None), tmp_path / "last.ckpt", max_steps=5).steps == whole.steps[2:]

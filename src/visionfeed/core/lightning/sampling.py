@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.arguments import Arguments
 from visionfeed.core.listing.catalog import Catalog
@@ -21,6 +22,8 @@ def sampling_of(options: Arguments, task: Task[Any, Any], dataset: AnySet, catal
     order = task.balance(dataset, catalog) if is_balanced else SampleTurns(len(dataset))
     if tile := dataset.recipe._tile:
         order = _for_each_tile(order, dataset, tile, options.num_workers)
+        advice = "" if dataset.cache else ". Each decodes its whole image, unless there is a `cache`"
+        rank_zero_info(f"{type(options).__name__}: the training images hold {order.pass_length:,} tiles{advice}")
     weights = options.dataset_weights
     is_as_listed = sum(catalog.training_counts) == len(dataset)
     require(not weights or is_as_listed, "dataset_weights", weights, "left out beside a train_set that you assign")
