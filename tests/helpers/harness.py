@@ -30,6 +30,7 @@ RECIPES = {
     "FineGrained448": ("classification", FineGrained(crop=24, resize=32, center_crop=True)),
     "Monodepth2": ("stereo", Monodepth2(size=(32, 64))),
     "RAFTStereo": ("stereo", RAFTStereo(crop=(32, 64), mirror=0.5)),
+    "Plain": ("detection", vf.detection.Plain((40, 48))),
 }
 
 

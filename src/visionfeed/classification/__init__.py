@@ -5,6 +5,7 @@ from visionfeed.classification.dataset import ClassificationBatch
 from visionfeed.classification.recipes.base import ClassificationRecipe
 from visionfeed.classification.recipes.deit import DeiT
 from visionfeed.classification.recipes.fine_grained import FineGrained
+from visionfeed.classification.recipes.plain import Plain
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources import (
     CUB,
@@ -41,6 +42,7 @@ __all__ = [
     "ImageList",
     "NABirds",
     "OxfordPets",
+    "Plain",
     "StanfordCars",
     "StanfordDogs",
 ]

@@ -17,6 +17,7 @@ from visionfeed.classification.multi_label_metric import THRESHOLD, MultiLabelSc
 from visionfeed.classification.recipes.base import ClassificationRecipe
 from visionfeed.classification.recipes.deit import DeiT
 from visionfeed.classification.recipes.fine_grained import FineGrained
+from visionfeed.classification.recipes.plain import Plain
 from visionfeed.classification.record import ClassificationRecord
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.loading.balance import ClassTurns, Order
@@ -39,7 +40,7 @@ class Classification(Task[ClassificationRecord, ClassificationSet]):
     set_type = ClassificationSet
     recipe_type = ClassificationRecipe
     default_recipe = FineGrained
-    recipes = FineGrained, DeiT
+    recipes = FineGrained, DeiT, Plain
     batch_size = 16
     eval_batch_size = 32
     predictions_have_places = False

@@ -6,6 +6,7 @@ from visionfeed.detection.dataset import DetectionBatch
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.detr import DETR
 from visionfeed.detection.recipes.matching import decode_boxes
+from visionfeed.detection.recipes.plain import Plain
 from visionfeed.detection.recipes.priors import Priors
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.recipes.yolo import YOLO
@@ -37,6 +38,7 @@ __all__ = [
     "DetectionSource",
     "InstanceMasks",
     "LabelMeDetection",
+    "Plain",
     "Priors",
     "VOCDetection",
     "YOLODetection",

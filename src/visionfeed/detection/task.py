@@ -20,6 +20,7 @@ from visionfeed.detection.metric import AveragePrecision
 from visionfeed.detection.predictions import checked, to_original
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.recipes.detr import DETR
+from visionfeed.detection.recipes.plain import Plain
 from visionfeed.detection.recipes.small_objects import needed_tiling
 from visionfeed.detection.recipes.ssd import SSD
 from visionfeed.detection.recipes.yolo import YOLO
@@ -41,7 +42,7 @@ class Detection(Task[DetectionRecord, DetectionSet]):
     set_type = DetectionSet
     recipe_type = DetectionRecipe
     default_recipe = SSD
-    recipes = SSD, YOLO, DETR
+    recipes = SSD, YOLO, DETR, Plain
     batch_size = 32
     eval_batch_size = 10
     first_object_label = 1

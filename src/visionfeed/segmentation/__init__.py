@@ -7,6 +7,7 @@ from visionfeed.segmentation.recipes.base import SegmentationRecipe
 from visionfeed.segmentation.recipes.deeplab import DeepLab
 from visionfeed.segmentation.recipes.dfn import DFN
 from visionfeed.segmentation.recipes.mmseg import MMSeg
+from visionfeed.segmentation.recipes.plain import Plain
 from visionfeed.segmentation.record import SegmentationRecord, SegmentationSource
 from visionfeed.segmentation.sources import (
     ADE20K,
@@ -35,6 +36,7 @@ __all__ = [
     "MaskFolders",
     "MaskList",
     "ParquetSegmentation",
+    "Plain",
     "SegmentationBatch",
     "SegmentationDataModule",
     "SegmentationRecipe",

@@ -23,6 +23,7 @@ from visionfeed.segmentation.recipes.base import SegmentationRecipe
 from visionfeed.segmentation.recipes.deeplab import DeepLab
 from visionfeed.segmentation.recipes.dfn import DFN
 from visionfeed.segmentation.recipes.mmseg import MMSeg
+from visionfeed.segmentation.recipes.plain import Plain
 from visionfeed.segmentation.record import SegmentationRecord
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Segmentation(Task[SegmentationRecord, SegmentationSet]):
     set_type = SegmentationSet
     recipe_type = SegmentationRecipe
     default_recipe = DFN
-    recipes = DFN, DeepLab, MMSeg
+    recipes = DFN, DeepLab, MMSeg, Plain
     batch_size = 16
     eval_batch_size = 1
 

@@ -8,6 +8,7 @@ from visionfeed.stereo.dataset import StereoBatch
 from visionfeed.stereo.recipes.base import StereoRecipe
 from visionfeed.stereo.recipes.monodepth import Monodepth
 from visionfeed.stereo.recipes.monodepth2 import Monodepth2
+from visionfeed.stereo.recipes.plain import Plain
 from visionfeed.stereo.recipes.raft_stereo import RAFTStereo
 from visionfeed.stereo.record import StereoRecord, StereoSource
 from visionfeed.stereo.sources import (
@@ -30,6 +31,7 @@ __all__ = [
     "Middlebury",
     "Monodepth",
     "Monodepth2",
+    "Plain",
     "RAFTStereo",
     "SceneFlow",
     "StereoBatch",

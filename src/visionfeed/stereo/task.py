@@ -23,6 +23,7 @@ from visionfeed.stereo.predictions import checked, to_original
 from visionfeed.stereo.recipes.base import StereoRecipe
 from visionfeed.stereo.recipes.monodepth import Monodepth
 from visionfeed.stereo.recipes.monodepth2 import Monodepth2
+from visionfeed.stereo.recipes.plain import Plain
 from visionfeed.stereo.recipes.raft_stereo import RAFTStereo
 from visionfeed.stereo.record import StereoRecord
 from visionfeed.stereo.sources import KITTIRaw
@@ -40,7 +41,7 @@ class Stereo(Task[StereoRecord, StereoSet]):
     set_type = StereoSet
     recipe_type = StereoRecipe
     default_recipe = Monodepth
-    recipes = Monodepth, Monodepth2, RAFTStereo
+    recipes = Monodepth, Monodepth2, RAFTStereo, Plain
     batch_size = 8
     eval_batch_size = 8
     normalization_caveat = "Not for Monodepth's loss, which takes 0..1."

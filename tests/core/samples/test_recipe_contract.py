@@ -45,7 +45,8 @@ def test_the_cache_changes_no_bit(new, loader, tmp_path):
 
 def test_epochs_and_seeds_differ(new):
     samples = [sample for seed in (0, 1) for batch in epochs(new(seed=seed).train_dataloader()) for sample in batch]
-    assert len(set(samples)) > 0.6 * len(samples)
+    is_plain = type(new().recipe).__name__ == "Plain"
+    assert len(set(samples)) == len(new().train_set) if is_plain else len(set(samples)) > 0.6 * len(samples)
 
 
 def test_a_plain_loop_resumes_from_every_batch(new):

@@ -33,6 +33,9 @@ class StereoRecipe(Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check_size()
+
+    def _check_size(self) -> None:
         holds = isinstance(self.size, tuple | list) and len(self.size) == 2 and min(self.size) > 0
         require(holds, "size", self.size, "(height, width)")
 

@@ -1,0 +1,20 @@
+"""No augmentation."""
+
+from dataclasses import dataclass
+
+from visionfeed.core.samples.plain import Unaugmented
+from visionfeed.segmentation.recipes.base import SegmentationRecipe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plain(Unaugmented, SegmentationRecipe):
+    """Resize if asked to, and normalise. It is the base for a `transform` that does all the augmentation.
+
+    Args:
+        size: The side, or the (height, width), of every image. Default: each keeps its own.
+        edges: Whether batches have edge labels.
+        mean: Subtracted from each channel, on the scale 0..1.
+        std: Divides each channel, on the scale 0..1.
+    """
+
+    edges: bool = False
