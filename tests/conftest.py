@@ -16,6 +16,8 @@ from visionfeed.tools import synthetic
 
 SHARED = Path(os.environ.get("VISIONFEED_SHARED", Path(__file__).parents[2] / "shared"))
 
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or importing it asks the network for a newer version
+
 # A fork server, the default from Python 3.14, imports a program's main module for its workers. Here that is pytest.
 multiprocessing.set_forkserver_preload(["visionfeed.tasks"])
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
+import albumentations as A
 import cv2
 import numpy as np
 import pytest
@@ -102,6 +103,8 @@ OBJECT_KEYS = "boxes", "labels", "difficult", "masks", "keypoints", "oriented_bo
 STILL = DETR(size=64, crop=0, mirror=0, **PLAIN)
 TURNED = {"rotation": 180, "shear": 5, "flip_vertical": 0.5}
 TORCHVISION = [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.RandomRotation(40), v2.RandomIoUCrop(0.6)]
+ALBUMENTATIONS = [A.HorizontalFlip(), A.Rotate(40), A.RandomCropFromBorders(0.2, 0.2, 0.2, 0.2), A.SquareSymmetry()]
+EXACT_RESIZE = A.Resize(90, 120, mask_interpolation=cv2.INTER_NEAREST_EXACT)
 CASES = {
     "SSD": (SSD(size=128, matching=False, color=0, max_zoom=1.5, crop_scale=(0.6, 1), **PLAIN), None),
     "mosaic": (YOLO(size=128, color=0, scale_range=(0.4, 1.5)), None),
@@ -109,6 +112,7 @@ CASES = {
     "DETR": (DETR(size=80, crop_from=(60,), crop_sides=(40, 60), **PLAIN), None),
     "own": (Own(), None),
     "torchvision": (STILL, v2.Compose([*TORCHVISION, v2.SanitizeBoundingBoxes(), v2.Pad(9), v2.Resize((90, 120))])),
+    "albumentations": (STILL, A.Compose([*ALBUMENTATIONS, A.Pad(9), EXACT_RESIZE, A.ToTensorV2()])),
 }
 CASES |= {f"{name} on tiles": (replace(CASES[name][0], size=72), None) for name in ("SSD", "turned", "DETR")}
 
@@ -223,7 +227,7 @@ def test_an_object_without_a_mask_gets_none(tmp_path):
     for annotation in document["annotations"][::3]:
         annotation["segmentation"] = []
     file.write_text(json.dumps(document))
-    for recipe, transform in (CASES["turned"], CASES["torchvision"]):
+    for recipe, transform in (CASES["turned"], CASES["torchvision"], CASES["albumentations"]):
         made = list(samples_of(module(tmp_path, recipe, transform=transform, masks=True), count=2))
         assert any(1 in sample["labels"] for sample in made)
         for sample in made:
@@ -238,8 +242,9 @@ def test_nothing_is_flipped_if_the_pairs_are_unknown(tmp_path, case):
     assert all(is_clockwise(*points) and points[:, 2].tolist() == [2, 2, 1] for points in whole)
 
 
-def test_a_transform_flips_keypoints_only_by_known_pairs(tmp_path):
-    options = {"keypoints": True, "transform": v2.RandomHorizontalFlip(1)}
+@pytest.mark.parametrize("flip", [v2.RandomHorizontalFlip(1), A.HorizontalFlip(p=1)])
+def test_a_transform_flips_keypoints_only_by_known_pairs(tmp_path, flip):
+    options = {"keypoints": True, "transform": flip}
     write_coco(tmp_path, names=["p", "q", "r"])
     with pytest.raises(BadArgument, match="flip_pairs"):
         module(tmp_path, Still(), **options).train_set[0]
@@ -284,7 +289,7 @@ def test_one_stream_on_any_workers_and_ranks_from_the_cache_and_after_a_resume(r
     assert_resumes_from_every_batch(new)
 
 
-@pytest.mark.parametrize("case", ["turned", "torchvision"])
+@pytest.mark.parametrize("case", ["turned", "torchvision", "albumentations"])
 def test_a_batch_without_objects(tmp_path, case):
     file = write_coco(tmp_path) / "annotations.json"
     document = json.loads(file.read_text())

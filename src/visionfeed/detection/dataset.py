@@ -13,7 +13,8 @@ from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet, Rename
 from visionfeed.core.samples.fields import FLIP_ORDER, ORIGINAL_SIZE, SHAPE_KINDS, SIZE, Kind, Sample
-from visionfeed.core.samples.objects import enclosing, moved_objects, require_shapes_moved, with_objects
+from visionfeed.core.samples.following import require_shapes_moved
+from visionfeed.core.samples.objects import enclosing, moved_objects, with_objects
 from visionfeed.detection.boxes import boxes_in_pixels, dropped, subset, was_resized
 from visionfeed.detection.recipes.base import DetectionRecipe
 from visionfeed.detection.record import DetectionRecord

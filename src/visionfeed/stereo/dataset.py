@@ -1,6 +1,5 @@
 """What is particular to a stereo sample: its two views, its camera and its ground truth."""
 
-import copy
 from functools import cached_property, partial
 from typing import NotRequired, TypedDict
 
@@ -10,18 +9,14 @@ from torch import Tensor
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Fields, Kind, Sample
-from visionfeed.core.samples.following import moves_frames
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place
 from visionfeed.core.samples.recipe import fields_of
-from visionfeed.errors import BadArgument, DatasetError
+from visionfeed.errors import DatasetError
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.decode import read_image
 from visionfeed.stereo.recipes.base import READ_NEIGHBORS, RIGHT_DISPARITY, TWINS, StereoRecipe
 from visionfeed.stereo.record import Neighbor, StereoRecord
 from visionfeed.stereo.truth import read_truth
-
-_FIRST_CHECKED = 32  # samples in each process
-_CHECK_INTERVAL = 128
 
 
 class StereoBatch(TypedDict):
@@ -46,7 +41,10 @@ class StereoBatch(TypedDict):
 class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
     _record_labels_have_places = True
     _hidden_from_transform = "camera", "depth", "disparity", READ_NEIGHBORS, RIGHT_DISPARITY
-    _samples_transformed = 0
+    _must_stay = (
+        "a stereo transform may only change colours, and this one has resized, moved or exchanged frames. Leave that to"
+        " the recipe, which keeps the camera true: `size` resizes, and `mirror` flips a pair and swaps the views"
+    )
 
     @cached_property
     def _fields(self) -> Fields:
@@ -94,22 +92,8 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
         given = dict(sample)
         for key in clean:
             given[key] = given.pop(TWINS[key])
-        unused_rng = copy.deepcopy(rng) if self._is_check_due() else None
         transformed, place = super()._after_transform(given, rng)
-        keys = self._fields.keys_of(given, Kind.IMAGE)
-        is_resized = any(transformed[key].shape != given[key].shape for key in keys)
-        if is_resized or (unused_rng and moves_frames(self._transformed, given, keys, unused_rng)):
-            raise BadArgument(
-                "a stereo transform may only change colours, and this one has resized, moved or exchanged frames."
-                " Leave that to the recipe, which keeps the camera true: its `mirror` flips a pair and swaps the views"
-            )
         return transformed | {TWINS[key]: transformed[key] for key in clean} | clean, place
-
-    def _is_check_due(self) -> bool:
-        """Looking for movement runs the transform twice more, so training looks at few samples but the first."""
-        self._samples_transformed += 1
-        count = self._samples_transformed
-        return not self.training or count <= _FIRST_CHECKED or count % _CHECK_INTERVAL == 0
 
     def _read_neighbors(self, record: StereoRecord, own: Pixels, view: str) -> Array:
         frames = []

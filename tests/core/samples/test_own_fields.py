@@ -138,7 +138,7 @@ def test_a_transform_with_its_own_generator_must_seed_it(task, generated):
         own.seed(random.getrandbits(32))
         return unseeded(sample)
 
-    with pytest.raises(ValueError, match="set_random_seed"):
+    with pytest.raises(ValueError, match="generator"):
         epochs(make(task, generated, transform=unseeded).train_dataloader())
     first, second = (epochs(make(task, generated, transform=seeded).train_dataloader()) for _ in range(2))
     assert first == second

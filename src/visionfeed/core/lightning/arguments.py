@@ -77,7 +77,7 @@ class Arguments(LightningDataModule):
         group_by_aspect: Fill each training batch with only wide or only tall images, which saves padding.
         pad_to_multiple: Pad the height and width of each batch to a multiple of this, such as a network's stride.
         pixel_range: The values of a 10- to 32-bit image that become 0 and 255. Default: 16-bit files' measured depth.
-        transform: Your own step after the training recipe: a dict of uint8 tv_tensors in and out.
+        transform: Your own step after the training recipe: an albumentations Compose, or a function of tv_tensors.
         eval_transform: The same, after the evaluation recipe.
         seed: Fixes order and augmentation. Default: the checkpoint's, else that of seed_everything, else 0.
         num_workers: Worker processes per loader. Default: this rank's share of the cores, up to 16; 4 in evaluation.

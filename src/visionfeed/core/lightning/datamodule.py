@@ -22,6 +22,7 @@ from visionfeed.core.loading.shared_seed import global_seed
 from visionfeed.core.loading.train_loader import TrainLoader
 from visionfeed.core.loading.unbatch import random_batch, unbatch
 from visionfeed.core.predictions import Prediction, Predictions
+from visionfeed.core.samples.bands import with_bands
 from visionfeed.core.samples.recipe import Channels
 from visionfeed.core.task import SetT
 from visionfeed.errors import DatasetError, StrPath, require
@@ -135,12 +136,12 @@ class DataModule(Depths[SetT]):
     @property
     def mean(self) -> Channels:
         """What finishing subtracts from each channel: on the scale 0..1 for RGB, and in the files' units for bands."""
-        return tuple((self._bands or self.recipe).mean)
+        return tuple(with_bands(self.recipe, self._bands, self._normalization).mean)
 
     @property
     def std(self) -> Channels:
         """What it then divides by, on the same scale."""
-        return tuple((self._bands or self.recipe).std)
+        return tuple(with_bands(self.recipe, self._bands, self._normalization).std)
 
     def finish(self, batch: Mapping[str, Tensor]) -> Batch:
         """Turn a compact batch into a finished one, on the device where it is."""

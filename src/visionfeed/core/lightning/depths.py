@@ -1,6 +1,7 @@
-"""How all sets of a DataModule read their images: as bands, or as RGB from some bit depth."""
+"""How all sets of a DataModule read their images: as bands or as RGB from some bit depth, and how normalised."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -10,9 +11,11 @@ from visionfeed.core.listing.catalog import Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.samples.bands import find_bands, holds_bands, measured, restored, with_bands
 from visionfeed.core.samples.bit_depth import has_16_bit_images, measure_bit_depth
+from visionfeed.core.samples.normalization import Normalization
+from visionfeed.core.samples.pipelines import normalization_of
 from visionfeed.core.samples.recipe import Recipe
 from visionfeed.core.task import SetT
-from visionfeed.errors import require
+from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.bands import Bands
 
 
@@ -21,11 +24,14 @@ class Depths(Sets[SetT]):
 
     _restored_bit_depth: int | None = None  # a checkpoint's
     _restored_bands: Mapping[str, Any] | None = None
+    _restored_normalization: Sequence[Any] | None = None
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name == "bands":
             self._restored_bands = None
+        if name == "recipe":
+            self._restored_normalization = None
 
     def _new_set(self, listing: Listing[Any], training: bool) -> SetT:
         dataset = super()._new_set(listing, training)
@@ -35,7 +41,7 @@ class Depths(Sets[SetT]):
     def _fit_to_images(self, dataset: SetT) -> None:
         """Give a new set the bands or the bit depth with which all sets are read."""
         bands = self._bands_for(dataset)
-        dataset.recipe = with_bands(dataset.recipe, bands)
+        dataset.recipe = self._fitted(dataset.recipe, bands, dataset.training)
         if bands:
             require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
             dataset.pixel_range = bands
@@ -43,10 +49,50 @@ class Depths(Sets[SetT]):
         elif self.pixel_range is None and has_16_bit_images(dataset.records):
             dataset.pixel_range = self._bit_depth_for(dataset)
 
+    def _fitted(self, recipe: Recipe, bands: Bands | None, training: bool = False) -> Recipe:
+        """The recipe of a set, whose transform must itself do what finishing cannot."""
+        name, normalization = "transform" if training else "eval_transform", self._normalization
+        if normalization and normalization.per_image and not normalization_of(getattr(self, name)):
+            raise BadArgument(
+                f"{name} must normalise each image as the other samples are, by A.Normalize({normalization})"
+            )
+        return with_bands(recipe, bands, normalization)
+
+    @property
+    def _normalization(self) -> Normalization | None:
+        """That of a pipeline holds for all sets, and stays with a checkpoint, which cannot hold the pipeline."""
+        return self._pipelines_normalization or self._stored_normalization
+
+    @property
+    def _stored_normalization(self) -> Normalization | None:
+        is_described = isinstance(self.dataset, CheckpointClasses)
+        stored = self.dataset.normalization if is_described else self._restored_normalization
+        return Normalization(*stored) if stored else None
+
+    @property
+    def _pipelines_normalization(self) -> Normalization | None:
+        training, evaluation = normalization_of(self.transform), normalization_of(self.eval_transform)
+        if training and evaluation and not training.is_like(evaluation):
+            raise BadArgument(
+                f"eval_transform normalises with {evaluation}, and transform with {training}. Give both the same"
+            )
+        return training or evaluation
+
+    def _use_normalization(self, stored: Sequence[Any] | None) -> None:
+        """A checkpoint's holds, unless a pipeline brings its own."""
+        before = self._normalization
+        self._restored_normalization = stored
+        recipes = Normalization(tuple(self.recipe.mean), tuple(self.recipe.std), of_full_range=True)
+        own = self._pipelines_normalization
+        if own and not own.is_like(self._stored_normalization or recipes):
+            warnings.warn(f"The checkpoint was not trained with the pipeline's Normalize, {own}", stacklevel=4)
+        if self._normalization != before:
+            self._list_again()
+
     @property
     def _recipe_in_use(self) -> Recipe:
         """With the statistics of the bands, if there are any."""
-        recipe: Recipe = with_bands(self.recipe, self._bands_in_use)
+        recipe: Recipe = with_bands(self.recipe, self._bands_in_use, self._normalization)
         return recipe
 
     @property
@@ -59,7 +105,7 @@ class Depths(Sets[SetT]):
     def _bands(self) -> Bands | None:
         """None if the images are read as RGB. A checkpoint decides, or else the training images do."""
         if self._stored_bands is not None:
-            return restored(self._stored_bands, getattr(self, "bands", None), self.recipe)
+            return restored(self._stored_bands, getattr(self, "bands", None), self.recipe, self._normalization)
         if not self._may_have_bands:
             return None
         trains = shared(self, "trains", lambda: bool(self._catalog.splits("train")))
@@ -82,7 +128,7 @@ class Depths(Sets[SetT]):
         has_bands = wanted is not None or holds_bands(dataset.records)
         if dataset.training or not self._catalog.splits("train"):
             bands = find_bands(dataset.records, wanted) if has_bands else None
-            self._bands = bands and measured(bands, dataset.records, self.recipe)
+            self._bands = bands and measured(bands, dataset.records, self.recipe, self._normalization)
             for earlier in self._listed_sets() if bands else ():  # were taken for photos, and will now say why not
                 self._fit_to_images(earlier)
                 earlier.cache = None

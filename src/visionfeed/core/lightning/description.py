@@ -33,6 +33,7 @@ def describe(dm: Depths[Any]) -> Description:
         "facts": catalog.facts,
         "bit_depth": dm._bit_depth,
         "bands": as_stored(dm._bands_in_use),
+        "normalization": dm._normalization,
     }
     if type(dm.recipe) in task.recipes:
         description |= {"recipe": type(dm.recipe).__name__, "recipe_arguments": asdict(dm.recipe)}
@@ -54,6 +55,7 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
         class_ids=description["class_ids"],
         bit_depth=bit_depth,
         bands=description.get("bands", {}),
+        normalization=description.get("normalization"),
         facts=description.get("facts", {}),
     )
     stored = {name: value for name, value in description["arguments"].items() if name in _SHAPE_THE_SAMPLES}

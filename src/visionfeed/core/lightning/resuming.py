@@ -49,6 +49,7 @@ def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
     if state.get("tile") and getattr(dm, "tile", None) is None:
         setattr(dm, "tile", state["tile"])  # noqa: B010 - only some tasks have the argument
     _restore_pixel_range(dm, state)
+    dm._use_normalization(state.get("description", {}).get("normalization"))
     dm._use_bands(state.get("bands", {}))  # up to 0.2.0, all images were RGB
     if "stream" in state:
         use_split_of(dm, state["stream"])

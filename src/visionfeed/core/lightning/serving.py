@@ -18,7 +18,7 @@ from visionfeed.core.lightning.loaders import collate_for
 from visionfeed.core.listing.index import Index
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.delivery import Recycler, deliver
-from visionfeed.core.samples.bands import holds_bands, with_bands
+from visionfeed.core.samples.bands import holds_bands
 from visionfeed.core.samples.bit_depth import has_16_bit_images
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices, Step
@@ -116,7 +116,7 @@ def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> Any
         name="images",
         records=records(are_photos, bands),
         classes=(),
-        recipe=with_tile(with_bands(dm.recipe, bands), getattr(dm, "tile", None)),
+        recipe=with_tile(dm._fitted(dm.recipe, bands), getattr(dm, "tile", None)),
         training=False,
         transform=dm.eval_transform,
         pixel_range=pixel_range,

@@ -17,6 +17,7 @@ class CheckpointClasses(Source[Any]):
     class_ids: ClassIds
     bit_depth: int | None = None  # of its 16-bit images
     bands: Mapping[str, Any] = field(default_factory=dict, hash=False)  # how its images were read; empty for RGB
+    normalization: Sequence[Any] | None = None  # that of a user's pipeline
     facts: Mapping[str, Any] = field(default_factory=dict)  # its catalog's
     absence: tuple[str, str, str, str] | None = None  # the parts of the error that says why the data is not used
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from visionfeed.core.listing.index import Index
 from visionfeed.core.samples.moments import Moments
+from visionfeed.core.samples.normalization import Normalization
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe
 from visionfeed.errors import BadArgument, DatasetError, require
 from visionfeed.imaging.arrays import channels_first
-from visionfeed.imaging.bands import Bands, Layout
+from visionfeed.imaging.bands import RGB, Bands, Layout
 from visionfeed.imaging.decode import read_image, read_layout, read_raster
 
 T = TypeVar("T")
@@ -57,9 +58,9 @@ def find_bands(records: Index[Any], wanted: Wanted) -> Bands:
     return Bands(usual, chosen)
 
 
-def measured(bands: Bands, records: Index[Any], recipe: Recipe) -> Bands:
+def measured(bands: Bands, records: Index[Any], recipe: Recipe, normalization: Normalization | None) -> Bands:
     """With the recipe's statistics or, if it gives none, those of some images that are the same every time."""
-    if given := _given_by(recipe, bands):
+    if given := _given(recipe, normalization, bands):
         return given
     moments, values = Moments(), 0
     images = _each_readable(records, lambda path: read_image(path, pixel_range=bands).image)
@@ -85,7 +86,9 @@ def as_stored(bands: Bands | None) -> dict[str, Any]:
     return dataclasses.asdict(bands) | {"layout": tuple(bands.layout)} if bands else {}
 
 
-def restored(stored: Mapping[str, Any], wanted: Wanted, recipe: Recipe) -> Bands | None:
+def restored(
+    stored: Mapping[str, Any], wanted: Wanted, recipe: Recipe, normalization: Normalization | None
+) -> Bands | None:
     """A checkpoint's bands, which the arguments must not contradict."""
     bands = None
     if stored:
@@ -94,11 +97,16 @@ def restored(stored: Mapping[str, Any], wanted: Wanted, recipe: Recipe) -> Bands
         cause = f"was trained on {f'the bands {bands.chosen}' if bands else 'RGB'}, and not with bands={wanted!r}"
         remedy = "Leave out `bands`. To train on others, start a new run from its weights"
         raise DatasetError("checkpoint", cause, remedy, "checkpoint")
-    return bands and (_given_by(recipe, bands) or bands)
+    return bands and (_given(recipe, normalization, bands) or bands)
 
 
-def with_bands(recipe: RecipeT, bands: Bands | None) -> RecipeT:
-    """The recipe for these images: in their units, and without the steps that assume RGB."""
+def with_bands(recipe: RecipeT, bands: Bands | None, normalization: Normalization | None = None) -> RecipeT:
+    """The recipe for these images: in their units, and without the steps that assume RGB.
+
+    A pipeline's normalisation takes the place of its own. Bands have that among their statistics already.
+    """
+    if bands is None and normalization:
+        return _normalized_as(recipe, normalization)
     if bands is None:
         if dataclasses.is_dataclass(type(recipe)):  # a plain class of a user's may normalise as it likes
             for name, values in (("mean", recipe.mean), ("std", recipe.std)):
@@ -111,6 +119,31 @@ def with_bands(recipe: RecipeT, bands: Bands | None) -> RecipeT:
 
 def _indices(wanted: Wanted, layout: Layout) -> tuple[int, ...]:
     return tuple(range(layout.bands) if wanted is None or isinstance(wanted, str) else wanted)
+
+
+def _given(recipe: Recipe, normalization: Normalization | None, bands: Bands) -> Bands | None:
+    if not normalization or normalization.per_image:
+        return _given_by(recipe, bands)
+    mean, std = normalization.in_pixels(bands.layout)
+    _require_same(_given_by(recipe, bands), mean, std)
+    return dataclasses.replace(bands, mean=mean, std=std)
+
+
+def _normalized_as(recipe: RecipeT, normalization: Normalization) -> RecipeT:
+    mean, std = (tuple(round(value / 255, 12) for value in values) for values in normalization.in_pixels(RGB))
+    is_chosen = (tuple(recipe.mean), tuple(recipe.std)) != (type(recipe).mean, type(recipe).std)
+    _require_same(recipe if is_chosen and not normalization.per_image else None, mean, std)
+    changed = copy.copy(recipe)  # a subclass may have any constructor
+    vars(changed).update(mean=mean, std=std, fill=tuple(round(255 * min(max(each, 0), 1)) for each in mean))
+    return changed
+
+
+def _require_same(chosen: Recipe | Bands | None, mean: Sequence[float], std: Sequence[float]) -> None:
+    if chosen and not np.allclose((chosen.mean, chosen.std), (mean, std)):
+        raise BadArgument(
+            f"the recipe has mean={chosen.mean} and std={chosen.std}, and the pipeline normalises with mean={mean} and"
+            f" std={std}. Images are normalised once, so leave out the recipe's numbers or the pipeline's Normalize"
+        )
 
 
 def _given_by(recipe: Recipe, bands: Bands) -> Bands | None:

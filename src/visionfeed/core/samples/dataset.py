@@ -36,7 +36,7 @@ from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
 from visionfeed.core.samples.step import BatchIndices, Step
-from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile
+from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile, require_same_scale
 from visionfeed.errors import BadArgument, DatasetError, warn
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.deep import PixelRange
@@ -44,8 +44,6 @@ from visionfeed.imaging.geometry import Window
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
-
-_REPEATS_TO_CHECK = 32  # samples in each process, since a transform may leave most of them alone
 
 
 @dataclass(eq=False, repr=False)
@@ -68,9 +66,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
     label_sets: Array | None = None  # in training: which samples' datasets label the same classes
 
-    _repeats_checked: int = field(default=0, init=False)
+    _transformer: transforms.Transformer | None = field(default=None, init=False)
 
     _hidden_from_transform: ClassVar[tuple[str, ...]] = ()  # the task's fields that a transform could not keep true
+    _must_stay: ClassVar[str] = ""  # the error for a transform that moves the images, if that makes those fields false
     _labels_have_sizes: ClassVar[bool] = False  # whether `_size_of_labels` can tell
     _record_labels_have_places: ClassVar[bool] = False  # whether `_labels_of` gives positions in the image
 
@@ -191,17 +190,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
             sample[ORIGINAL_BOX] = np.asarray(original_box, np.float32)
         if not self.training and self.recipe._tile:
             sample[TILE_SIZE] = self.recipe._tile_size
-        if self.recipe._bands and self._fields.first_image(sample).dtype.kind == "f":
+        if self.recipe._bands and self._fields.first_image(sample).dtype.kind == "f" and not self._transform_normalizes:
             sample[UNFINISHED] = True
         return sample
-
-    def _transformed(self, sample: Sample, rng: np.random.Generator) -> Sample:
-        if not self.transform:
-            return sample
-        if self._repeats_checked < _REPEATS_TO_CHECK:
-            self._repeats_checked += 1
-            transforms.require_repeatable(self.transform, sample, self._fields, rng)
-        return transforms.apply(self.transform, sample, self._fields, rng)
 
     def _after_recipe(self, sample: Sample, context: Context) -> Sample:
         if self.training:
@@ -214,9 +205,13 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """With the place that the transform has given the image, where predictions have to find their way back."""
         if not self.transform:
             return sample, WHOLE_SAMPLE
-        if self.training or not self.maps_back:
-            return self._transformed(sample, rng), WHOLE_SAMPLE
-        return follow_transform(self._transformed, sample, self._fields, rng)
+        if not self._transformer or self._transformer.transform is not self.transform:
+            self._transformer = transforms.Transformer(self.transform, self._fields)
+        is_followed = self.maps_back and not self.training
+        result, place = follow_transform(self._transformer, sample, self._fields, rng, is_followed, self._must_stay)
+        if is_followed and self.recipe._tile:
+            require_same_scale(self._fields.image_size(sample), self._fields.image_size(result), place)
+        return result, place
 
     def _in_batch_layout(self, sample: Sample) -> Sample:
         """What a recipe has returned, checked, with the channels first and the boxes in float32."""
@@ -263,6 +258,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     @property
     def _least_size(self) -> Size | None:
         return None if self.recipe._tile else self.recipe.least_size(self.training)
+
+    @property
+    def _transform_normalizes(self) -> bool:
+        return bool(self.transform and self._transformer and self._transformer.normalizes)
 
     @cached_property
     def _carries_fields(self) -> bool:

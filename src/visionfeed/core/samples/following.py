@@ -1,18 +1,22 @@
-"""Running a user's own step, and learning where it has put the image.
+"""Learning whether a user's own step or transform has moved the image, and where to. All tasks ask here.
 
-A place counts only if marks on the real image bear it out, since a step may depend on what the image shows.
+Our recipes and albumentations' own steps record what they do. For other code, a place counts only if marks on the
+real image bear it out, since a step may depend on what the image shows.
 """
 
 import copy
 import math
 from collections.abc import Callable
+from functools import partial
+from typing import Protocol
 
 import cv2
 import numpy as np
 
-from visionfeed.core.samples.fields import ORIGINAL_BOX, Fields, Kind, Sample
+from visionfeed.core.samples.fields import ORIGINAL_BOX, SHAPE_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.marking import FramesStep, sight_marks
 from visionfeed.core.samples.pixel_map import UNKNOWN_PLACE, WHOLE_SAMPLE, Place, nested
+from visionfeed.errors import BadArgument
 from visionfeed.imaging.arrays import Array, Size, has_bands, size_of
 
 SeededTransform = Callable[[Sample, np.random.Generator], Sample]  # its images have the channels first
@@ -21,6 +25,12 @@ SeededTransform = Callable[[Sample, np.random.Generator], Sample]  # its images 
 _MOST_SHIFT = 0.75
 _TOLERANCE = 0.9
 _RAMP_BLUE = 77  # tells the ramps from padding
+
+
+class CheckedTransform(Protocol):
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample: ...
+
+    def is_check_due(self) -> bool: ...
 
 
 def follow_step(step: Callable[[Sample], Sample], sample: Sample, fields: Fields) -> Sample:
@@ -46,13 +56,53 @@ def follow_step(step: Callable[[Sample], Sample], sample: Sample, fields: Fields
 
 
 def follow_transform(
-    transform: SeededTransform, sample: Sample, fields: Fields, rng: np.random.Generator
+    transform: CheckedTransform,
+    sample: Sample,
+    fields: Fields,
+    rng: np.random.Generator,
+    is_mapped_back: bool,
+    must_stay: str = "",
 ) -> tuple[Sample, Place]:
-    """The transform's result, and where the image that it was given lies in that."""
-    keys = fields.keys_of(sample, Kind.IMAGE)[:1]
-    again = _on_frames(transform, sample, keys, copy.deepcopy(rng))
-    transformed = transform(sample, rng)
-    return transformed, _find_place(again, _frames(sample, keys)[0], _frames(transformed, keys)[0])
+    """The transform's result and, if predictions are mapped back, where the image that it was given lies in that.
+
+    `must_stay` is the error for a transform that moves any image, if that is not allowed.
+    """
+    looks = is_mapped_back or (must_stay and transform.is_check_due())
+    unused_rng = copy.deepcopy(rng) if looks else None
+    result = transform(sample, rng)
+    keys = fields.keys_of(sample, Kind.IMAGE)
+    look = partial(moves_frames, transform, sample, keys, unused_rng) if unused_rng else None
+    if must_stay and has_moved(sample, result, fields, look):
+        raise BadArgument(must_stay)
+    recorded = result.pop(ORIGINAL_BOX, None)
+    if not (is_mapped_back and unused_rng):
+        return result, WHOLE_SAMPLE
+    if recorded is not None:
+        return result, tuple(recorded)
+    again = _on_frames(transform, sample, keys[:1], unused_rng)
+    return result, _find_place(again, _frames(sample, keys)[0], _frames(result, keys)[0])
+
+
+def has_moved(before: Sample, after: Sample, fields: Fields, look: Callable[[], bool] | None = None) -> bool:
+    """By the images' sizes, by the step's own record, by its boxes, or else by a `look` with `moves_frames`."""
+    if any(np.shape(after.get(key, ())) != before[key].shape for key in fields.keys_of(before, Kind.IMAGE)):
+        return True
+    if ORIGINAL_BOX in after and ORIGINAL_BOX not in before:
+        return tuple(after[ORIGINAL_BOX]) != WHOLE_SAMPLE
+    if (key := fields.main_key(before, Kind.BOXES)) and not np.array_equal(after[key], before[key]):
+        return True
+    return look is not None and look()
+
+
+def require_shapes_moved(before: Sample, after: Sample, fields: Fields, origin: str) -> None:
+    """A user's own code may have been written for boxes alone, and would leave the shapes behind."""
+    left = [key for key in fields.keys_of(before, *SHAPE_KINDS) if after.get(key) is before[key]]
+    if left and fields.first_image(after) is not fields.first_image(before) and has_moved(before, after, fields):
+        raise BadArgument(
+            f"{origin} moves the image and its boxes, but not {left[0]!r}. Move the whole sample, with a recipe's"
+            " `resized`, `cropped` and `flipped` in its `training_step`, or with a transform of torchvision's v2 or"
+            " of albumentations"
+        )
 
 
 def moves_frames(transform: SeededTransform, sample: Sample, keys: list[str], rng: np.random.Generator) -> bool:

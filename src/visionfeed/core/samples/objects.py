@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from visionfeed.core.samples.fields import FLIP_ORDER, OBJECT_KINDS, SHAPE_KINDS, Fields, Kind, Sample
+from visionfeed.core.samples.fields import FLIP_ORDER, OBJECT_KINDS, Fields, Kind, Sample
 from visionfeed.errors import BadArgument
 from visionfeed.imaging.affine import Box
 from visionfeed.imaging.arrays import Array
@@ -58,18 +58,27 @@ def flip_order_of(key: str, sample: Sample, fields: Fields) -> Sequence[int] | N
     return sample.get(FLIP_ORDER, ()) if key == fields.main_key(sample, Kind.KEYPOINTS) else ()
 
 
-def require_shapes_moved(before: Sample, after: Sample, fields: Fields, origin: str) -> None:
-    """A user's own code may have been written for boxes alone, and would leave the shapes behind."""
-    left = [key for key in fields.keys_of(before, *SHAPE_KINDS) if after.get(key) is before[key]]
-    key = fields.main_key(before, Kind.BOXES)
-    if not left or not key:
-        return
-    image, new_image = fields.first_image(before), fields.first_image(after)
-    if new_image is not image and (new_image.shape != image.shape or not np.array_equal(after[key], before[key])):
+def mirrored_order(kind: Kind, flip_order: Sequence[int] | None) -> Sequence[int] | slice:
+    """That of an object's points after a user's transform has flipped it."""
+    if kind is Kind.ORIENTED_BOXES:
+        return _FLIPPED_CORNERS
+    if flip_order is None:
         raise BadArgument(
-            f"{origin} moves the image and its boxes, but not {left[0]!r}. Move the whole sample, with a recipe's"
-            " `resized`, `cropped` and `flipped` in its `training_step`, or with torchvision's v2 transforms"
+            "the transform flips keypoints of which it is unknown which are left and which right. Name them with"
+            " flip_pairs=[('left_eye', 'right_eye'), ...], or give flip_pairs=[] if none change places"
         )
+    return list(flip_order) or slice(None)
+
+
+def around_shapes(boxes: Array, sample: Sample, before: Sample, fields: Fields) -> Array:
+    """A transform turns and cuts a box as if its object filled it."""
+    key = fields.main_key(before, Kind.MASKS)
+    if key and not np.array_equal(sample[key], before[key]):
+        boxes = np.where(Masks.of(before[key]).are_given[:, None], Masks.of(sample[key]).bounds(), boxes)
+    if key := fields.main_key(before, Kind.ORIENTED_BOXES):
+        has_corners = before[key].any(axis=(1, 2)) & have_area(boxes)
+        boxes = np.where(has_corners[:, None], enclosing(sample[key]), boxes)
+    return boxes
 
 
 def enclosing(corners: Array) -> Array:

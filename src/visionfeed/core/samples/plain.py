@@ -33,9 +33,11 @@ class Unaugmented(Recipe):
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         if is_users_own(self, "prepare"):
             sample = super().fixed_step(sample, path, training)
-        return moving.resized(sample, fields_of(self), self._size) if self._size else sample
+        return sample if self._tile else self._at_its_size(sample)
 
     def training_step(self, sample: Sample, context: Context) -> Sample:
+        if self._tile:
+            sample = self._at_its_size(sample)
         if is_users_own(self, "augment"):
             return super().training_step(sample, context)  # type: ignore[safe-super]
         return dict(sample)
@@ -47,7 +49,10 @@ class Unaugmented(Recipe):
         return self._size and (2 * self._size[0], 2 * self._size[1])
 
     def _fixed_settings(self, training: bool) -> object:
-        return self._size and ("resized", self._size)
+        return ("resized", self._size) if self._size and not self._tile else None
+
+    def _at_its_size(self, sample: Sample) -> Sample:
+        return moving.resized(sample, fields_of(self), self._size) if self._size else sample
 
     @property
     def _size(self) -> Size | None:

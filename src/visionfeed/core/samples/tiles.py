@@ -10,6 +10,7 @@ import numpy as np
 from visionfeed.core.samples.cache.scenes import CachedScene, Scene
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, PIXEL_KINDS, Sample
 from visionfeed.core.samples.moving import cropped, moved, padding_of
+from visionfeed.core.samples.pixel_map import Place
 from visionfeed.core.samples.recipe import Recipe, pick
 from visionfeed.errors import BadArgument
 from visionfeed.imaging.arrays import Array, Size, size_of
@@ -77,6 +78,16 @@ def fixed_by_tiles(dataset: "AnySet", arrays: Sample, fixed: Sample, path: str) 
     return fixed | {
         key: np.vstack([np.hstack([each[key] for each in row]) for row in rows])[:height, :width] for key in arrays
     }
+
+
+def require_same_scale(before: Size, after: Size, place: Place) -> None:
+    """A transform gets tiles in training and whole images in evaluation, which one size would scale differently."""
+    left, top, right, bottom = place
+    if (abs(np.abs([bottom - top, right - left]) * after - before) > 1).any():
+        raise BadArgument(
+            "with `tile`, an eval_transform gets whole images, and may not resize them. Leave that to the recipe, as"
+            " in Plain(size=...), which resizes each tile and scales whole images by as much"
+        )
 
 
 def scene_of(dataset: "AnySet", record: Any) -> Scene | CachedScene:

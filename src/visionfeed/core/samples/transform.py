@@ -3,7 +3,7 @@
 import copy
 import random
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,71 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2.functional import convert_bounding_box_format
 
 from visionfeed.core.samples.fields import FLIP_ORDER, MAP_KINDS, OBJECT_KINDS, SHAPE_KINDS, Fields, Kind, Sample
-from visionfeed.core.samples.objects import enclosing, flip_order_of, require_shapes_moved, with_objects
+from visionfeed.core.samples.following import require_shapes_moved
+from visionfeed.core.samples.objects import around_shapes, flip_order_of, with_objects
+from visionfeed.core.samples.pipelines import is_pipeline
 from visionfeed.core.samples.tv_points import Points
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.bands import Layout
-from visionfeed.imaging.boxes import have_area
-from visionfeed.imaging.masks import Masks
 
 Transform = Callable[[dict[str, Any]], Mapping[str, Any]]
+
+_FIRST_CHECKED = 32  # samples in each process, since a transform may leave most of them alone
+_CHECK_INTERVAL = 128
+
+
+class Transformer:
+    """One set's transform, as a function of a sample and its generator."""
+
+    def __init__(self, transform: Transform, fields: Fields) -> None:
+        self.transform, self._fields = transform, fields
+        self._pipeline = None
+        self._calls = self._chances_to_check = 0
+        if is_pipeline(transform):
+            from visionfeed.core.samples.pipelines.pipeline import Pipeline
+
+            self._pipeline = Pipeline(transform, fields)
+
+    @property
+    def normalizes(self) -> bool:
+        """Whether its images are finished."""
+        return self._pipeline is not None and self._pipeline.normalizes
+
+    def __call__(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        """The result has an `original_box` if the transform itself tells where it has put the image."""
+        if self._pipeline and not self._pipeline.has_own_code:
+            return self._applied(sample, rng)
+        self._calls += 1
+        again = self._applied(sample, copy.deepcopy(rng)) if self._calls <= _FIRST_CHECKED else None
+        result = self._applied(sample, rng)
+        if again and not all(np.array_equal(result[key], again[key], equal_nan=True) for key in _arrays_in(result)):
+            raise BadArgument(
+                "the transform does not repeat, so it has a random generator of its own, which would break resuming."
+                " Seed that from a global one at each call, such as `random`. Give an albumentations Compose itself as"
+                " the transform, without a function around it"
+            )
+        return result
+
+    def is_check_due(self) -> bool:
+        """For a check that runs the transform again, which training can afford for few samples but the first."""
+        self._chances_to_check += 1
+        return self._chances_to_check <= _FIRST_CHECKED or self._chances_to_check % _CHECK_INTERVAL == 0
+
+    def _applied(self, sample: Sample, rng: np.random.Generator) -> Sample:
+        if not self._pipeline:
+            return apply(self.transform, sample, self._fields, rng)
+        seeds = rng.integers(2**32, size=3).tolist()
+        with _global_generators_seeded(seeds) if self._pipeline.has_own_code else nullcontext():
+            result = self._pipeline(sample, seeds)
+        for key in self._fields.keys_of(sample, Kind.IMAGE):
+            dtype = "uint8" if sample[key].dtype == np.uint8 and not self.normalizes else "float32"
+            check_image(result[key], "a transform", Layout(sample[key].shape[-3], dtype))
+        return result
+
+
+def _arrays_in(sample: Sample) -> list[str]:
+    return [key for key in sample if key != FLIP_ORDER]
 
 
 def apply(transform: Transform, sample: Sample, fields: Fields, rng: np.random.Generator) -> Sample:
@@ -42,7 +98,7 @@ def apply(transform: Transform, sample: Sample, fields: Fields, rng: np.random.G
     before = with_objects(sample, fields, rows)
     if len(result[boxes]) != len(rows) or np.array_equal(result[boxes], before[boxes]):
         return result
-    return result | {boxes: _around_shapes(result[boxes], result, before, fields)}
+    return result | {boxes: around_shapes(result[boxes], result, before, fields)}
 
 
 def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[int]) -> Sample:
@@ -55,27 +111,6 @@ def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[in
     image = fields.first_image(sample)
     layout = Layout(image.shape[-3], image.dtype.name)
     return {key: _to_array(key, value, fields[key], layout) for key, value in returned.items()}
-
-
-def _around_shapes(boxes: Array, sample: Sample, before: Sample, fields: Fields) -> Array:
-    """A transform turns and cuts a box as if its object filled it."""
-    key = fields.main_key(before, Kind.MASKS)
-    if key and not np.array_equal(sample[key], before[key]):
-        boxes = np.where(Masks.of(before[key]).are_given[:, None], Masks.of(sample[key]).bounds(), boxes)
-    if key := fields.main_key(before, Kind.ORIENTED_BOXES):
-        has_corners = before[key].any(axis=(1, 2)) & have_area(boxes)
-        boxes = np.where(has_corners[:, None], enclosing(sample[key]), boxes)
-    return boxes
-
-
-def require_repeatable(transform: Transform, sample: Sample, fields: Fields, rng: np.random.Generator) -> None:
-    """Only the global generators are seeded, so a transform with another would break the stream and resuming."""
-    first, second = (apply(transform, sample, fields, copy.deepcopy(rng)) for _ in range(2))
-    if not all(np.array_equal(first[key], second[key], equal_nan=True) for key in first):
-        raise BadArgument(
-            "the transform does not repeat, so it has a random generator of its own. Seed that from a global one at"
-            " each call, as `pipeline.set_random_seed(random.getrandbits(32))` does for albumentations"
-        )
 
 
 def to_tensors(sample: Sample) -> dict[str, Tensor]:

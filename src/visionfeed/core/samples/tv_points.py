@@ -14,7 +14,7 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2 import functional as F
 
 from visionfeed.core.samples.fields import FLIP_ORDER, Fields, Kind, Sample
-from visionfeed.core.samples.objects import moved_objects
+from visionfeed.core.samples.objects import mirrored_order, moved_objects
 from visionfeed.errors import BadArgument
 from visionfeed.imaging.affine import IDENTITY, Affine
 from visionfeed.imaging.arrays import Size
@@ -51,11 +51,7 @@ class Points(tv_tensors.TVTensor):  # type: ignore[misc]
 
 
 def _flipped(points: Points, across: int, down: int) -> Points:
-    if points.flip_order is None:
-        raise BadArgument(
-            "the transform flips keypoints of which it is unknown which are left and which right. Name them with"
-            " flip_pairs=[('left_eye', 'right_eye'), ...], or give flip_pairs=[] if none change places"
-        )
+    mirrored_order(Kind.KEYPOINTS, points.flip_order)  # refuses an unknown one
     height, width = size = points.canvas_size
     matrix = Affine(across, 0, width * (across < 0), 0, down, height * (down < 0))
     return points.placed(Placement(matrix, size, size, None))

@@ -7,8 +7,9 @@ import numpy as np
 
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
+from visionfeed.core.samples.following import require_shapes_moved
 from visionfeed.core.samples.moving import resized
-from visionfeed.core.samples.objects import require_shapes_moved, with_objects
+from visionfeed.core.samples.objects import with_objects
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.recipes.matching import VARIANCES, Matcher
 from visionfeed.detection.recipes.priors import Priors, resolve_priors
