@@ -6,7 +6,7 @@ import warnings
 from functools import partial
 from typing import Any
 
-import albumentations as A
+import albumentations as A  # type: ignore[import-untyped]
 import cv2
 import numpy as np
 
@@ -19,6 +19,7 @@ from visionfeed.imaging.boxes import clip_boxes
 
 Targets = dict[str, Any]  # the arguments of a pipeline, or its result
 
+_IMAGE = "image"  # the library's name for the image that its steps look at
 _POINTS = "our points"
 _COVERED = "our cover"  # a map of `_INSIDE`, in which padding shows
 _INSIDE = 254
@@ -59,7 +60,7 @@ class Pipeline:
         frames, maps = self._frame_names(sample), self._map_names(sample)
         plain = {key: sample[key] for key in self._asked_for & sample.keys() if self._fields[key] is Kind.PLAIN}
         targets = self._compose(**plain | self._pixel_targets(sample, frames, maps), **self._object_targets(sample))
-        size = size_of(targets["image"])
+        size = size_of(targets[_IMAGE])
 
         result = sample | {key: targets[key] for key in plain} | self._maps(sample, targets, maps)
         for key, names in frames.items():
@@ -71,12 +72,12 @@ class Pipeline:
     # Images and maps.
 
     def _frame_names(self, sample: Sample) -> dict[str, list[str]]:
-        """The target for each frame of each image or stack. Steps look at the first, which they know as "image"."""
+        """The target for each frame of each image or stack."""
         names = {}
         for key in self._fields.keys_of(sample, Kind.IMAGE):
             count = int(np.prod(sample[key].shape[:-3]))
             names[key] = [self._target(f"our {key} {number}", "image") for number in range(count)]
-        next(iter(names.values()))[0] = "image"
+        next(iter(names.values()))[0] = _IMAGE
         return names
 
     def _map_names(self, sample: Sample) -> dict[str, str]:
@@ -151,7 +152,7 @@ class Pipeline:
             kind, dtype = self._fields[key], np.asarray(sample[key][:0]).dtype
             values = targets.get(name)
             if values is None:
-                values = np.zeros((0, *size_of(targets["image"])), dtype)
+                values = np.zeros((0, *size_of(targets[_IMAGE])), dtype)
             elif kind is Kind.MASKS:
                 values = np.asarray(values) == 1
             elif is_padded and kind is Kind.LABEL_MAP:
@@ -177,11 +178,15 @@ class Pipeline:
         targets: Targets = {_POINTS: points.Points(travelling, kinds, corners)}
         if main:  # a box's class is where steps look for it, and its row says which objects are left
             boxes, usable = clip_boxes(sample[main].reshape(-1, 4), (height, width))
-            labels = sample.get("labels", np.zeros(len(boxes)))
+            labels = sample[key] if (key := self._classes_key(sample)) else np.zeros(len(boxes))
             targets["bboxes"] = np.column_stack([boxes, labels, np.arange(len(boxes))]).astype(np.float32)[usable]
         elif self._expects_boxes:
             targets["bboxes"] = np.zeros((0, 6), np.float32)
         return targets
+
+    def _classes_key(self, sample: Sample) -> str | None:
+        key = self._fields.main_key(sample, Kind.PER_OBJECT)
+        return key if key and sample[key].ndim == 1 and sample[key].dtype.kind in "iu" else None
 
     def _with_moved_objects(self, sample: Sample, result: Sample, targets: Targets, size: Size) -> Sample:
         fields = self._fields
@@ -193,8 +198,8 @@ class Pipeline:
         table = np.reshape(targets["bboxes"], (-1, 6))
         boxes, rows = table[:, :4], table[:, 5].round().astype(int)
         result = with_objects(result, fields, rows) | {main: boxes}
-        if "labels" in result:
-            result["labels"] = table[:, 4].round().astype(np.int64)
+        if classes := self._classes_key(sample):
+            result[classes] = table[:, 4].round().astype(sample[classes].dtype)
         if not fields.keys_of(sample, *SHAPE_KINDS):
             return result
         if len(set(rows.tolist())) < len(rows):
