@@ -48,6 +48,7 @@ OWN_FILES = {
     "core/lightning/checkpoint_file.py": "checkpoints",
     "cli/from_folder.py": "checkpoints and configs",
     "cli/configs.py": "configs",
+    "progress.py": "the terminal",
     "core/cores.py": "the container's limits",
 }
 TOUCHES_THE_DISK = re.compile(

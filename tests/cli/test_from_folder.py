@@ -66,7 +66,7 @@ def test_it_begins_with_the_data_ends_with_the_scores_and_its_config_repeats_it(
 )
 def test_the_batch_shrinks_to_the_data_unless_it_is_given(images, flags, expected, monkeypatch):
     commands = []
-    monkeypatch.setattr(training, "run", commands.append)
+    monkeypatch.setattr(training, "run", lambda args, listed: commands.append(args))
     class_folders("data", ["a"], images)
     run("fit", "ClassFolders", "data", "--data.val_fraction=0", *flags)
     (command,) = commands

@@ -30,7 +30,7 @@ def test_a_message_spells_them_out_and_its_path_stays_usable(kind):
 
 @pytest.mark.parametrize("stage", ["validate", "test"])
 def test_the_table_of_scores_has_no_markup(stage, generated, capsys):
-    names = ["ap/light [red]", "ap/[/b]", "ap/:cat:", "ap/\x1b[2J"]
+    names = ["ap/light [red]", "ap/[/b]", "ap/:cat:", "ap/\x1b[2J", "ap/" + "a very long name " * 8 + "ends"]
 
     class Scorer(LightningModule):
         def validation_step(self, batch):
@@ -39,8 +39,8 @@ def test_the_table_of_scores_has_no_markup(stage, generated, capsys):
         test_step = validation_step
 
     getattr(cases.trainer(), stage)(Scorer(), cases.datamodule("classification", generated).val_dataloader())
-    rows = [[cell.strip() for cell in line.split("│")[1:-1]] for line in capsys.readouterr().out.splitlines()]
-    assert dict(filter(None, rows)) == {names[0]: "0", names[1]: "0.25", names[2]: "0.5", r"ap/\x1b[2J": "0.75"}
+    rows = [line.strip().rsplit(maxsplit=1) for line in capsys.readouterr().out.splitlines() if line.startswith("  ")]
+    assert {name: float(value) for name, value in rows} == {printable(name): n / 4 for n, name in enumerate(names)}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such file names")

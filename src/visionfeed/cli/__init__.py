@@ -4,17 +4,17 @@ import os
 import sys
 from collections.abc import Sequence
 
-from _visionfeed_help import TOOLS, TRAINING, asks_for_help, print_help
+from _visionfeed_help import TOOLS, TRAINING, WHOLE_HELP, short_help
 from visionfeed.cli import command_line, commands, configs, messages
 from visionfeed.core.lightning.remotes import listing_once
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = list(sys.argv[1:] if argv is None else argv)
-    if asks_for_help(args):
-        print_help()
+    if text := short_help(args):
+        print(text)
         sys.exit(0)
-    with messages.short_errors(), messages.plain_warnings(), listing_once():
+    with messages.short_errors(), messages.plain_warnings(), messages.each_once(), listing_once():
         _run(configs.located(command_line.keeping_nulls(args)))
 
 
@@ -28,7 +28,9 @@ def _run(args: list[str]) -> None:
     from visionfeed.cli import from_checkpoint, from_folder, training  # they import the models, and timm with them
 
     short_form = command if args[0] == command and command_line.positionals(args[1:]) else None
-    if short_form == "predict":
+    if WHOLE_HELP in args:
+        training.run([command, "--help"])
+    elif short_form == "predict":
         from_checkpoint.predict(args[1:])
     elif short_form == "test":
         from_checkpoint.test(args[1:])

@@ -8,6 +8,7 @@ from pathlib import Path
 from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 
+from visionfeed import progress
 from visionfeed.cli import messages
 from visionfeed.cli.checkpoints import long_command
 from visionfeed.core.lightning.datamodule import AnyDataModule
@@ -54,7 +55,7 @@ def report_folder(trainer: Trainer, wanted: bool | str) -> str:
 def _write_pages(trainer: Trainer, metrics: MetricFinder, wanted: bool | str) -> Iterator[str]:
     """A line for each. No failure here may make a finished training look like a failed one."""
     try:
-        for page in metrics.write_reports(report_folder(trainer, wanted)):
+        for page in progress.tracked(metrics.write_reports(report_folder(trainer, wanted)), "Writing the report"):
             yield f"Report: {_nearby(page)}"
     except Exception as error:
         yield f"No report: {error}"

@@ -9,6 +9,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 
 from visionfeed.cli import command_line, data, messages
 from visionfeed.cli.checkpoints import long_command
+from visionfeed.cli.progress_bar import with_progress_bar
 from visionfeed.cli.training import LINKS, as_list
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.description import arguments_from
@@ -122,5 +123,6 @@ def _require_trained_classes(dm: AnyDataModule, checkpoint: Checkpoint) -> None:
 
 def _trainer(writers: list[Callback], options: dict[str, Any]) -> Trainer:
     arguments = _TRAINER_DEFAULTS | options
-    arguments["callbacks"] = [*writers, *as_list(options.get("callbacks"))]
+    callbacks = [*writers, *as_list(options.get("callbacks"))]
+    arguments["callbacks"] = with_progress_bar(callbacks, options.get("enable_progress_bar"))
     return Trainer(**arguments)

@@ -28,6 +28,7 @@ PRESETS = Path(__file__).parent / "presets"
 _LARGEST_BATCH = 16
 _SMALLEST_BATCH = 4  # for the sake of batch norm, unless there are fewer images
 _LEAST_STEPS = 8  # in an epoch, or a few images would be seen too seldom to learn from
+_IN_THE_SUMMARY = r"\w+: (.* is read as \w+|\S+ has [\d,]+ samples?)$"
 _NETWORK_ARGUMENTS = "backbone", "backbone_args", "width"
 
 
@@ -52,13 +53,13 @@ def fit(args: Sequence[str]) -> None:
         preset["best"]["metric"] = "map"
 
     with messages.without_lightnings_advice():
-        training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags])
+        training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags], listed=dm)
 
 
 def _fitted_to_data(
     dm: AnyDataModule, folder: str, flags: Sequence[str], may_tile: bool
 ) -> tuple[dict[str, int], bool]:
-    with messages.without_lightnings_info(), data.suspecting_the_task(dm.task_description, folder):
+    with messages.without_lines(_IN_THE_SUMMARY), data.suspecting_the_task(dm.task_description, folder):
         resumed = _resumed_state(dm, flags)
         tile, reason = _chosen_tile(dm, resumed) if may_tile else (None, "")
         tiling = {"tile": tile} if tile else {}

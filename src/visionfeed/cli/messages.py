@@ -1,14 +1,18 @@
 """What the command prints when something is wrong, and what it keeps Lightning from printing."""
 
 import logging
+import os
 import re
 import sys
+import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import Any
 
 from jsonargparse import ArgumentError
 from lightning.fabric.utilities.warnings import PossibleUserWarning
+from xxhash import xxh3_128_hexdigest
 
 from visionfeed.cli.remedies import with_flags
 from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, StorageError, printable, printable_lines
@@ -28,6 +32,17 @@ _FRAMING = re.compile(
 # These say only that another member of the union does not fit.
 _ABOUT_ANOTHER_MEMBER = re.compile(r"Expected a|Import path .* does not correspond to a subclass")
 _MOST_REASONS = 3
+
+_SAID = "VISIONFEED_SAID"  # the variable that names a job's folder of marks
+_LIGHTNINGS_LOGGERS = (
+    "lightning.pytorch.utilities.rank_zero",
+    "lightning.fabric.utilities.rank_zero",
+    "lightning.fabric.utilities.seed",
+)
+_OF_NO_USE = (
+    r"💡 Tip|[TH]PU available: False|Loading `train_dataloader` to estimate|\[rank: [1-9]\d*\] Seed set"
+    r"|`Trainer.fit` stopped: `max_|-+\ndistributed_backend"
+)
 
 
 @contextmanager
@@ -90,6 +105,53 @@ def plain_warnings() -> Iterator[None]:
         yield
     finally:
         warnings.formatwarning = usual
+
+
+@contextmanager
+def each_once() -> Iterator[None]:
+    """A warning or a line is shown by the first of a job's ranks and workers that has it, and never again."""
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, *details: Any) -> None:
+        if _is_new(str(message)):
+            usual(message, *details)
+
+    with ExitStack() as stack:
+        if os.environ.get("LOCAL_RANK", "0") == "0":  # the ranks that Lightning starts inherit it
+            os.environ[_SAID] = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="visionfeed-", ignore_cleanup_errors=True)
+            )
+            stack.callback(os.environ.pop, _SAID, None)
+        stack.callback(setattr, warnings, "showwarning", usual)
+        warnings.showwarning = show  # type: ignore[assignment]
+        stack.enter_context(without_lines(_OF_NO_USE))
+        stack.enter_context(_filtering(lambda record: _is_new(record.getMessage())))
+        yield
+
+
+def _is_new(text: str) -> bool:
+    try:
+        os.mkdir(os.path.join(os.environ[_SAID], xxh3_128_hexdigest(ascii(text).encode())))
+    except (OSError, KeyError) as error:  # the job may have ended, and taken its folder with it
+        return not isinstance(error, FileExistsError)
+    return True
+
+
+def without_lines(pattern: str) -> AbstractContextManager[None]:
+    """Those of Lightning and of the DataModule that start so."""
+    return _filtering(lambda record: not re.match(pattern, record.getMessage()))
+
+
+@contextmanager
+def _filtering(is_shown: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    loggers = list(map(logging.getLogger, _LIGHTNINGS_LOGGERS))
+    for logger in loggers:
+        logger.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(is_shown)
 
 
 @contextmanager

@@ -21,10 +21,12 @@ from visionfeed.cli import command_line, ending
 from visionfeed.cli.best import Best
 from visionfeed.cli.checkpoints import DataOnlyIO
 from visionfeed.cli.init_from import init_from
+from visionfeed.cli.progress_bar import with_progress_bar
 from visionfeed.cli.saved_config import SaveConfig
 from visionfeed.cli.stored_arguments import arguments_to_restore
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint
-from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.datamodule import AnyDataModule, DataModule
+from visionfeed.core.lightning.taking_over import take_over
 from visionfeed.errors import BadArgument, require
 from visionfeed.models import PredictionWriter, ReportWriter
 from visionfeed.models.checkpoints import Checkpoint
@@ -43,8 +45,9 @@ _SHORT_FORMS = {
 class TrainingCLI(LightningCLI):
     """Takes any LightningModule, and tells it what it asks to know of the data."""
 
-    def __init__(self, args: list[str]) -> None:
-        self._args = args
+    def __init__(self, args: list[str], listed: AnyDataModule | None = None) -> None:
+        """What `listed` has listed is not listed again, if the config describes the same data."""
+        self._args, self._listed = args, listed
         epilogs = {command: {"epilog": text} for command, text in _SHORT_FORMS.items()}
         with warnings.catch_warnings():
             # Both are meant: `args` comes from sys.argv, and a config's optimizer replaces the model's default.
@@ -105,13 +108,25 @@ class TrainingCLI(LightningCLI):
         if self._starts_from_weights() and config.model.get("init_args.pretrained"):
             config.model.init_args.pretrained = False  # they would be downloaded only to be replaced
 
+    def instantiate_classes(self) -> None:
+        """The links ask a new DataModule for its classes at once, so it has to take over as it is made."""
+        if listed := self._listed:
+            self.parser.add_instantiator(
+                lambda cls, *args, **arguments: take_over(cls(*args, **arguments), listed),
+                type(listed),
+                subclasses=False,
+                prepend=True,
+            )
+        super().instantiate_classes()
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         best = self._get(self.config_init, "best")
         options = self._get(self.config_init, "trainer")
         callbacks = as_list(options.callbacks)
         has_own_checkpoints = any(isinstance(callback, CheckpointCallback) for callback in callbacks)
         if best and self.subcommand == "fit" and options.enable_checkpointing is not False and not has_own_checkpoints:
-            kwargs["callbacks"] = [*callbacks, *best.callbacks(self.datamodule)]
+            callbacks += best.callbacks(self.datamodule)
+        kwargs["callbacks"] = with_progress_bar(callbacks, options.enable_progress_bar)
         trainer = super().instantiate_trainer(**kwargs)
         if type(trainer.strategy.checkpoint_io) is TorchCheckpointIO:
             trainer.strategy.checkpoint_io = DataOnlyIO()
@@ -180,8 +195,8 @@ class TrainingCLI(LightningCLI):
         return self.config.subcommand == "fit" and bool(config.init_from) and not config.ckpt_path
 
 
-def run(args: list[str] | None = None) -> None:
-    TrainingCLI(sys.argv[1:] if args is None else args)
+def run(args: list[str] | None = None, listed: AnyDataModule | None = None) -> None:
+    TrainingCLI(sys.argv[1:] if args is None else args, listed)
 
 
 def as_list(callbacks: Callback | list[Callback] | None) -> list[Callback]:

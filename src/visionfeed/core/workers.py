@@ -22,11 +22,10 @@ from weakref import WeakSet
 import cv2
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch.utils.data import DataLoader, Dataset
 
 from visionfeed.errors import DatasetError, StorageError
+from visionfeed.progress import tracked
 
 Request = TypeVar("Request")
 Result = TypeVar("Result")
@@ -89,10 +88,7 @@ def parallel_map(
 ) -> Iterator[Result | DatasetError]:
     """`job(0)`, `job(1)`, ... in order, with a progress bar on a terminal. A DatasetError is yielded, not raised."""
     pool = Workers(_ReturningErrors(job), min(workers, count // _JOBS_PER_WORKER))
-    console = Console(stderr=True)
-    # The bar has no thread of its own, because forking beside a thread can deadlock.
-    results = map(_unless_failed, pool.map(range(count)))
-    yield from track(results, description, count, console=console, disable=not console.is_terminal, auto_refresh=False)
+    yield from tracked(map(_unless_failed, pool.map(range(count))), description, count)
 
 
 class _Job(Dataset[Result], Generic[Request, Result]):

@@ -10,10 +10,9 @@ from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
 
 from lightning.pytorch.utilities import rank_zero_info
-from rich.console import Console
-from rich.progress import wrap_file
 from tenacity import retry, retry_if_exception, stop_after_attempt, wait_exponential
 
+from visionfeed import progress
 from visionfeed.errors import DatasetError
 
 _ATTEMPTS = 6  # with pauses of 0.5, 1, 2, 4 and 8 seconds
@@ -68,10 +67,7 @@ def _fetch_the_rest(url: str, path: Path) -> None:
     if response.status != HTTPStatus.PARTIAL_CONTENT:  # a server may send the whole file instead
         start = 0
     length = int(response.headers.get("Content-Length", 0))
-    console = Console(stderr=True)
-    is_quiet = not (length and console.is_terminal)
-    progress = wrap_file(response, length, description="", console=console, disable=is_quiet)
-    with response, progress as body, path.open("ab" if start else "wb") as file:
+    with response, progress.reading(response, length, "Fetching") as body, path.open("ab" if start else "wb") as file:
         shutil.copyfileobj(body, file, 1 << 20)
     if (size := path.stat().st_size) < start + length:
         raise ConnectionError(f"it broke off after {size:,} of {start + length:,} bytes")

@@ -10,11 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, cast
 
-from rich.console import Console
-from rich.markup import escape
-from rich.progress import Progress
-
-from visionfeed.errors import DatasetError, printable
+from visionfeed import progress
+from visionfeed.errors import DatasetError
 from visionfeed.storage import tars, zips
 from visionfeed.storage.archive_cache import Kept, writing
 from visionfeed.storage.backend import Backend, Status, failure, ranged_stream
@@ -192,11 +189,13 @@ class Archive(Backend):
     @contextmanager
     def _unpacking(self) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         """The archive's bytes, with a progress bar on a terminal, and the copy to write."""
-        console = Console(stderr=True)
-        description = escape(f"Unpacking {printable(os.path.basename(self.path))}")
-        bar = Progress(console=console, disable=not console.is_terminal)
-        with self._stream() as stream, writing(self._kept.copy) as copy, bar:
-            yield bar.wrap_file(stream, self.state.size, description=description), copy
+        description = f"Unpacking {os.path.basename(self.path)}"
+        with (
+            self._stream() as stream,
+            writing(self._kept.copy) as copy,
+            progress.reading(stream, self.state.size, description) as tracked,
+        ):
+            yield tracked, copy
 
 
 def _is_compressed(member: Member) -> bool:

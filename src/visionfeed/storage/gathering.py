@@ -11,9 +11,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import BinaryIO
 
-from rich.console import Console
-from rich.progress import track
-
+from visionfeed.progress import tracked
 from visionfeed.storage.backend import Backend, failure, ranged_stream
 from visionfeed.storage.fetched import Fetched, Piece
 from visionfeed.storage.threads import THREADS, Threads, is_one_of_many
@@ -78,11 +76,8 @@ class Gathering:
                 return self._fetch(path, length)
             return None
 
-        console = Console(stderr=True)
         description = "Fetching labels" if length == WHOLE else "Fetching the files' headers"
-        is_hidden = not console.is_terminal or len(missing) < THREADS
-        fetched = track(Threads().map(fetch, missing), description, len(missing), console=console, disable=is_hidden)
-        pieces = filter(None, fetched)
+        pieces = filter(None, tracked(Threads().map(fetch, missing), description, len(missing)))
         while some := list(islice(pieces, THREADS)):
             self._fetched.put(some)
 

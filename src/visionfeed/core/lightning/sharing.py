@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary, WeakSet
 from torch.utils.data import get_worker_info
 from xxhash import xxh3_128_hexdigest
 
-from visionfeed import storage
+from visionfeed import progress, storage
 from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS
 from visionfeed.core.lightning.exchange import Exchange
@@ -51,6 +51,7 @@ class _Answer(NamedTuple):
     of_datamodule: dict[str, Any]
 
 
+@progress.bar("Reading the dataset")
 def shared(dm: "Sets[Any]", name: str, find: Callable[[], T]) -> T:
     """What `find` gives on the leading rank. A rank that it does not reach calls `find` itself."""
     dm._remotes.use()

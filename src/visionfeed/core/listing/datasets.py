@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Generic, Protocol
 
+from visionfeed import progress
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.indexable import Indexable
 from visionfeed.core.listing.recognition.layouts import recognize
@@ -72,7 +73,8 @@ class SourceFinder(Generic[R]):
         return source if has_rows(source) else None
 
     def _recognize(self, path: StrPath) -> Source[R]:
-        return recognize(path, self._known, self.files(path))
+        with progress.bar("Recognising the layout"):
+            return recognize(path, self._known, self.files(path))
 
     def _source(self, given: OneDataset) -> Source[R]:
         if isinstance(given, str | os.PathLike):

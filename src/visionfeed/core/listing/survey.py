@@ -1,5 +1,6 @@
 """The rules by which a split is usable. Set-up raises what they find, and `check` reports it."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Generic
@@ -8,6 +9,7 @@ from visionfeed.core.listing.source import R, Source
 from visionfeed.errors import DatasetError, DatasetWarning, Problem, raise_or_warn, warn
 from visionfeed.formats.garbage_collection import collector_paused
 from visionfeed.formats.reader import line_with
+from visionfeed.progress import tracked
 
 MAX_PROBLEMS = 200_000  # in one split
 
@@ -65,7 +67,7 @@ class Survey(Generic[R]):
 def survey(source: Source[R], split: str, vet: Callable[[R], Iterable[R | Problem]]) -> Survey[R]:
     """List a split. `vet` gives each record as it is to be used, and whatever is wrong with it."""
     found = Survey(source, split, records=[], problems=[], listed=[])
-    for listed in source.records(split):
+    for listed in tracked(source.records(split), f"Listing {os.path.basename(split)}"):
         if isinstance(listed, Problem):
             found.problems.append(listed)
         else:

@@ -1,8 +1,11 @@
 """A worker's job: from a batch's indices to its arrays. Files are decoded and recipes run inside this call."""
 
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch.utils.data import get_worker_info
@@ -12,7 +15,7 @@ from visionfeed.core.loading.coming import ComingFiles
 from visionfeed.core.loading.shared_memory import SharedArray, SharedMemory
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices
-from visionfeed.errors import DatasetError, StorageError
+from visionfeed.errors import DatasetError, DatasetWarning, StorageError
 from visionfeed.imaging.arrays import Array
 
 
@@ -22,6 +25,7 @@ class MadeBatch(NamedTuple):
     arrays: dict[str, Array | SharedArray]
     skipped: list[DatasetError]
     error: DatasetError | StorageError | None = None
+    warned: Sequence[DatasetWarning] = ()  # in a worker
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,10 @@ class BatchMaker:
     memory: SharedMemory | None
 
     def __call__(self, indices: BatchIndices) -> MadeBatch:
+        with _warnings_of_worker() as warned:
+            return self._made(indices)._replace(warned=warned)
+
+    def _made(self, indices: BatchIndices) -> MadeBatch:
         skipped: list[DatasetError] = []
         try:
             with self._coming.reading_ahead(indices):
@@ -60,3 +68,24 @@ class BatchMaker:
         if isinstance(array, SharedArray) and self.memory:
             return self.memory.view(array)
         return np.asarray(array)
+
+
+@contextmanager
+def _warnings_of_worker() -> Iterator[list[DatasetWarning]]:
+    """Those about data go to the loader, or each worker would repeat them."""
+    warned: list[DatasetWarning] = []
+    usual = warnings.showwarning
+
+    def keep(message: Warning | str, *details: Any) -> None:
+        if isinstance(message, DatasetWarning):
+            warned.append(message)
+        else:
+            usual(message, *details)
+
+    if get_worker_info():
+        warnings.showwarning = keep  # type: ignore[assignment]
+    try:
+        yield warned
+    finally:
+        if get_worker_info():
+            warnings.showwarning = usual

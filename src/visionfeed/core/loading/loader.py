@@ -46,6 +46,7 @@ class Loader(DataLoader[Any]):
         self.compact = compact
         self.place = place
         self.skipped: dict[str, DatasetError] = {}  # by path
+        self._warned: set[str] = set()
         has_workers = options.get("num_workers", 0) > 0
         options["persistent_workers"] = has_workers
         options["prefetch_factor"] = PREFETCH if has_workers else None
@@ -91,5 +92,9 @@ class Loader(DataLoader[Any]):
             if error.path not in self.skipped:
                 self.skipped[error.path] = error
                 warnings.warn(error.as_skipped(), stacklevel=2)
+        for warning in made.warned:
+            if str(warning) not in self._warned:
+                self._warned.add(str(warning))
+                warnings.warn(warning, stacklevel=2)
         if made.error:
             raise made.error

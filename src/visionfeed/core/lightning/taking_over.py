@@ -1,0 +1,26 @@
+"""For a command that looks at its data first, and then makes the DataModule that it trains with."""
+
+from typing import Any, TypeVar
+
+from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS
+from visionfeed.core.lightning.sets import Sets
+
+DataT = TypeVar("DataT", bound=Sets[Any])
+
+_FOUND_OUT = "_catalog", "_classes", "_bit_depth", "_bands", "_restored_split", "_said"
+
+
+def take_over(dm: DataT, earlier: Sets[Any]) -> DataT:
+    """Give a new DataModule what an earlier one has listed, if only their loaders and caches differ."""
+    names = (dm.hparams.keys() | earlier.hparams.keys()) - LOADER_ARGUMENTS - {"cache", "cache_limit"}
+    if not names or any(dm.hparams.get(name) != earlier.hparams.get(name) for name in names):
+        return dm
+    known = vars(earlier)
+    vars(dm).update({name: known[name] for name in (*names, *_FOUND_OUT) if name in known})
+    dm._catalog.options = dm
+    dm._taken_over = {name: known[name] for name in ("val_sets", "test_sets") if name in known}
+    if "train_set" in known:
+        dm._taken_over["train_set"] = [earlier.train_set]
+    if "test_sets" in known and earlier.test_sets is known.get("val_sets"):
+        dm._taken_over["test_sets"] = []
+    return dm
