@@ -93,11 +93,13 @@ class Collate:
         shape = self._padded(key, [max(lengths) for lengths in zip(*shapes, strict=True)])
         dtype = np.result_type(*{array.dtype for array in arrays})
         stacked = allocate((len(arrays), *shape), dtype)
-        if shapes != {shape}:
-            stacked.fill(IGNORE if holds_labels(kind, dtype.kind == "f") else 0)
+        padding = IGNORE if holds_labels(kind, dtype.kind == "f") else 0
         for position, array in enumerate(arrays):
-            corner: tuple[Any, ...] = (position, *(slice(length) for length in array.shape), ...)
-            _copy(array, stacked[corner], kind)
+            place = stacked[position, ...]
+            if array.shape != shape:
+                place.fill(padding)  # just before the copy, which then finds it in the processor's cache
+                place = place[tuple(map(slice, array.shape))]
+            _copy(array, place, kind)
         return stacked
 
 

@@ -17,9 +17,10 @@ from visionfeed.core.loading.mask_runs import RUNS
 from visionfeed.core.samples.fields import UNFINISHED, Fields, Kind
 from visionfeed.core.samples.host_copies import sent_with_copy
 from visionfeed.core.samples.recipe import Recipe
-from visionfeed.imaging.arrays import Array, round_up
+from visionfeed.imaging.arrays import Array
 
 _WORTH_RECYCLING = 1 << 20  # bytes
+_LOOSEST_FIT = 6  # or a small tensor that the caller keeps would hold on to the memory of a large one
 _EXACT = "_visionfeed_exact"
 
 
@@ -68,20 +69,16 @@ class Recycler:
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if size < _WORTH_RECYCLING:
             return np.empty(shape, dtype)
-        block = self._block(_block_size(size))
+        block = self._block(size)
         lease = np.frombuffer(block.data[:size], dtype)  # every view and tensor keeps this array alive
         weakref.finalize(lease, self._spare.append, block)
         return lease.reshape(shape)
 
     def _block(self, size: int) -> Array:
+        """Batches vary in shape, so a new block has room for larger ones. Pages that are never written cost nothing."""
         for _ in range(len(self._spare)):
             block = self._spare.popleft()
-            if len(block) == size:
+            if size <= len(block) <= _LOOSEST_FIT * size:
                 return block
             self._spare.append(block)
-        return np.empty(size, np.uint8)
-
-
-def _block_size(size: int) -> int:
-    """One of two sizes in each doubling, so that batches of varying shape can use each other's blocks."""
-    return round_up(size, 2 ** (size.bit_length() - 2))
+        return np.empty(2 * size, np.uint8)

@@ -47,9 +47,7 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
             finished[key][...] = array
         elif fields[key] is Kind.IMAGE and (array.dtype.kind != "f" or UNFINISHED in batch):
             finished[key] = allocate(array.shape, np.float32)
-            _normalize(array, finished[key], recipe)
-            if SIZE in batch:
-                _zero_padding(finished[key], batch[SIZE].tolist())
+            _normalize(array, finished[key], recipe, batch[SIZE].tolist() if SIZE in batch else [])
     return finished
 
 
@@ -80,11 +78,23 @@ def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
     return gains, offsets
 
 
-def _normalize(images: Array, normalized: Array, recipe: Recipe) -> None:
+def _normalize(images: Array, normalized: Array, recipe: Recipe, sizes: list[list[int]]) -> None:
     gains, offsets = _gains_and_offsets(recipe)
-    planes = images.reshape(-1, *images.shape[-2:])
-    for plane, place, gain, offset in zip(planes, normalized.reshape(planes.shape), cycle(gains), cycle(offsets)):
-        cv2.addWeighted(plane, gain, plane, 0, offset, place, cv2.CV_32F)
+    for part, place, gain, offset in zip(_parts(images, sizes), _parts(normalized, sizes), cycle(gains), cycle(offsets)):
+        cv2.addWeighted(part, gain, part, 0, offset, place, cv2.CV_32F)
+    for image, (height, width) in zip(normalized, sizes, strict=False):
+        if (height, width) != image.shape[-2:]:
+            image[..., height:, :] = 0
+            image[..., :height, width:] = 0
+
+
+def _parts(images: Array, sizes: list[list[int]]) -> list[Array]:
+    """Views of each channel in turn, without the padding. They are few, since each call has to win the GIL back."""
+    channels, rows, columns = images.shape[-3:]
+    if all(size == [rows, columns] for size in sizes):
+        return list(images.reshape(-1, channels, rows * columns).swapaxes(0, 1))
+    planes = images.reshape(len(images), -1, rows, columns)
+    return [plane for own, (height, width) in zip(planes, sizes, strict=True) for plane in own[:, :height, :width]]
 
 
 def _padding(images: Tensor, sizes: Tensor) -> Tensor:
@@ -93,12 +103,3 @@ def _padding(images: Tensor, sizes: Tensor) -> Tensor:
     rows = torch.arange(images.shape[-2], device=images.device)[:, None]
     columns = torch.arange(images.shape[-1], device=images.device)
     return (rows >= sizes[:, 0].reshape(per_image)) | (columns >= sizes[:, 1].reshape(per_image))
-
-
-def _zero_padding(images: Array, sizes: list[list[int]]) -> None:
-    padded_size = list(images.shape[-2:])
-    for position, size in enumerate(sizes):
-        if size != padded_size:
-            height, width = size
-            images[position, ..., height:, :] = 0
-            images[position, ..., :height, width:] = 0
