@@ -1,9 +1,12 @@
 """Colour changes on uint8 images. Every result is rounded and clipped."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import cv2
 import numpy as np
 
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Array, has_bands
 
 LEVELS = np.arange(256, dtype=np.float32)
 
@@ -13,6 +16,8 @@ def to_uint8(values: Array) -> Array:
 
 
 def linear(image: Array, gain: float = 1, offset: float = 0) -> Array:
+    if image.ndim == 3 and not has_bands(image):  # twice as fast
+        return cv2.transform(image, np.array([[gain, 0, 0, offset], [0, gain, 0, offset], [0, 0, gain, offset]], float))
     return cv2.addWeighted(image, gain, image, 0, offset)
 
 
@@ -25,17 +30,39 @@ def look_up(image: Array, tables: Array) -> Array:
 
 
 def shift_hsv(image: Array, saturation: float = 1, degrees: float = 0) -> Array:
-    """Scale the saturation and turn the hue."""
+    """Scale the saturation and turn the hue. Staying in RGB is quicker than going through HSV, and rounds less."""
     if saturation == 1 and degrees == 0:
         return image
-    hsv: Array = cv2.cvtColor(image, cv2.COLOR_RGB2HSV_FULL)
-    if saturation != 1:
-        hsv = cv2.transform(hsv, np.array([[1, 0, 0], [0, saturation, 0], [0, 0, 1]], float))
+    planes: Sequence[Array] = cv2.split(image)
+    highest = reduce(cv2.max, planes)
+    lowest = reduce(cv2.min, planes)
     if degrees:
-        turn = np.zeros(hsv.shape[1:], np.uint8)  # a whole row, which NumPy adds far faster than one pixel
-        turn[:, 0] = round(degrees * 256 / 360) % 256
-        hsv += turn  # wraps around, as hue does
-    return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB_FULL, hsv)
+        planes = _turned(planes, lowest, highest, degrees)
+    if saturation < 1:
+        planes = [cv2.addWeighted(plane, saturation, highest, 1 - saturation, 0) for plane in planes]
+    elif saturation > 1:
+        # The share of the factor, in 255ths, that a pixel can take before its lowest channel reaches 0.
+        share = cv2.divide(highest, highest - lowest, scale=255 / saturation)
+        planes = [cv2.subtract(highest, cv2.multiply(highest - plane, share, scale=saturation / 255)) for plane in planes]
+    return cv2.merge(planes)
+
+
+def _turned(planes: Sequence[Array], lowest: Array, highest: Array, degrees: float) -> list[Array]:
+    """As the hue turns, the channels take turns to cross between the lowest and the highest, each in 60 degrees.
+
+    One rises once the channel ahead of it has reached the lowest, and falls once that has reached the highest.
+    """
+    thirds = round(degrees / 120)  # which only reorder the channels
+    rest = degrees - 120 * thirds
+    distance = cv2.convertScaleAbs(highest - lowest, alpha=abs(rest) / 60)
+    near_lowest, near_highest = lowest + distance, highest - distance
+    turned = []
+    for channel in range(-thirds, 3 - thirds):
+        plane, ahead = planes[channel % 3], planes[(channel + (1 if rest > 0 else -1)) % 3]
+        risen = cv2.min(cv2.add(plane, cv2.subtract(near_lowest, ahead)), highest)
+        risen -= cv2.min(cv2.subtract(ahead, near_highest), plane - lowest)
+        turned.append(risen)
+    return turned
 
 
 def contrast(image: Array, factor: float) -> Array:

@@ -7,11 +7,10 @@ import numpy as np
 
 from visionfeed.imaging.arrays import Array
 
-_TO_GREY = np.full((3, 3), 1 / 3)
-
 
 def recolored(image: Array, hue: float, saturation: float, brightness: float) -> Array:
     """Turn each colour about the grey axis by `hue` degrees, and scale its distance from that axis and its length."""
-    turn, _ = cv2.Rodrigues(np.full(3, math.radians(hue) / math.sqrt(3)))
-    saturate = saturation * np.eye(3) + (1 - saturation) * _TO_GREY
-    return cv2.transform(image, brightness * turn @ saturate)
+    grey = brightness / 3
+    swing = 2 * grey * saturation
+    own, behind, ahead = (grey + swing * math.cos(math.radians(hue + phase)) for phase in (0, -120, 120))
+    return cv2.transform(image, np.array([[own, ahead, behind], [behind, own, ahead], [ahead, behind, own]]))

@@ -198,10 +198,8 @@ def recolor(image: Array, colors: Colors) -> Array:
     if early_contrast != 1 or colors.brightness:
         image = color.linear(image, gain=early_contrast, offset=early_contrast * colors.brightness)
     image = color.shift_hsv(image, colors.saturation, colors.hue)
-    if late_contrast != 1:
-        image = color.linear(image, gain=late_contrast)
-    if colors.channels != (0, 1, 2):
-        image = cv2.transform(image, _REORDERING[colors.channels])
+    if late_contrast != 1 or colors.channels != (0, 1, 2):
+        image = cv2.transform(image, late_contrast * _REORDERING[colors.channels])
     return image
 
 
