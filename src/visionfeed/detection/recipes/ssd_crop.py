@@ -1,11 +1,14 @@
-"""SSD's random crop. All tries for one overlap are made at once, as arrays with a row for each try."""
+"""SSD's random crop. Most tries are decided by their sides alone, so plain numbers are quicker than arrays."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from visionfeed.core.samples.recipe import pick
+from visionfeed.imaging.affine import Box
 from visionfeed.imaging.arrays import Array
 from visionfeed.imaging.geometry import Window
 
@@ -18,43 +21,6 @@ class Crop(NamedTuple):
     kept: Array  # the positions of the boxes that stay
 
 
-class Boxes:
-    """What every try is compared with. Points are [2, 1, box] with x before y."""
-
-    def __init__(self, corners: Array) -> None:
-        self.low = corners.T[:2, None]
-        self.high = corners.T[2:, None]
-        self.centers = (self.low + self.high) / 2
-        self.areas = _area(self.high - self.low)
-
-
-class Tries(NamedTuple):
-    """Candidate crops in whole pixels. Corners are [2, try, 1] with x before y, so that they combine with boxes'."""
-
-    low: Array
-    high: Array
-    aspect: Array  # [try]: width over height, before rounding
-
-    def window(self, number: int) -> Window:
-        left, top = map(int, self.low[:, number, 0].tolist())
-        right, bottom = map(int, self.high[:, number, 0].tolist())
-        return Window(top, left, bottom - top, right - left)
-
-    def hold_centers(self, boxes: Boxes) -> Array:
-        """bool [try, box]: whether the box's centre is strictly inside."""
-        is_between = (self.low < boxes.centers) & (boxes.centers < self.high)
-        return np.asarray(is_between[0] & is_between[1])
-
-    def overlaps(self, boxes: Boxes) -> Array:
-        """[try, box]: the IoU."""
-        shared = _area(np.maximum(np.minimum(self.high, boxes.high) - np.maximum(self.low, boxes.low), 0))
-        return np.asarray(shared / (_area(self.high - self.low) + boxes.areas - shared))
-
-
-def _area(sides: Array) -> Array:
-    return np.asarray(sides[0] * sides[1])
-
-
 @dataclass(frozen=True)
 class CropSampler:
     """The arguments are SSD's `crop_ious`, `crop_scale` and `crop_aspect`."""
@@ -64,37 +30,59 @@ class CropSampler:
     aspect: tuple[float, float]
 
     def draw(self, canvas: Window, boxes: Array, rng: np.random.Generator) -> Crop:
-        """Pick an overlap, or no crop. If no try reaches that overlap, pick again."""
-        compared = Boxes(boxes)
-        smallest_crop = max(self.scale[0] * canvas.height - 1, 0) * max(self.scale[0] * canvas.width - 1, 0)
-        largest_box = max(compared.areas[0].tolist(), default=0)
+        """Pick an overlap, or no crop. If no try reaches that overlap and holds some box's centre, pick again."""
+        corners = boxes.tolist()
+        by_area = sorted(corners, key=_area, reverse=True)
         for _ in range(_PICKS):
             choice = pick(rng, 0, len(self.ious))
-            if choice == len(self.ious) or not len(boxes):
+            if choice == len(self.ious) or not corners:
                 break
-            if largest_box < self.ious[choice] * smallest_crop:  # no try could reach it
-                continue
-            if crop := self._first_good(self._tries(canvas, rng), compared, self.ious[choice]):
-                return crop
+            least_overlap = self.ious[choice]
+            largest_crop = _area(by_area[0]) / least_overlap if least_overlap > 0 else math.inf
+            for left, top, right, bottom in self._tries(canvas, largest_crop, rng):
+                crop = left, top, right, bottom
+                if _reaches(crop, by_area, least_overlap) and (kept := _centered_in(crop, corners)):
+                    return Crop(Window(top, left, bottom - top, right - left), np.array(kept))
         return Crop(canvas, np.arange(len(boxes)))
 
-    def _tries(self, canvas: Window, rng: np.random.Generator) -> Tries:
-        extent, origin = np.array([[canvas.width, canvas.height], [canvas.left, canvas.top]], float)[..., None, None]
-        sides = rng.uniform(*self.scale, (2, _TRIES, 1)) * extent
-        starts = rng.random((2, _TRIES, 1)) * (extent - sides) + origin
-        return Tries(np.floor(starts), np.floor(starts + sides), sides[0, :, 0] / sides[1, :, 0])
+    def _tries(self, canvas: Window, most_area: float, rng: np.random.Generator) -> Iterator[tuple[int, int, int, int]]:
+        """The corners of those that have an allowed shape, but for some that exceed an area."""
+        (smallest, largest), (tallest, widest) = self.scale, self.aspect
+        top, left, rows, columns = canvas
+        if max(smallest * rows - 1, 0) * max(smallest * columns - 1, 0) > most_area:
+            return
+        for across, down, x, y in rng.random((_TRIES, 4)).tolist():
+            width = (smallest + across * (largest - smallest)) * columns
+            height = (smallest + down * (largest - smallest)) * rows
+            if tallest * height <= width <= widest * height and int(width) * int(height) <= most_area:
+                x, y = left + x * (columns - width), top + y * (rows - height)
+                yield math.floor(x), math.floor(y), math.floor(x + width), math.floor(y + height)
 
-    def _first_good(self, tries: Tries, boxes: Boxes, least_overlap: float) -> Crop | None:
-        """A try is good if its shape is allowed, its best box overlaps enough, and it holds some box's centre."""
-        good = (self.aspect[0] <= tries.aspect) & (tries.aspect <= self.aspect[1])
-        if least_overlap > 0:
-            good &= tries.overlaps(boxes).max(axis=1) >= least_overlap
-        candidates = good.nonzero()[0].tolist()
-        if not candidates:
-            return None
-        holds_center = tries.hold_centers(boxes)
-        for number in candidates:
-            (kept,) = holds_center[number].nonzero()
-            if len(kept):
-                return Crop(tries.window(number), kept)
-        return None
+
+def _reaches(crop: Box, by_area: Sequence[Box], least_overlap: float) -> bool:
+    """Whether it has this IoU with any of the boxes, of which the largest come first."""
+    left, top, right, bottom = crop
+    crop_area = _area(crop)
+    for x1, y1, x2, y2 in by_area:
+        area = (x2 - x1) * (y2 - y1)
+        if area < least_overlap * crop_area:
+            break
+        shared = max(min(x2, right) - max(x1, left), 0) * max(min(y2, bottom) - max(y1, top), 0)
+        if shared >= least_overlap * (crop_area + area - shared):
+            return True
+    return False
+
+
+def _centered_in(crop: Box, boxes: Sequence[Box]) -> list[int]:
+    """The positions of the boxes whose centres are strictly inside."""
+    left, top, right, bottom = crop
+    return [
+        number
+        for number, (x1, y1, x2, y2) in enumerate(boxes)
+        if left < (x1 + x2) / 2 < right and top < (y1 + y2) / 2 < bottom
+    ]
+
+
+def _area(box: Box) -> float:
+    left, top, right, bottom = box
+    return (right - left) * (bottom - top)
