@@ -43,7 +43,8 @@ def shift_hsv(image: Array, saturation: float = 1, degrees: float = 0) -> Array:
     elif saturation > 1:
         # The share of the factor, in 255ths, that a pixel can take before its lowest channel reaches 0.
         share = cv2.divide(highest, highest - lowest, scale=255 / saturation)
-        planes = [cv2.subtract(highest, cv2.multiply(highest - plane, share, scale=saturation / 255)) for plane in planes]
+        gaps = (cv2.multiply(highest - plane, share, scale=saturation / 255) for plane in planes)
+        planes = [cv2.subtract(highest, gap) for gap in gaps]
     return cv2.merge(planes)
 
 
@@ -60,8 +61,8 @@ def _turned(planes: Sequence[Array], lowest: Array, highest: Array, degrees: flo
     for channel in range(-thirds, 3 - thirds):
         plane, ahead = planes[channel % 3], planes[(channel + (1 if rest > 0 else -1)) % 3]
         risen = cv2.min(cv2.add(plane, cv2.subtract(near_lowest, ahead)), highest)
-        risen -= cv2.min(cv2.subtract(ahead, near_highest), plane - lowest)
-        turned.append(risen)
+        fall = cv2.min(cv2.subtract(ahead, near_highest), plane - lowest)
+        turned.append(risen - fall)
     return turned
 
 

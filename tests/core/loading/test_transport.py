@@ -54,6 +54,13 @@ def test_a_batch_of_a_slightly_different_shape_uses_that_memory_too():
     assert torch.from_numpy(smaller).untyped_storage().nbytes() == 1001 * 1050 * 4  # which is what torch.save writes
 
 
+def test_a_small_tensor_that_is_kept_does_not_take_the_memory_of_a_large_one():
+    memory = Recycler()
+    large_at = memory.empty((4000, 1000), np.float32).ctypes.data
+    small = memory.empty((300, 1000), np.float32)
+    assert memory.empty((6000, 1000), np.float32).ctypes.data == large_at != small.ctypes.data
+
+
 def test_few_descriptors_suffice_for_keeping_every_batch(generated):
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))

@@ -80,7 +80,8 @@ def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
 
 def _normalize(images: Array, normalized: Array, recipe: Recipe, sizes: list[list[int]]) -> None:
     gains, offsets = _gains_and_offsets(recipe)
-    for part, place, gain, offset in zip(_parts(images, sizes), _parts(normalized, sizes), cycle(gains), cycle(offsets)):
+    parts, places = _parts(images, sizes), _parts(normalized, sizes)
+    for part, place, gain, offset in zip(parts, places, cycle(gains), cycle(offsets)):
         cv2.addWeighted(part, gain, part, 0, offset, place, cv2.CV_32F)
     for image, (height, width) in zip(normalized, sizes, strict=False):
         if (height, width) != image.shape[-2:]:
