@@ -21,7 +21,6 @@ PLACES = {
     "zip": lambda folder, scratch, request: (pack(folder, scratch / "renamed.zip", top=folder.name), {}),
     "tar": lambda folder, scratch, request: (pack(folder, scratch / f"{folder.name}.tar", top=folder.name), {}),
     "s3": lambda folder, scratch, request: in_s3(folder, request),
-    "zip in s3": lambda folder, scratch, request: in_s3(pack(folder, scratch / "a.zip", top=folder.name), request),
 }
 
 

@@ -18,6 +18,7 @@ from botocore.credentials import Credentials
 import visionfeed as vf
 from tests.helpers.archives import pack
 from tests.helpers.harness import epochs, make
+from tests.helpers.processes import needs_fork
 from tests.helpers.slow import Far, far, reads_of
 from visionfeed import storage
 from visionfeed.detection import VOCDetection
@@ -72,6 +73,14 @@ def test_s3_is_read_without_s3fs(s3, photos, monkeypatch):
     """Which would take three times as long as decoding. The server checks our signatures."""
     monkeypatch.setattr("s3fs.S3FileSystem._cat_file", None)
     assert stream(s3.upload(photos), storage_options=s3.options) == stream(photos)
+
+
+@needs_fork
+def test_an_archive_in_s3(s3, photos, tmp_path):
+    url = s3.upload(pack(photos, tmp_path / "voc.zip", top="voc"))
+    loader = detection(url, storage_options=s3.options, num_workers=1).train_dataloader()
+    loader.multiprocessing_context = "fork"
+    assert epochs(loader, 1) == stream(photos)
 
 
 def test_s3fs_is_asked_for_what_a_plain_request_does_not_get(s3, photos, monkeypatch):
