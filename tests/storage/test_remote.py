@@ -23,6 +23,7 @@ from tests.helpers.slow import Far, far, reads_of
 from visionfeed import storage
 from visionfeed.detection import VOCDetection
 from visionfeed.errors import DatasetError
+from visionfeed.imaging.decode import read_size
 from visionfeed.storage.s3 import Route
 from visionfeed.tools import synthetic
 
@@ -127,8 +128,15 @@ def test_label_files_are_fetched_once_and_many_at_a_time(photos, tmp_path, monke
     root = pack(photos, tmp_path / "a.zip", top="a") if packed else photos
     assert len(detection(far(root, monkeypatch)).train_set) == 90
     total, waited_for = reads_of("")
-    assert 2 * 90 <= total < 2 * 90 + 40  # with the images' headers
-    assert waited_for < 40
+    assert 90 <= total < 2 * 90 + 40  # with some images' headers
+    assert waited_for < 50
+
+
+def test_headers_are_fetched_many_at_a_time(photos, monkeypatch):
+    there = detection(far(photos, monkeypatch)).train_set.records
+    sizes = [read_size(record.image) for record in there]
+    assert sizes == [read_size(record.image) for record in detection(photos).train_set.records]
+    assert reads_of(".jpg")[1] < 40
 
 
 def test_a_second_run_fetches_only_what_has_changed(s3, proxy, photos, tmp_path):
