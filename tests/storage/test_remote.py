@@ -132,6 +132,12 @@ def test_label_files_are_fetched_once_and_many_at_a_time(photos, tmp_path, monke
     assert waited_for < 50
 
 
+def test_a_terminal_shows_the_progress(photos, monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    detection(far(photos, monkeypatch)).setup()
+    assert "Fetching labels" in capsys.readouterr().err
+
+
 def test_headers_are_fetched_many_at_a_time(photos, monkeypatch):
     there = detection(far(photos, monkeypatch)).train_set.records
     sizes = [read_size(record.image) for record in there]
