@@ -132,10 +132,11 @@ def test_label_files_are_fetched_once_and_many_at_a_time(photos, tmp_path, monke
     assert waited_for < 50
 
 
-def test_a_terminal_shows_the_progress(photos, monkeypatch, capsys):
-    monkeypatch.setenv("FORCE_COLOR", "1")
+def test_fetching_labels_has_a_progress_bar(photos, monkeypatch):
+    totals = []
+    monkeypatch.setattr("visionfeed.storage.gathering.tracked", lambda items, _, total: totals.append(total) or items)
     detection(far(photos, monkeypatch)).setup()
-    assert "Fetching labels" in capsys.readouterr().err
+    assert max(totals) > 80
 
 
 def test_headers_are_fetched_many_at_a_time(photos, monkeypatch):

@@ -76,7 +76,7 @@ class Gathering:
                 return self._fetch(path, length)
             return None
 
-        description = "Fetching labels" if length == WHOLE else "Fetching the files' headers"
+        description = "Fetching labels and headers"
         pieces = filter(None, tracked(Threads().map(fetch, missing), description, len(missing)))
         while some := list(islice(pieces, THREADS)):
             self._fetched.put(some)
