@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from tests.helpers.files import write
 from tests.helpers.refusals import refused
 from visionfeed import ClassificationDataModule, DatasetError
-from visionfeed.imaging.decode import read_image, read_size
+from visionfeed.imaging.decode import read_image, read_size, read_values
 from visionfeed.imaging.jpeg import plain_jpeg_size
 
 SMOOTH = cv2.resize(np.random.default_rng(0).integers(256, size=(3, 4, 3), dtype=np.uint8), (96, 64))
@@ -44,6 +44,15 @@ def assert_as_viewers_show_it(path):
 )
 def test_the_content_decides_the_format(tmp_path, mode, kind, options):
     assert_as_viewers_show_it(write(tmp_path, {"é 猫.JPG": encoded(mode, kind, **options)}) / "é 猫.JPG")
+
+
+@pytest.mark.parametrize("options", [{}, {"transparency": bytes(range(200))}, {"bits": 4}])
+def test_a_palette_png_gives_its_indices_and_is_refused_if_cut_short(tmp_path, options):
+    data = encoded("P", "PNG", **options)
+    write(tmp_path, {"whole.png": data, "short.png": data[:-60]})
+    np.testing.assert_array_equal(read_values(tmp_path / "whole.png"), Image.open(tmp_path / "whole.png"))
+    with pytest.raises(DatasetError):
+        read_values(tmp_path / "short.png")
 
 
 @pytest.mark.parametrize("channels", [0, slice(None)])

@@ -143,7 +143,7 @@ def _stored_values(file: ImageFile) -> Array:
     if header is None or file.bits > 8:
         values = deep.stored_values(file)
         return values.astype(np.uint8) if values.dtype == bool else values
-    if header.mode == "L" and file.is_png and file.bits == 8:
+    if header.mode in ("L", "P") and file.is_png and file.bits == 8:
         return _decode_png(file, header, "mono")[..., 0]
     if header.mode == "1":
         return np.array(header).astype(np.uint8)

@@ -1,5 +1,6 @@
 """Resampling. The window functions compute only the pixels that a crop keeps."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 
 from visionfeed.imaging.arrays import Array, Fill, Size, contiguous, copy_planes, has_bands, is_flipped, size_of
-from visionfeed.imaging.kernels import resized_bands, warped
+from visionfeed.imaging.kernels import resized_bands, warped, warped_as_rgba
 
 Rounding = Literal["floor", "center"]
 Interpolation = Literal["bicubic", "bilinear"]
@@ -73,8 +74,25 @@ def short_side_to(size: Size, short_side: int) -> Size:
 def resample(image: Array, size: Size, origin: tuple[float, float], step: tuple[float, float]) -> Array:
     """Bilinear samples of the cells of a grid that starts at `origin` (y, x) and has `size` cells of `step` pixels."""
     (top, left), (down, across) = origin, step
-    matrix = np.array([[across, 0, left + (across - 1) / 2], [0, down, top + (down - 1) / 2]])
-    return warped(image, matrix, size)
+    y, x = top + (down - 1) / 2, left + (across - 1) / 2  # of the first cell's centre
+    read = pixels_around((y, y + down * (size[0] - 1)), (x, x + across * (size[1] - 1)), size_of(image))
+    matrix = np.array([[across, 0, x - read.left], [0, down, y - read.top]])
+    part = image[read.slices]
+    if part.ndim == 2 or has_bands(part):
+        return warped(part, matrix, size)
+    return warped_as_rgba(part, matrix, size)
+
+
+def pixels_around(ys: Sequence[float], xs: Sequence[float], size: Size) -> Window:
+    """The pixels of an image that lie around these points. Where there are none, the nearest at its border."""
+    (top, height), (left, width) = _span(ys, size[0]), _span(xs, size[1])
+    return Window(top, left, height, width)
+
+
+def _span(positions: Sequence[float], length: int) -> tuple[int, int]:
+    first = min(max(math.floor(min(positions)), 0), length - 1)
+    last = min(max(math.ceil(max(positions)), 0), length - 1)
+    return first, last - first + 1
 
 
 def bilinear_window(image: Array, size: Size, window: Window, mirror: bool = False) -> Array:

@@ -1,6 +1,5 @@
 """RandAugment (Cubuk et al., 2020), with the 15 operations and the ranges of timm's increasing set."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 
 from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Fill, Size, contiguous, size_of
-from visionfeed.imaging.geometry import Window
+from visionfeed.imaging.geometry import Window, pixels_around
 from visionfeed.imaging.kernels import filtered, warped
 from visionfeed.imaging.placement import Placement
 
@@ -183,13 +182,4 @@ def _source_of(target: Window, operation: Operation, size: Size) -> Window:
     left, right = target.left, target.left + target.width - 1
     top, bottom = target.top, target.top + target.height - 1
     xs, ys = inverse_map(operation, size) @ [[left, right, left, right], [top, top, bottom, bottom], [1, 1, 1, 1]]
-    first_row, rows = _span(ys, size[0])
-    first_column, columns = _span(xs, size[1])
-    return Window(first_row, first_column, rows, columns)
-
-
-def _span(positions: Array, length: int) -> tuple[int, int]:
-    """The start and the length of the run of pixels around these positions."""
-    inside = positions.clip(0, length - 1)
-    first = math.floor(inside.min())
-    return first, math.ceil(inside.max()) - first + 1
+    return pixels_around(ys.tolist(), xs.tolist(), size)

@@ -1,6 +1,7 @@
 """Whether one class fills too much of a crop."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -29,12 +30,15 @@ class ResizedMask:
         labels = self._mask[rows, columns[0] : columns[-1] + 1]
         repeats = np.bincount(columns - columns[0])  # moving columns is slow, so they are weighted instead
 
+        counts = (_count(labels == label, repeats) for label in _likeliest_first(labels))
+        first = next(counts)
+        if first / (len(rows) * len(columns)) >= share:  # even if all pixels are labelled
+            return True
         labelled = _count(labels != IGNORE, repeats)
         if labelled == 0:
             return True
         uncounted = labelled
-        for label in _likeliest_first(labels):
-            count = _count(labels == label, repeats)
+        for count in chain([first], counts):
             if count / labelled >= share:
                 return True
             uncounted -= count

@@ -1,6 +1,5 @@
 """torchvision's ColorJitter, with the draw apart from its use, so that several frames or a crop can share it."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -22,11 +21,10 @@ class Jitter(NamedTuple):
     hue: float  # in turns
     order: tuple[str, ...]
 
-    def mean_grey(self, images: Sequence[Array]) -> float:
-        """What contrast pivots on: the images' joint mean after the changes that come before it."""
+    def mean_grey(self, pixels: Array) -> float:
+        """What contrast pivots on: the mean of these pixels after the changes that come before it."""
         earlier = self._replace(order=self.order[: self.order.index("contrast")])
-        greys = [cv2.cvtColor(earlier.apply(sampled(image), 0), cv2.COLOR_RGB2GRAY) for image in images]
-        return float(np.mean(greys))
+        return float(cv2.mean(cv2.cvtColor(earlier.apply(pixels, 0), cv2.COLOR_RGB2GRAY))[0])
 
     def apply(self, image: Array, mean_grey: float) -> Array:
         for change in self.order:

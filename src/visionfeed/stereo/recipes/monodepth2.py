@@ -11,7 +11,7 @@ from visionfeed.core.samples.recipe import Channels
 from visionfeed.errors import require, require_probability, require_range
 from visionfeed.imaging.arrays import Array
 from visionfeed.stereo.recipes.base import READ_NEIGHBORS, TWINS, StereoRecipe
-from visionfeed.stereo.recipes.jitter import Jitter, draw_jitter
+from visionfeed.stereo.recipes.jitter import Jitter, draw_jitter, sampled
 
 
 class Plan(NamedTuple):
@@ -112,4 +112,4 @@ def _recolored(frames: Array, jitter: Jitter | None) -> Array:
         return frames
     if frames.ndim == 4:
         return np.stack([_recolored(frame, jitter) for frame in frames])
-    return jitter.apply(frames, jitter.mean_grey([frames]))
+    return jitter.apply(frames, jitter.mean_grey(sampled(frames)))

@@ -8,7 +8,7 @@ import numpy as np
 from visionfeed.core.samples.fields import Sample
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.camera import cropped_camera
-from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.imaging.geometry import Window, bilinear_window, filled
 from visionfeed.stereo.recipes.jitter import Jitter, sampled
 
 _NEGLIGIBLE_WEIGHT = 1e-3  # of an unknown pixel in a blend
@@ -43,22 +43,25 @@ def render(sample: Sample, plan: Plan, max_disparity: float) -> Sample:
 def _views(whole_left: Array, whole_right: Array, plan: Plan) -> tuple[Array, Array]:
     left = bilinear_window(whole_left, plan.size, plan.window)
     right = bilinear_window(whole_right, plan.size, plan.right_window)
-    right_pixels = sampled(whole_right)  # for the eraser, which fills with the whole view's mean after recolouring
+    right_pixels = sampled(whole_right)  # they stand for the whole view, whose mean the contrast and the eraser use
     if plan.jitters:
         left_jitter, right_jitter = plan.jitters[0], plan.jitters[-1]
         if len(plan.jitters) == 1:
-            left_grey = right_grey = left_jitter.mean_grey([whole_left, whole_right])
+            left_grey = right_grey = left_jitter.mean_grey(np.concatenate([sampled(whole_left), right_pixels]))
         else:
-            left_grey, right_grey = left_jitter.mean_grey([whole_left]), right_jitter.mean_grey([whole_right])
+            left_grey, right_grey = left_jitter.mean_grey(sampled(whole_left)), right_jitter.mean_grey(right_pixels)
         left = left_jitter.apply(left, left_grey)
         right = right_jitter.apply(right, right_grey)
-        right_pixels = right_jitter.apply(right_pixels, right_grey)
     if plan.erased:
-        right = right.copy()
-        fill = np.rint(cv2.mean(right_pixels)[:3])
+        if plan.jitters:
+            right_pixels = right_jitter.apply(right_pixels, right_grey)
+        else:
+            right = right.copy()
+        fill = tuple(map(round, cv2.mean(right_pixels)[:3]))
         for rectangle in plan.erased:
             scaled = _scaled(rectangle, size_of(whole_right), plan.size)
-            right[scaled.within(plan.right_window).clip(plan.window.size).slices] = fill
+            place = scaled.within(plan.right_window).clip(plan.window.size)
+            right[place.slices] = filled(place.size, right, fill)
     return left, right
 
 
