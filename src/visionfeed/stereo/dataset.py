@@ -1,5 +1,6 @@
 """What is particular to a stereo sample: its two views, its camera and its ground truth."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import NotRequired, TypedDict
 
@@ -12,6 +13,7 @@ from visionfeed.core.samples.fields import ORIGINAL_SIZE, SIZE, Fields, Kind, Sa
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place
 from visionfeed.core.samples.recipe import fields_of
 from visionfeed.errors import DatasetError
+from visionfeed.formats.views import Truth
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
 from visionfeed.imaging.decode import read_image
 from visionfeed.stereo.recipes.base import READ_NEIGHBORS, RIGHT_DISPARITY, TWINS, StereoRecipe
@@ -67,9 +69,9 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
         if record.camera:
             labels["camera"] = record.camera.resized(pixels.original_size, size_of(pixels.arrays["left"]))
         if record.truth:
-            labels[record.truth.kind] = read_truth(record.truth, pixels.original_size)
+            labels[record.truth.kind] = self._read_truth(record.truth, pixels.original_size)
         if self.training and record.truth and record.truth.right:
-            labels[RIGHT_DISPARITY] = read_truth(record.truth.right, pixels.original_size)
+            labels[RIGHT_DISPARITY] = self._read_truth(record.truth.right, pixels.original_size)
         if record.neighbors:  # decoded only once the recipe has chosen the camera
             labels[READ_NEIGHBORS] = partial(self._read_neighbors, record, pixels)
         if record.neighbors and not self.training:
@@ -95,6 +97,30 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
         transformed, place = super()._after_transform(given, rng)
         return transformed | {TWINS[key]: transformed[key] for key in clean} | clean, place
 
+    def _cache_the_rest(self, record: StereoRecord, pixels: Pixels) -> None:
+        if self.training:
+            self._labels_of(record, pixels)
+        for neighbor in record.neighbors:
+            if neighbor and neighbor.position is None:
+                for path in filter(None, (neighbor.left, neighbor.right)):
+                    self._in_own_entry([path], None, partial(self._decode_frame, path))
+
+    def _in_own_entry(self, files: list[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
+        """For what a sample needs besides its two views."""
+        return self.cache.load(hash(files[0]), files, details, decode) if self.cache else decode()
+
+    def _read_truth(self, truth: Truth, size: Size) -> Array:
+        """Only training caches it, since evaluation reads it seldom."""
+        if not (self.training and truth.path):
+            return read_truth(truth, size)
+        files = [truth.path, truth.visible] if truth.visible else [truth.path]
+        details = truth.kind, truth.levels, size
+        pixels = self._in_own_entry(files, details, lambda: Pixels({"truth": read_truth(truth, size)}, size))
+        return pixels.arrays["truth"]
+
+    def _decode_frame(self, path: str) -> Pixels:
+        return self._decode(StereoRecord(path, left=path))
+
     def _read_neighbors(self, record: StereoRecord, own: Pixels, view: str) -> Array:
         frames = []
         for neighbor in record.neighbors:
@@ -104,11 +130,13 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
     def _read_neighbor(self, neighbor: Neighbor, view: str, size: Size) -> Array:
         path = getattr(neighbor, view)
         pixels = None
-        if self.cache and neighbor.position is not None:
+        if neighbor.position is None:
+            pixels, view = self._in_own_entry([path], None, partial(self._decode_frame, path)), "left"
+        elif self.cache:
             record = self.records[neighbor.position]
             pixels = self.cache.find(neighbor.position, record.files, self._decode_details(record))
         if pixels is None:
-            pixels, view = self._decode(StereoRecord(path, left=path)), "left"
+            pixels, view = self._decode_frame(path), "left"
         if pixels.original_size != size:
             height, width = pixels.original_size
             cause = f"is {width}x{height} and its neighbour is {size[1]}x{size[0]}"

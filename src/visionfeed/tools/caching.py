@@ -114,7 +114,7 @@ def _cache_sample(dataset: AnySet, index: int) -> list[CacheTrouble]:
         scene = scene_of(dataset, record)
         scene.part(Window(0, 0, *scene.summary.original_size))
     else:
-        dataset._pixels(index, record)
+        dataset._cache_the_rest(record, dataset._pixels(index, record))
     return dataset.cache.take_troubles() if dataset.cache else []
 
 

@@ -16,6 +16,7 @@ from tests.helpers.refusals import bad_argument, refused, warned
 from visionfeed import StereoDataModule, tools
 from visionfeed.stereo import KITTIRaw, Monodepth, Monodepth2, StereoFolders, dataset
 from visionfeed.stereo.recipes.base import READ_NEIGHBORS
+from visionfeed.tools.caching import fill
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*lacks a neighbour")
 
@@ -77,6 +78,15 @@ def test_only_the_needed_frames_are_decoded_and_the_cache_serves_neighbours(tmp_
     assert decoded == []
     assert shown(from_files[1]["left"])[0] == 2
     assert sorted(path[-26:-20] + path[-5] for path in decoded) == ["age_022", "age_031", "age_032", "age_033"]
+
+
+@pytest.mark.parametrize("mirror", [0, 1])
+def test_a_filled_cache_has_the_neighbours_that_are_no_samples(tmp_path, monkeypatch, mirror):
+    samples = load(drive(tmp_path / "data", range(4)), {"mirror": mirror}, cache=tmp_path / "c").train_set
+    fill(samples, workers=0)
+    monkeypatch.setattr(dataset, "read_image", None)
+    assert triples(samples) == [(1, 0, 2), (2, 1, 3)]
+    assert {shown(image)[1] for sample in samples for image in sample["neighbors"]} == {RIGHT if mirror else LEFT}
 
 
 def test_a_neighbour_needs_its_right_view_too(tmp_path):

@@ -16,8 +16,9 @@ from tests.helpers.pictures import WARP_ERROR, difference, picture
 from tests.helpers.refusals import refused, warned
 from visionfeed import StereoDataModule
 from visionfeed.core.samples.fields import Kind
-from visionfeed.stereo import Middlebury, RAFTStereo, SceneFlow
+from visionfeed.stereo import Middlebury, RAFTStereo, SceneFlow, dataset
 from visionfeed.stereo.recipes.raft_rendering import render
+from visionfeed.tools.caching import fill
 
 GEOMETRY_ONLY = {"color": 0, "eraser": 0, "vertical_jitter": 0}
 
@@ -113,6 +114,18 @@ def test_an_unknown_pixel_is_never_blended_in(tmp_path, sparse):
         assert set(sample["disparity"].unique().tolist()) in ({0, 16}, {0, 8})
         if sample["disparity"].max() == 16:
             assert (sample["disparity"] > 0).float().mean() == pytest.approx(0.66 if sparse is False else 0.22, abs=0.1)
+
+
+def test_the_cache_holds_the_disparity_until_its_file_changes(tmp_path, monkeypatch):
+    views = {"left/1.png": ..., "right/1.png": ...}
+    root = write(tmp_path / "data", views | {"disparity/1.pfm": pfm(np.full((40, 60), 8))})
+    samples = load(root, RAFTStereo(crop=(32, 48), log2_scale=(1, 1), stretch=0), cache=tmp_path / "c").train_set
+    fill(samples, workers=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(dataset, "read_truth", None)
+        assert samples[0]["disparity"].unique().tolist() == [16]
+    write(root, {"disparity/1.pfm": pfm(np.full((40, 60), 3), scale="-1")})
+    assert samples[0]["disparity"].unique().tolist() == [6]
 
 
 def test_a_padded_batch_pads_the_training_disparity_as_unknown(tmp_path):

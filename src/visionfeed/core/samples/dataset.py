@@ -95,6 +95,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """What `_read_files` uses besides the files. Other changes to the labels leave the cache valid."""
         return None
 
+    def _cache_the_rest(self, record: R, pixels: Pixels) -> None:
+        """Fill the entries that a sample needs besides that of its own pixels."""
+
     def _size_of_labels(self, record: R) -> Size | None:
         """The size of the image as the labels have it, if they say."""
         return None

@@ -27,12 +27,12 @@ class Plan(NamedTuple):
         return self.window._replace(top=self.window.top + self.right_shift)
 
 
-def render(sample: Sample, plan: Plan, max_disparity: float) -> Sample:
+def render(sample: Sample, plan: Plan, max_disparity: float, may_have_gaps: bool = True) -> Sample:
     left, right = _views(sample["left"], sample["right"], plan)
     if plan.sparse:
         disparity = _sparse_disparity(sample["disparity"], plan)
     else:
-        disparity = _dense_disparity(sample["disparity"], plan)
+        disparity = _dense_disparity(sample["disparity"], plan, may_have_gaps)
         disparity[disparity >= max_disparity] = 0
     camera = sample["camera"]
     if camera:
@@ -73,11 +73,11 @@ def _scaled(rectangle: Window, size: Size, new_size: Size) -> Window:
     return Window(top, left, bottom - top, right - left)
 
 
-def _dense_disparity(disparity: Array, plan: Plan) -> Array:
+def _dense_disparity(disparity: Array, plan: Plan, may_have_gaps: bool) -> Array:
     """Bilinear. A blend with an unknown pixel would be too small, so it is unknown too."""
     across = plan.size[1] / disparity.shape[1]
     scaled: Array = bilinear_window(disparity, plan.size, plan.window) * np.float32(across)
-    if not disparity.min() > 0:
+    if may_have_gaps:
         unknown = bilinear_window((disparity == 0).astype(np.float32), plan.size, plan.window)
         scaled[unknown > _NEGLIGIBLE_WEIGHT] = 0
     return scaled

@@ -78,10 +78,10 @@ class RAFTStereo(StereoRecipe):
         if context.rng.random() < self.mirror:
             sample = self._mirrored(sample)
         size = size_of(sample["left"])
-        sparse = not sample["disparity"].min() > 0 if self.sparse is None else self.sparse
-        plan = self._plan(context.rng, size, sparse)
+        has_gaps = not sample["disparity"].min() > 0
+        plan = self._plan(context.rng, size, sparse=has_gaps if self.sparse is None else self.sparse)
         placement = Placement.of(size, size=plan.size).framed(plan.window)
-        return self._moved(sample, placement, **render(sample, plan, self.max_disparity))
+        return self._moved(sample, placement, **render(sample, plan, self.max_disparity, has_gaps))
 
     @property
     def _needs_right_disparity(self) -> bool:
