@@ -166,6 +166,15 @@ def test_oriented_boxes_fit_what_is_left_of_their_masks(root, case):
             assert_allclose(box, around.clip(0, np.tile(mask.shape[::-1], 2)), atol=0.01)
 
 
+def test_a_pipeline_that_cuts_and_turns_nothing_keeps_boxes_exact(root):
+    pipeline = A.Compose([A.HorizontalFlip(p=1), A.Resize(20, 30), A.Pad(2)])
+    dataset = module(root, "Plain", transform=pipeline, masks=True).train_set
+    given = dataset.read(0)
+    height, width = given["image"].shape[1:]
+    expected = flip_boxes(given["boxes"].numpy(), width) * np.tile([30 / width, 20 / height], 2) + 2
+    assert_allclose(dataset[0]["boxes"], expected, atol=1e-3)
+
+
 def test_mixup_keeps_the_masks_of_both_images_where_they_overlap(root):
     overlaps = 0
     for sample in samples_of(module(root, YOLO(size=128, color=0, mixup=1, rotation=30), **ALL)):

@@ -310,6 +310,26 @@ def test_predictions_find_their_way_back_exactly(root, border):
         assert_allclose(dm.to_original([found] * 2, batch)[0]["boxes"], BOXES[:1], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        A.LongestMaxSize(50),
+        A.SmallestMaxSize(77),
+        A.RandomScale((0.33, 0.33), p=1),
+        A.CenterCrop(57, 101, pad_if_needed=True),
+        A.CropAndPad(px=(3, -5, 7, 2), keep_size=True),
+        A.RandomSizedBBoxSafeCrop(33, 47),
+        A.VerticalFlip(p=1),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_the_boxes_of_a_batch_go_back_to_the_files(root, step):
+    dm = module("detection", root, eval_transform=A.Compose([step, A.Pad((1, 2, 3, 4))]))
+    batch = next(iter(dm.val_dataloader()))
+    found = {"boxes": batch["boxes"][0], "labels": batch["labels"][0], "scores": torch.ones(2)}
+    assert_allclose(dm.to_original([found] * 2, batch)[0]["boxes"], BOXES, atol=0.01)
+
+
 @pytest.mark.parametrize("step", [A.Rotate((5, 5), p=1), A.Transpose(p=1), A.ElasticTransform(p=1), A.Perspective(p=1)])
 def test_what_cannot_be_mapped_back_is_an_error(root, step):
     dm = module("segmentation", root, eval_transform=A.Compose([step]))

@@ -13,6 +13,7 @@ import numpy as np
 from visionfeed.core.samples.fields import FLIP_ORDER, MAP_KINDS, ORIGINAL_BOX, SHAPE_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.objects import around_shapes, enclosing, with_objects
 from visionfeed.core.samples.pipelines import points, steps
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place
 from visionfeed.errors import BadArgument
 from visionfeed.imaging.arrays import IGNORE, Array, Size, channels_first, contiguous, size_of
 from visionfeed.imaging.boxes import clip_boxes
@@ -205,9 +206,17 @@ class Pipeline:
         if len(set(rows.tolist())) < len(rows):
             raise _repeats_objects()
         before = with_objects(sample, fields, rows)
-        if np.allclose(boxes, before[main], atol=0.01):
-            return result
-        return result | {main: around_shapes(boxes, result, before, fields)}
+        is_exact = _only_placed(
+            before[main], self._fields.image_size(sample), boxes, size, targets[_POINTS].place(size)
+        )
+        return result | {main: np.where(is_exact[:, None], boxes, around_shapes(boxes, result, before, fields))}
+
+
+def _only_placed(before: Array, old_size: Size, boxes: Array, size: Size, place: Place | None) -> Array:
+    """Which boxes were neither cut nor turned. Those are more exact than their resampled masks."""
+    origin, far_corner = np.reshape(place or WHOLE_SAMPLE, (2, 2)) * size[::-1]
+    expected = np.sort(origin + before.reshape(-1, 2, 2) / old_size[::-1] * (far_corner - origin), axis=1)
+    return np.asarray((abs(expected.reshape(-1, 4) - boxes) < 0.02).all(axis=1))
 
 
 def _box_params(pipeline: steps.Step) -> Any:

@@ -19,9 +19,8 @@ from visionfeed.imaging.affine import IDENTITY
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.placement import Placement
 
-_FROM_THE_CORNER = "geometric.resize", "crops.transforms"  # the others count from the first pixel's centre
-_KEEPING_ALL = "geometric.resize", "geometric.flip"
-_KEEPING_LINES = *_FROM_THE_CORNER, "geometric.flip", "geometric.pad", "geometric.rotate"
+_RESIZING, _CROPPING, _FLIPPING = "geometric.resize", "crops.transforms", "geometric.flip"
+_KEEPING_LINES = _CROPPING, _FLIPPING, "geometric.pad", "geometric.rotate"
 _TRIANGLE = np.array([[0, 0], [1, 0], [0, 1]])  # clockwise on the screen
 _ROUNDING = 0.01  # pixels
 
@@ -34,9 +33,11 @@ class Points:
     fields: Fields
     corners: Array | None  # the image's top left, top right and bottom left; None if they are of no interest
     _may_overhang: bool = False
+    _resized_from: Size | None = None  # the library scales points by a factor, and then rounds the image's size
 
     def place(self, size: Size) -> Place | None:
         """Where the image lies in a result of this size."""
+        self.within(size)
         if self.corners is None:
             return None
         (left, top), (right, still_top), (still_left, bottom) = self.corners.tolist()
@@ -47,7 +48,11 @@ class Points:
         return tuple((np.where(abs(edges - edges.round()) < _ROUNDING, edges.round(), edges) / sides).tolist())
 
     def within(self, size: Size) -> Sample:
-        """The shapes, without what the last step has taken out of an image of this size."""
+        """The shapes in the last step's result, which has this size, and without what it has cut off."""
+        if self._resized_from:
+            placement, self._resized_from = Placement.of(self._resized_from, size=size), None
+            self.shapes |= moved_objects([(self.shapes, placement)], self.fields)
+            self.corners = None if self.corners is None else placement.matrix.points(self.corners)
         if self._may_overhang and self._keys:
             placement = Placement(IDENTITY, size, size, (0, 0, size[1], size[0]))
             self.shapes |= moved_objects([(self.shapes, placement)], self.fields)
@@ -62,14 +67,16 @@ class Points:
 def moved(leaf: steps.Step, points: Points, **params: Any) -> Points:
     """`params` has the choices that the step has drawn."""
     family, size = steps.family(leaf), params["shape"][:2]
+    shapes = points.within(size)
+    if family == _RESIZING:
+        points._resized_from = size
+        return points
     if steps.border_of(leaf) not in (None, cv2.BORDER_CONSTANT):  # it would add the points' reflections
         leaf = copy.copy(leaf)
         leaf.border_mode = cv2.BORDER_CONSTANT
     if points.corners is not None:
         keeps_lines = family in _KEEPING_LINES
         points.corners = _positions(leaf, points.corners, params) if keeps_lines else np.full((3, 2), np.nan)
-
-    shapes = points.within(size)
     if not shapes:
         return points
     apex, across, down = _positions(leaf, (0.4 + 0.2 * _TRIANGLE) * size[::-1], params)
@@ -81,7 +88,7 @@ def moved(leaf: steps.Step, points: Points, **params: Any) -> Points:
         if is_mirrored:
             values = values[:, mirrored_order(kind, flip_order_of(key, points.shapes, points.fields))]
         points.shapes[key] = values
-    points._may_overhang = family not in _KEEPING_ALL
+    points._may_overhang = family != _FLIPPING
     return points
 
 
@@ -111,7 +118,7 @@ def _with_positions(leaf: steps.Step, values: Array, kind: Kind, params: dict[st
 
 def _positions(leaf: steps.Step, positions: Array, params: dict[str, Any]) -> Array:
     """[N, 2] in and out, with NaN for those that are lost."""
-    origin = 0 if steps.family(leaf) in _FROM_THE_CORNER else 0.5
+    origin = 0 if steps.family(leaf) == _CROPPING else 0.5  # the others count from the first pixel's centre
     rows = np.zeros((len(positions), 6), np.float32)  # x, y, z, angle and scale, and then a number of ours
     rows[:, :2], rows[:, 5] = positions - origin, np.arange(len(rows))
     rows = np.reshape(leaf.apply_to_keypoints(rows, **params), (-1, 6))
