@@ -112,7 +112,7 @@ def test_a_real_process_is_terse_and_imports_little(generated):
         import sys
         from visionfeed.cli import main
         # Lightning itself imports pyplot and parts of SciPy.
-        heavy = "timm", "scipy.io", "pycocotools", "visionfeed.drawing.figure"
+        heavy = "timm", "albumentations", "scipy.io", "pycocotools", "visionfeed.drawing.figure"
         print([name for name in heavy if name in sys.modules])
         main(["preview", "stereo", "kitti", "--count", "1"])
         from matplotlib import pyplot

@@ -4,8 +4,6 @@ import json
 import multiprocessing
 import pickle
 import random
-import subprocess
-import sys
 
 import albumentations as A
 import cv2
@@ -254,6 +252,22 @@ def test_a_users_own_fields_move_too(root):
         assert sample["number"] == 7
 
 
+def test_a_users_own_fields_of_objects_move_and_go_with_their_boxes(root):
+    class Own(vf.detection.Plain):
+        field_kinds = {"inner": Kind.BOXES, "age": Kind.PER_OBJECT, "heat": Kind.PER_OBJECT}
+
+        def training_step(self, sample, context):
+            heat = np.float32([sample["image"][..., 0], sample["image"][..., 1]]) + 1
+            return sample | {"inner": sample["boxes"] + (2, 2, -2, -2), "age": np.array([30.5, 40.5]), "heat": heat}
+
+    steps = [A.Crop(40, 0, 90, 60), A.HorizontalFlip(p=1), A.Pad(5, fill_mask=255)]
+    sample = module("detection", root, A.Compose(steps), recipe=Own()).train_set[0]
+    assert_allclose(sample["boxes"], [[13, 31, 45, 57]], atol=1e-3)
+    assert_allclose(sample["inner"], [[15, 33, 43, 55]], atol=1e-3)
+    assert sample["age"].tolist() == [40.5]
+    assert_array_equal(sample["heat"], np.pad(sample["image"][1:2, 5:-5, 5:-5] + 1.0, [(0, 0), (5, 5), (5, 5)]))
+
+
 def test_steps_choose_independently(root):
     dataset = module("detection", root, A.Compose([A.HorizontalFlip(), A.VerticalFlip()], seed=1)).train_set
     torch.manual_seed(0)
@@ -371,9 +385,3 @@ def test_a_stereo_pipeline_may_not_move_the_views_even_once(generated, step):
     with misuse("transform", "mirror"):
         for _ in range(1000):
             dataset[0]
-
-
-def test_the_library_is_not_imported():
-    modules = "visionfeed.tasks", "visionfeed.core.samples.pipelines"
-    code = f"import sys, {', '.join(modules)}; assert 'albumentations' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)

@@ -6,7 +6,7 @@ import warnings
 from functools import partial
 from typing import Any
 
-import albumentations as A  # type: ignore[import-untyped]
+import albumentations as A
 import cv2
 import numpy as np
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-import albumentations as A  # type: ignore[import-untyped]
+import albumentations as A
 import cv2
 import numpy as np
 
