@@ -13,7 +13,8 @@ from visionfeed.classification.record import ClassificationRecord
 from visionfeed.core.samples.cache import Pixels
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Sample
+from visionfeed.core.samples.recipe import is_users_own
 from visionfeed.errors import BadArgument, DatasetError, require, require_probability
 from visionfeed.formats.classes import ClassNumbers
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
@@ -37,8 +38,12 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
 
     def _read_files(self, record: ClassificationRecord, at_least: Size | None) -> Pixels:
         if record.box is None:
-            image, size = read_image(record.image, at_least=at_least, keeps_places=False, pixel_range=self.pixel_range)
-            return Pixels({"image": image}, size)
+            is_exact = not self.training
+            image, size = read_image(
+                record.image, at_least=at_least, keeps_places=is_exact, pixel_range=self.pixel_range
+            )
+            tells_size = is_exact and size != size_of(image) and not is_users_own(self.recipe, "fixed_step")
+            return Pixels({"image": image, **({ORIGINAL_SIZE: np.array(size)} if tells_size else {})}, size)
         image, size = read_image(record.image, pixel_range=self.pixel_range)
         return Pixels({"image": _cropped(image, record.box, record.image)}, size)
 

@@ -15,7 +15,7 @@ from visionfeed.imaging import alpha, deep, raster, tiff
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.bands import Bands, Layout, for_the_eye
 from visionfeed.imaging.deep import FULL_DEPTH, PixelRange
-from visionfeed.imaging.geometry import resample
+from visionfeed.imaging.geometry import block_means, resample
 from visionfeed.imaging.image_file import ImageFile, blaming, image_content, opened, parsed
 from visionfeed.imaging.jpeg import plain_jpeg_size
 from visionfeed.imaging.orientation import IgnoresExif, Orientation
@@ -70,6 +70,13 @@ def read_image(
         if drawing is not None:
             image = alpha.on_background(image, drawing)
         return Decoded(_as_stored(image, file) if stays else _upright(image, file), size)
+
+
+def as_if_decoded(image: Array, at_least: Size | None) -> Array:
+    """An RGB picture, reduced in the steps in which `read_image` reduces a JPEG."""
+    while (factor := _reduction(size_of(image), at_least)) > 1 and min(size_of(image)) > 1:
+        image = _without_overhang(block_means(image, factor), size_of(image), factor)
+    return image
 
 
 def read_picture(path: StrPath, at_least: Size | None = None) -> Array:

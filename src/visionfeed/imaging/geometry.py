@@ -64,6 +64,16 @@ def interpolated(image: Array, size: Size, mode: Interpolation) -> Array:
     return np.asarray(resized[0].transpose(1, 2, 0))
 
 
+def block_means(image: Array, factor: int) -> Array:
+    """Smaller by a power of two, as a JPEG's decoder makes it. A block that overhangs repeats the last pixel."""
+    height, width = size_of(image)
+    if height % factor or width % factor:
+        image = cv2.copyMakeBorder(image, 0, -height % factor, 0, -width % factor, cv2.BORDER_REPLICATE)
+    for _ in range(factor.bit_length() - 1):  # OpenCV is quickest at halving
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return image
+
+
 def short_side_to(size: Size, short_side: int) -> Size:
     height, width = size
     if height <= width:

@@ -65,6 +65,15 @@ def test_every_form_of_an_image_gives_the_loaders_batch(name, generated, tmp_pat
         assert_same(dm.preprocess(images), expected)
 
 
+@pytest.mark.parametrize("name", [*EVERY_RECIPE, "Plain"])
+def test_an_array_is_close_to_its_jpeg_that_is_decoded_smaller(name, samples):
+    task, recipe = EVERY_RECIPE.get(name) or ("detection", vf.detection.Plain(size=48))
+    dm = without_data(task, recipe=recipe, compact=True)
+    for path in sorted(samples.glob("coco/val2017/*.jpg"))[:6]:
+        of_file, of_array = image_of(dm.preprocess([path, np.asarray(Image.open(path).convert("RGB"))])).float()
+        assert (of_file - of_array).abs().mean() < 2, path
+
+
 def test_a_stereo_pair_gives_the_views_of_its_files(generated):
     dm = make("stereo", generated)
     expected = next(iter(dm.val_dataloader()))

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Sample
 from visionfeed.core.samples.recipe import pick
-from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.arrays import Size, is_rescaled
 from visionfeed.imaging.geometry import Window
 
 Range = tuple[float, float]
@@ -58,6 +59,12 @@ def middle_of_strip(size: Size) -> Window:
     longest = _MOST_ELONGATED * min(size)
     height, width = (min(side, longest + (side - longest) % 2) for side in size)  # as much goes from either end
     return centered((height, width), size)
+
+
+def whole_size(sample: Sample, size: Size) -> Size:
+    """The size on disk, if this is a JPEG's reduced one. That is rounded up, which could shift a centre crop."""
+    height, width = sample.get(ORIGINAL_SIZE, size)
+    return (height, width) if is_rescaled((height, width), size) else size
 
 
 def least_size(side: int, smallest_area: float) -> Size:

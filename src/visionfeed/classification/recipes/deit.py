@@ -102,7 +102,7 @@ class DeiT(ClassificationRecipe, SafeDefaults):
             return sample
         sample = self.cropped(sample, crops.middle_of_strip(size_of(sample["image"])))
         del sample[ORIGINAL_BOX]
-        size = short_side_to(size_of(sample["image"]), self._eval_side)
+        size = short_side_to(crops.whole_size(sample, size_of(sample["image"])), self._eval_side)
         return resized(sample, fields_of(self), size, self._interpolated)
 
     def training_step(self, sample: Sample, context: Context) -> Sample:

@@ -102,7 +102,7 @@ class FineGrained(ClassificationRecipe, SafeDefaults):
             placement = Placement.of(source, size=(self._side, self._side))
         else:
             strip = crops.middle_of_strip(source) if self.random_resized_crop else Window(0, 0, *source)
-            size = self._evaluation_size(strip.size)
+            size = self._evaluation_size(crops.whole_size(sample, strip.size))
             placement = Placement.of(source, strip, size).framed(crops.centered(self._crop_size, size))
         sample = self._moved(sample, placement)
         return sample | {"image": planar(sample["image"])}

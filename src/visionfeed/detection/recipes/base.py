@@ -8,7 +8,7 @@ import numpy as np
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
 from visionfeed.core.samples.following import require_shapes_moved
-from visionfeed.core.samples.moving import resized
+from visionfeed.core.samples.moving import moved, resized
 from visionfeed.core.samples.objects import with_objects
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.detection.recipes.matching import VARIANCES, Matcher
@@ -16,7 +16,9 @@ from visionfeed.detection.recipes.priors import Priors, resolve_priors
 from visionfeed.detection.recipes.small_objects import require_visible_objects
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.decode import as_if_decoded
 from visionfeed.imaging.geometry import Window, bilinear_window
+from visionfeed.imaging.placement import Placement
 
 
 class Limits(NamedTuple):
@@ -62,7 +64,7 @@ class DetectionRecipe(Recipe):
     def evaluation_step(self, sample: Sample) -> Sample:
         """Resize to `eval_size`: the image as `cv2.resize` does, without antialiasing."""
         size = self._scaled_size(sample[ORIGINAL_SIZE])
-        return self._at_least_a_tile(resized(sample, fields_of(self), size, bilinear_window))
+        return self._at_least_a_tile(resized(self._reduced(sample), fields_of(self), size, bilinear_window))
 
     def augment(self, image: Array, boxes: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """A simpler `training_step`: the image, the boxes that are left, and their positions among those given."""
@@ -74,6 +76,14 @@ class DetectionRecipe(Recipe):
 
     def _check_data(self, dataset: Any, global_batch_size: int) -> None:
         require_visible_objects(dataset)
+
+    def _reduced(self, sample: Sample) -> Sample:
+        """A large JPEG comes averaged down. Any other picture is too, or it alone would alias in `cv2.resize`."""
+        image = sample["image"]
+        small = image if self._bands or self._tile else as_if_decoded(image, self.least_size(training=False))
+        if small is image:
+            return sample
+        return moved(sample, fields_of(self), Placement.of(size_of(image), size=size_of(small)), made={"image": small})
 
     def _at_least_a_tile(self, sample: Sample) -> Sample:
         """With tiles, a smaller image is padded as in training."""

@@ -152,6 +152,7 @@ class YOLO(DetectionRecipe, SafeDefaults):
         return np.asarray(onto_letterbox.boxes(box[None])[0] / self.size, np.float32)
 
     def _fitted(self, sample: Sample) -> Sample:
+        sample = self._reduced(sample)
         return resized(sample, fields_of(self), self.eval_size(size_of(sample["image"])), bilinear_window)
 
     def _plan(self, epoch: int, rng: np.random.Generator, may_mirror: bool = True) -> Plan:

@@ -22,7 +22,7 @@ from visionfeed.core.samples.recipe import Recipe, is_users_own
 from visionfeed.errors import DatasetError
 
 _FIXED_STEPS = "fixed_step", "prepare"
-_DECODING = 2  # raised whenever the same files and settings come to give other pixels
+_DECODING = 3  # raised whenever the same files and settings come to give other pixels
 _TRIALS = 8
 _PATH = "path of the trial"  # kept among a trial's arrays
 
