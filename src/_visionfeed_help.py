@@ -109,9 +109,9 @@ def short_help(args: list[str]) -> str | None:
         parser, _ = command_parsers()
         return parser.format_help().rstrip()
     command, *others = args
-    if command not in TRAINING or not _ASKING & set(others):
+    if command not in TRAINING or (others and not _ASKING & set(others)):
         return None
-    flags = usual_flags(command, task=others[0])
+    flags = usual_flags(command, task=others[0] if others else None)
     width = max(map(len, flags))
     rows = [f"  {flag:{width}}  {text}" for flag, text in flags.items()]
     return "\n".join([_INTRODUCTIONS[command], "", *rows, "", f"`visionfeed {command} {WHOLE_HELP}` lists every flag."])

@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.helpers.harness import TASKS
+from tests.helpers import cases
+from tests.helpers.cases import TASKS
 from tests.helpers.paths import REPOSITORY
-from tests.helpers.runs import QUIET, fit, run
+from tests.helpers.runs import QUIET, run
 
 SERVER = """if True:
     import runpy, sys
@@ -24,7 +25,6 @@ SERVER = """if True:
             np.savez(f"{task}{number}.npz", **result)
 """
 SIZES = (70, 150), (161, 133)
-CITYSCAPES_IDS = 7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -39,9 +39,10 @@ def test_a_fresh_process_predicts_as_the_command_does(generated, tmp_path, monke
         photo.save(f"photos/{number}.png")
     np.savez("photos.npz", *map(np.asarray, photos))
     for task in TASKS:
-        shutil.copytree(generated[task], "data")
-        fit(task, "data", "--data.steps_per_epoch=1", "--trainer.logger=false", "--trainer.callbacks=[]", "--best=null")
-        next(Path("checkpoints").iterdir()).rename(f"{task}.ckpt")
+        dm = cases.datamodule(task, {name: shutil.copytree(generated[name], f"data/{name}") for name in TASKS})
+        trainer = cases.trainer(max_steps=1, limit_val_batches=0)
+        trainer.fit(cases.model(task, dm), dm)
+        trainer.save_checkpoint(f"{task}.ckpt")
         shutil.rmtree("data")
         run("predict", f"{task}.ckpt", "photos", f"--predictions.folder={task}", "--predictions.draw=false", *QUIET)
     shutil.rmtree("photos")
@@ -54,7 +55,7 @@ def test_a_fresh_process_predicts_as_the_command_does(generated, tmp_path, monke
 
         mask, written = served["segmentation"]["mask"], np.asarray(Image.open(f"segmentation/photos/{number}.png"))
         assert mask.shape == size
-        assert np.array_equal(np.array(CITYSCAPES_IDS)[mask], written)
+        assert np.array_equal(mask, written)
 
         rows = [row for row in objects if str(row["image_id"]) == str(number)]
         boxes = served["detection"]["boxes"]

@@ -12,7 +12,7 @@ def printed_by(program, *args):
     return done.stdout
 
 
-@pytest.mark.parametrize("args", [[], ["--help"], ["-h"], ["fit", "--help"], ["fit", "stereo", "data", "-h"]])
+@pytest.mark.parametrize("args", [[], ["--help"], ["-h"], ["fit"], ["fit", "--help"], ["fit", "stereo", "data", "-h"]])
 def test_the_help_imports_no_large_library(args):
     program = """if True:
         import sys

@@ -47,8 +47,11 @@ def fit(args: Sequence[str]) -> None:
     new_catalog(dm)  # so that label files from afar are still kept in the cache
     dm.cache = None
     may_tile = not _mentions_tile(users_sections, data_flags)
-    fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, flags, may_tile))
+    resumed = _resumed_state(dm, flags)
+    fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, resumed, may_tile))
     data_arguments |= fitted
+    if "tile" in fitted and dm.hparams["tile"] is None:  # on the other ranks
+        setattr(dm, "tile", fitted["tile"])  # noqa: B010 - only some tasks have the argument
     if is_multi_label:
         preset["best"]["metric"] = "map"
 
@@ -57,10 +60,9 @@ def fit(args: Sequence[str]) -> None:
 
 
 def _fitted_to_data(
-    dm: AnyDataModule, folder: str, flags: Sequence[str], may_tile: bool
+    dm: AnyDataModule, folder: str, resumed: Mapping[str, Any], may_tile: bool
 ) -> tuple[dict[str, int], bool]:
     with messages.without_lines(_IN_THE_SUMMARY), data.suspecting_the_task(dm.task_description, folder):
-        resumed = _resumed_state(dm, flags)
         tile, reason = _chosen_tile(dm, resumed) if may_tile else (None, "")
         tiling = {"tile": tile} if tile else {}
         for name, value in tiling.items():

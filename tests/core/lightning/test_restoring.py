@@ -111,6 +111,20 @@ def test_own_code_that_evaluation_needs_is_given_again(own, generated, saved):
     assert pixels(vf.DataModule.load_from_checkpoint(path, **own)) == pixels(dm)
 
 
+def test_a_pipelines_normalisation_is_kept(generated, saved):
+    A = pytest.importorskip("albumentations")
+    normalize = A.Normalize(mean=(0.1, 0.2, 0.3), std=(0.5, 0.6, 0.7))
+    dm = make("classification", generated, transform=A.Compose([A.HorizontalFlip(), normalize]))
+    assert pixels(vf.DataModule.load_from_checkpoint(saved(dm))) == pixels(dm)
+
+
+def test_tiles_are_kept(generated, saved, tmp_path):
+    dm = make("detection", {"detection": shutil.copytree(generated["detection"], tmp_path / "data")}, tile=24)
+    path = saved(dm)
+    shutil.rmtree(tmp_path / "data")
+    assert pixels(vf.DataModule.load_from_checkpoint(path)) == pixels(dm)
+
+
 class Birds(vf.ClassificationDataModule):
     def __init__(self, folder, side):
         super().__init__(folder, recipe=FineGrained(crop=side), num_workers=0, batch_size=2)

@@ -48,7 +48,6 @@ class Sets(Arguments, Generic[SetT]):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._said: set[str] = set()
-        self._taken_over: dict[str, list[SetT]] = {}  # from an earlier DataModule, until they are asked for
         if self.download:  # only then, since this hook makes every process of the job wait for the others
             self.prepare_data = self._download  # type: ignore[method-assign]
 
@@ -104,13 +103,7 @@ class Sets(Arguments, Generic[SetT]):
         self, name: str, listings: Callable[[], list[Listing[Any]]], training: bool = False, cached: bool = True
     ) -> list[SetT]:
         """One rank makes them, and each opens its own cache."""
-
-        def make() -> list[SetT]:
-            if name in self._taken_over:
-                return self._taken_over.pop(name)
-            return [self._new_set(listing, training) for listing in listings()]
-
-        sets = shared(self, name, make)
+        sets = shared(self, name, lambda: [self._new_set(listing, training) for listing in listings()])
         for dataset in sets if cached else ():
             dataset.cache = self._open_cache(dataset)
         return sets
@@ -128,7 +121,7 @@ class Sets(Arguments, Generic[SetT]):
             )
 
     def _forget_sets(self) -> None:
-        self._assigned_sets, self._taken_over = frozenset(), {}
+        self._assigned_sets = frozenset()
         for name in ("_remotes", "_classes", *_BUILT_FROM_ARGUMENTS):
             vars(self).pop(name, None)
 
@@ -143,7 +136,6 @@ class Sets(Arguments, Generic[SetT]):
     def _list_again(self) -> None:
         """The sets that were handed out change with it, since loaders and metrics may already hold them."""
         vars(self).pop("_training_data", None)
-        self._taken_over = {}
         listed = {name: vars(self).pop(name) for name in _SETS if name in vars(self).keys() - self._assigned_sets}
         for name, before in listed.items():
             now = getattr(self, name)
@@ -205,7 +197,6 @@ class Sets(Arguments, Generic[SetT]):
 
     def _listed_sets(self) -> list[SetT]:
         listed = [vars(self).get(name, []) for name in _SETS if name not in self._assigned_sets]
-        listed += self._taken_over.values()
         return [dataset for sets in listed for dataset in (sets if isinstance(sets, list) else [sets])]
 
     def _say_once(self, message: str) -> None:

@@ -7,7 +7,8 @@ from visionfeed.core.lightning.sets import Sets
 
 DataT = TypeVar("DataT", bound=Sets[Any])
 
-_FOUND_OUT = "_catalog", "_classes", "_bit_depth", "_bands", "_restored_split", "_said"
+_SETS = "train_set", "val_sets", "test_sets"
+_FOUND_OUT = *_SETS, "_catalog", "_classes", "_bit_depth", "_bands", "_restored_split", "_said"
 
 
 def take_over(dm: DataT, earlier: Sets[Any]) -> DataT:
@@ -18,9 +19,6 @@ def take_over(dm: DataT, earlier: Sets[Any]) -> DataT:
     known = vars(earlier)
     vars(dm).update({name: known[name] for name in (*names, *_FOUND_OUT) if name in known})
     dm._catalog.options = dm
-    dm._taken_over = {name: known[name] for name in ("val_sets", "test_sets") if name in known}
-    if "train_set" in known:
-        dm._taken_over["train_set"] = [earlier.train_set]
-    if "test_sets" in known and earlier.test_sets is known.get("val_sets"):
-        dm._taken_over["test_sets"] = []
+    for dataset in dm._listed_sets():
+        dataset.cache = dm._open_cache(dataset)
     return dm
