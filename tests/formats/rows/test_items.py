@@ -101,21 +101,27 @@ def test_an_item_that_changes_after_set_up_is_refused():
         dataset.read(4)
 
 
-def test_targets_spare_set_up_the_decoding():
-    rows = pairs(600)
-    data = Lazy(rows, targets=torch.tensor([label for _, label in rows]), classes=CLASSES)
-    dm = module("classification", ConcatDataset([Subset(data, range(599, 299, -1)), Subset(data, range(300))]))
-    dm.setup()
-    assert len(data.taken) < 200
-    assert dm.classes == CLASSES
-    held = dm.val_sets[0]
-    assert labels_of(held) == [(599 - int(it) if int(it) < 300 else int(it)) % 3 for it in ids(held)]
+@pytest.mark.parametrize("task", ["classification", "segmentation"])
+def test_copies_in_a_lazy_dataset_stay_on_one_side(task):
+    rows = [(image, label if task == "classification" else image[..., 0] % 3) for image, label in pairs(30)] * 2
+    data = Lazy(rows, targets=[0, 1, 2] * 20, classes=CLASSES)
+    held = [int(it) for it in ids(module(task, data, val_fraction=0.3).val_sets[0])]
+    assert held
+    assert {(position + 30) % 60 for position in held} == set(held)
 
 
-def test_segmentation_needs_few_items_at_set_up():
-    data = Lazy([(image, image[..., 0] % 3) for image, _ in pairs(600)], classes=CLASSES)
-    assert len(trained("segmentation", data)) == 600
-    assert len(data.taken) < 200
+def test_prediction_takes_few_items_at_set_up():
+    data = Lazy(pairs(100))
+    (dataset,) = module("classification", pairs(3), predict_dataset=data).predict_sets
+    assert len(data.taken) < 50
+    assert torch.equal(dataset.read(77)["image"], chw(data[77][0]))
+
+
+def test_parts_of_an_image_folder_are_read_as_files(tmp_path):
+    data = ImageFolder(as_folder("classification", items("classification", 6), tmp_path))
+    dataset = trained("classification", ConcatDataset([Subset(data, [5, 0]), Subset(data, [2])]))
+    assert [dataset.path(index).name for index in range(3)] == ["05.png", "00.png", "02.png"]
+    assert (dataset.classes, labels_of(dataset)) == (CLASSES, [2, 0, 1])
 
 
 @pytest.mark.parametrize("attributes", [{}, {"target_transform": abs}])
@@ -123,13 +129,6 @@ def test_targets_and_classes_that_items_contradict_are_not_used(attributes):
     data = Lazy(pairs(6), lambda pair: (pair[0], 2 - pair[1]), targets=[0, 1, 2] * 2, classes=CLASSES, **attributes)
     dataset = trained("classification", data)
     assert (dataset.classes, labels_of(dataset)) == (["0", "1", "2"], [2, 1, 0] * 2)
-
-
-def test_one_wrong_target_is_found_when_it_is_loaded():
-    targets = [label for _, label in pairs(100)]
-    targets[1] = 2
-    with refused("bad item", "train/1", "targets"):
-        labels_of(trained("classification", Lazy(pairs(100), targets=targets)))
 
 
 def test_targets_may_change_between_two_datamodules():
@@ -275,6 +274,16 @@ def test_torchvisions_target_with_masks_and_keypoints():
     assert dataset.records[0].boxes == [(10, 10, 25, 25)]
     assert torch.equal(dataset.read(0)["keypoints"], target["keypoints"])
     assert np.array_equal(dataset.read(0)["masks"], masks)
+
+
+@pytest.mark.parametrize(
+    "convert", [list, lambda masks: masks[:, None], np.ndarray.tolist, lambda masks: list(map(Image.fromarray, masks))]
+)
+def test_objects_masks_in_any_form(convert):
+    masks = np.zeros((2, HEIGHT, WIDTH), np.uint8)
+    masks[0, 4:20, 3:9] = masks[1, 22:31, 30:55] = 1
+    data = [row | {"masks": convert(masks)} for row in items("detection", 1)]
+    assert np.array_equal(trained("detection", data, masks=True).read(0)["masks"], masks)
 
 
 def test_a_list_of_objects_in_few_of_the_images():

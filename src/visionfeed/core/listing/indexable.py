@@ -12,8 +12,6 @@ from visionfeed.formats import stages
 from visionfeed.formats.rows import values
 from visionfeed.storage import memory
 
-_MOST_CHANNELS = 4
-
 
 class Indexable:
     """Anything with a length and items, such as a list or a dataset of torchvision's or Hugging Face's.
@@ -124,7 +122,7 @@ def _require_indexable(name: str, data: Any) -> None:
     if isinstance(data, str | os.PathLike | Mapping) or hasattr(data, "iloc"):
         raise BadArgument(f"{name} is a {type(data).__name__}. Give a path to the DataModule, or a table to its source")
     shape = getattr(data, "shape", ()) if hasattr(data, "ndim") else None
-    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and min(shape[::2]) <= _MOST_CHANNELS)):
+    if shape is not None and (len(shape) < 3 or (len(shape) == 3 and min(shape[::2]) <= values.MOST_COLORS)):
         raise BadArgument(
             f"{name} has the shape {tuple(shape)}. Write [it] for one image, list(it) for several,"
             " or list(zip(images, targets))"

@@ -11,7 +11,8 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats.annotated import Instance
 from visionfeed.formats.entries import BadEntry
 from visionfeed.formats.rows.classes import Label, label_of
-from visionfeed.formats.shapes import FORMS, Box, as_corners
+from visionfeed.formats.rows.values import as_runs
+from visionfeed.formats.shapes import FORMS, Box, Shape, as_corners
 from visionfeed.imaging.arrays import Array, Size
 
 ONLY_CLASS = "object"
@@ -67,7 +68,7 @@ def instance(name: str, found: Object, form: BoxForm) -> Instance:
     return Instance(
         name,
         as_corners(form.name, found.numbers),
-        shape=more.get("shape") or None,
+        shape=_shape(more.get("shape")),
         difficult=bool(more.get("difficult")),
         area=more.get("area"),
         keypoints=_keypoints(more.get("keypoints")),
@@ -110,6 +111,12 @@ def _count_misfits(form: str, numbers: Array, sides: Array) -> int:
     corners = np.array(as_corners(form, numbers.T)).T
     start, end = corners[:, :2], corners[:, 2:]
     return int(((end < start) | (start < -1) | (end > sides + 1)).any(axis=1).sum())
+
+
+def _shape(given: Any) -> Shape | None:
+    """Nested lists are polygons, unless they are the rows of a mask."""
+    are_rows = isinstance(given, list) and all(isinstance(row, list) and set(row) <= {0, 1, 255} for row in given)
+    return as_runs(given) if are_rows and len(given) > 1 else given or None
 
 
 def _keypoints(points: Any) -> list[float] | None:

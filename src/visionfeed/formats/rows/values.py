@@ -13,6 +13,8 @@ from torchvision.tv_tensors import BoundingBoxes, BoundingBoxFormat
 
 from visionfeed.formats.entries import BadEntry
 from visionfeed.formats.files.names import is_image
+from visionfeed.formats.regions import packed_mask
+from visionfeed.formats.shapes import COCORuns
 from visionfeed.imaging import alpha
 from visionfeed.imaging.arrays import Array
 from visionfeed.storage.memory import Content
@@ -20,7 +22,8 @@ from visionfeed.storage.memory import Content
 Kind = Literal["photo", "mask", "map"]  # a map has depth or disparity
 Picture = Content | str  # or the path of a file
 
-_MOST_COLORS = 4
+MOST_COLORS = 4  # a longer axis of an array is a side, or has bands
+
 _OVERSHOOT = 0.25
 _MOST_NORMALISED = 20  # standard deviations
 _WITHOUT_TRANSFORMS = "Make the dataset without its transforms, since the recipe converts and normalises the images"
@@ -85,6 +88,18 @@ def plain(value: Any) -> Any:
     return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
+def is_object_mask(value: object) -> bool:
+    """As opposed to an object's points, or the few parts of its polygon."""
+    shape = getattr(value, "shape", ())
+    return isinstance(value, Image.Image) or (len(shape) in (2, 3) and min(shape[-2:]) > MOST_COLORS)
+
+
+def as_runs(mask: Any) -> COCORuns:
+    """Of one object's mask, [H, W] or [1, H, W]."""
+    inside = np.asarray(mask).squeeze() != 0
+    return {"size": inside.shape, "counts": packed_mask(inside)}
+
+
 def _array(value: Any) -> Array:
     if isinstance(value, torch.Tensor):
         value = value.detach().cpu()
@@ -99,7 +114,7 @@ def _array(value: Any) -> Array:
 def _channels_last(array: Array, first_is_usual: bool) -> Array:
     """An array of many bands stays as it is, to be read as a .npy file would be."""
     if array.ndim == 3:
-        may_be_first, may_be_last = array.shape[0] <= _MOST_COLORS, array.shape[2] <= _MOST_COLORS
+        may_be_first, may_be_last = array.shape[0] <= MOST_COLORS, array.shape[2] <= MOST_COLORS
         if may_be_first and (first_is_usual or not may_be_last):
             is_rgb = len(array) == 3 and array.dtype in (np.uint8, np.float32)  # OpenCV is several times as fast
             array = cv2.merge(list(array)) if is_rgb else array.transpose(1, 2, 0)
