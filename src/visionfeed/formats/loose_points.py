@@ -1,14 +1,23 @@
 """Giving objects the points that a labelling tool saves as shapes of their own."""
 
 from visionfeed.errors import DatasetError, StrPath
-from visionfeed.formats.annotated import Instance
+from visionfeed.formats.annotated import Annotated, Instance
 from visionfeed.formats.keypoints import Keypoints, numbered
 from visionfeed.formats.shapes import Figure, Points, bounds
 
 _REMEDY = "Put each object's points in one group with its box, and give every point a name of its own"
 
 
-def with_keypoints(shapes: list[Instance], path: StrPath) -> list[Instance]:
+def with_keypoints(item: Annotated, path: StrPath) -> Annotated | DatasetError:
+    """For a file of many images: the item with its points on their objects, or an error that names it."""
+    try:
+        item.objects = item.objects and points_on_objects(item.objects, path)
+    except DatasetError as error:
+        return DatasetError(path, f"the image {item.image!r} {error.cause}", error.remedy, error.kind)
+    return item
+
+
+def points_on_objects(shapes: list[Instance], path: StrPath) -> list[Instance]:
     """Points belong to the largest shape of their group. Without one, several points are an object themselves, and a
     single point belongs to the object that it lies in.
     """

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from tests.helpers.files import HEIGHT, WIDTH, boxes, labels, stems, write
-from tests.helpers.readers import objects_of, pixels, refusal, source_in, trained
+from tests.helpers.readers import pixels, refusal, source_in, trained
 from visionfeed import ClassificationDataModule, DetectionDataModule, SegmentationDataModule
 from visionfeed.classification import LabelStudioClassification
 from visionfeed.detection import LabelStudioDetection
-from visionfeed.formats.readers import LabelStudio
 
 pytestmark = pytest.mark.filterwarnings("error::visionfeed.DatasetWarning")
 
@@ -75,12 +74,13 @@ def test_a_brush_mask_is_exact(tmp_path, window):
     assert boxes(trained(DetectionDataModule, tmp_path)) == {"a": [("cat", *box)]}
 
 
-def test_points_under_a_region_are_its_keypoints(tmp_path):
+def test_points_under_a_region_or_inside_it_are_its_keypoints(tmp_path):
     tail = result("keypointlabels", ["tail"], {"x": 20, "y": 30, "width": 1}, parentID="r")
     nose = result("keypointlabels", ["nose"], {"x": 90, "y": 90, "width": 1})
-    cat, point = objects_of(LabelStudio, only(tmp_path, tail, CAT | {"id": "r"}, nose))
-    assert (cat.keypoints, cat.corners) == ([0, 0, 0, 12, 12, 2], [6, 10, 30, 10, 30, 18, 6, 18])
-    assert (point.name, point.box, point.shape.points) == ("nose", None, [54, 36])
+    dog = result("rectanglelabels", ["dog"], {"x": 80, "y": 80, "width": 20, "height": 20})
+    dataset = trained(DetectionDataModule, only(tmp_path, tail, CAT | {"id": "r"}, nose, dog), keypoints=True)
+    assert (dataset.classes, dataset.shapes.keypoint_names) == (["background", "cat", "dog"], ("nose", "tail"))
+    assert dataset.read(0)["keypoints"].tolist() == [[[0, 0, 0], [12, 12, 2]], [[54, 36, 2], [0, 0, 0]]]
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from visionfeed.formats.files import pairing
 from visionfeed.formats.files.names import folder_of, posix, stem
 from visionfeed.formats.garbage_collection import collector_paused
 from visionfeed.formats.instances import class_name
-from visionfeed.formats.loose_points import with_keypoints
+from visionfeed.formats.loose_points import points_on_objects
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.shapes import Bitmap, Box, Figure, Shape, bounds, finite_numbers
 from visionfeed.formats.tables.class_files import MAX_CLASS_LINES, read_class_names
@@ -66,7 +66,7 @@ class LabelMe(FilePerImage):
         flags = document.get("flags")
         classes = [name for name, is_set in flags.items() if is_set] if isinstance(flags, dict) else None
         objects = list(_instances(listed, path))
-        objects = with_keypoints(objects, path) if Labels.KEYPOINTS in self.wanted else objects
+        objects = points_on_objects(objects, path) if Labels.KEYPOINTS in self.wanted else objects
         for instance in objects:  # LabelMe's converters join the polygons of a group, and keep each rectangle
             if isinstance(instance.shape, Figure) and instance.shape.kind == "rectangle":
                 instance.part_of = None

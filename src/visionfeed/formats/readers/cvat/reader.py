@@ -124,9 +124,5 @@ def _image(image: Element, path: Path, wanted: Labels) -> Item:
         cause = f"{part} of the image {name!r} cannot be read ({reason_of(error)})"
         return DatasetError(path, cause, "Write it as CVAT does, with decimal points")
     layers.sort(key=lambda layer: layer[0])  # within a layer, the later shape is on top
-    objects = [shape for _, shape in layers]
-    try:
-        objects = with_keypoints(objects, path) if Labels.KEYPOINTS in wanted else objects
-    except DatasetError as error:
-        return DatasetError(path, f"the image {name!r} {error.cause}", error.remedy, error.kind)
-    return Annotated(image=name, size=size, objects=objects, classes=tags)
+    item = Annotated(image=name, size=size, objects=[shape for _, shape in layers], classes=tags)
+    return with_keypoints(item, path) if Labels.KEYPOINTS in wanted else item

@@ -15,8 +15,9 @@ from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.arrangements import FileOfImages
 from visionfeed.formats.entries import MALFORMED, attempt, entries_in, listed_path
 from visionfeed.formats.files.names import is_image
+from visionfeed.formats.loose_points import with_keypoints
 from visionfeed.formats.reader import ImageOptions, LayoutMatch
-from visionfeed.formats.readers.label_studio.regions import Result, is_point, is_region, labels_of, read_regions
+from visionfeed.formats.readers.label_studio.regions import Result, is_region, labels_of, read_regions
 from visionfeed.formats.text import MAX_JSON_BYTES, parse_json
 
 _UPLOAD = re.compile(r".*upload/\d+/[0-9a-f]{8}-([^/]+)")
@@ -50,6 +51,8 @@ class LabelStudio(FileOfImages):
         self._require_one_meaning()
         for number, task in enumerate(self._tasks[path], 1):
             item = attempt(self._image, task, path, f"task {number}")
+            if isinstance(item, Annotated) and Labels.KEYPOINTS in self.wanted:
+                item = with_keypoints(item, path)
             split = _split(task)
             yield split, item
             if isinstance(item, Annotated) and len(_annotations(task)) > 1:
@@ -57,7 +60,7 @@ class LabelStudio(FileOfImages):
                 yield split, DatasetWarning(path, cause, "Delete the others", "several annotations")
 
     def keypoint_names(self) -> list[str]:
-        return self._keypoint_names
+        return sorted(super().keypoint_names())
 
     def _image(self, task: Task) -> Annotated:
         image = self._before_upload(_image_path(task["data"]))
@@ -68,7 +71,7 @@ class LabelStudio(FileOfImages):
             return Annotated(
                 image=image, classes=[name for it in results if not is_region(it) for name in labels_of(it)]
             )
-        item = read_regions(list(filter(is_region, results)), self._keypoint_names)
+        item = read_regions(list(filter(is_region, results)), Labels.KEYPOINTS in self.wanted)
         item.image = image
         return item
 
@@ -76,7 +79,7 @@ class LabelStudio(FileOfImages):
         """Two controls that label whole images ask two questions, whose answers are not one set of classes."""
         given = self.options.from_name
         wants_regions = Labels.CLASSES not in self.wanted
-        controls = sorted({control for control, result, _ in self._every_result if is_region(result) == wants_regions})
+        controls = sorted({control for control, of_region in self._controls if of_region == wants_regions})
         if given in controls or (given is None and (wants_regions or len(controls) <= 1)):
             return
         lack = f"none is {given!r}" if given else "it is unclear which has the class"
@@ -93,16 +96,12 @@ class LabelStudio(FileOfImages):
         return originals[0] if len(originals) == 1 else written
 
     @cached_property
-    def _keypoint_names(self) -> list[str]:
-        return sorted({name for _, result, names in self._every_result if is_point(result) for name in names})
-
-    @cached_property
-    def _every_result(self) -> list[tuple[str, Result, list[str]]]:
-        """Those with labels, between the name of their control and these labels."""
-        found = []
+    def _controls(self) -> set[tuple[str, bool]]:
+        """The name of each control that gives labels, and whether those are of regions."""
+        found = set()
         for task in chain.from_iterable(self._tasks.values()):
             with suppress(*MALFORMED):  # reported when the task is read
-                found += [(str(it.get("from_name")), it, names) for it in _results(task) if (names := labels_of(it))]
+                found |= {(str(it.get("from_name")), is_region(it)) for it in _results(task) if labels_of(it)}
         return found
 
     @cached_property

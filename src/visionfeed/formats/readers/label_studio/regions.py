@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 from visionfeed.formats.annotated import Annotated, Instance, declared_size
 from visionfeed.formats.instances import class_name, only_class, outlined
 from visionfeed.formats.readers.label_studio.brush import read_brush
-from visionfeed.formats.shapes import Figure, Points, corners, ellipse, finite_numbers, rotated
+from visionfeed.formats.shapes import Figure, corners, ellipse, finite_numbers, rotated
 from visionfeed.imaging.arrays import Size
 
 _GEOMETRY = "x", "y", "width", "height", "radiusX", "radiusY", "points", "rle"
@@ -20,7 +20,7 @@ def is_region(result: Result) -> bool:
     return any(key in result["value"] for key in (*_GEOMETRY, *_UNREAD))
 
 
-def is_point(result: Result) -> bool:
+def _is_point(result: Result) -> bool:
     return "x" in result["value"] and not {"height", "radiusX"} & result["value"].keys()
 
 
@@ -31,8 +31,8 @@ def labels_of(result: Result) -> list[str]:
     return [class_name(name) for names in (*listed, leaves) for name in ([names] if isinstance(names, str) else names)]
 
 
-def read_regions(results: list[Result], keypoint_names: Sequence[str]) -> Annotated:
-    """A point whose parent is another region is one of that object's keypoints."""
+def read_regions(results: list[Result], with_keypoints: bool) -> Annotated:
+    """A point whose parent is another region is in a group with it, or else left out."""
     sizes = (declared_size(it.get("original_height"), it.get("original_width")) for it in results)
     size = next(filter(None, sizes), None)
     regions = defaultdict(list)  # each control that describes a region repeats its id and its geometry
@@ -44,11 +44,10 @@ def read_regions(results: list[Result], keypoint_names: Sequence[str]) -> Annota
     objects = []
     for result, instance in read:
         parent = parents.get(result.get("parentID"))
-        if parent and instance and isinstance(instance.shape, Figure) and instance.name in keypoint_names:
-            keypoints = list(cast(Points, parent.keypoints) or [0.0] * 3 * len(keypoint_names))
-            start = 3 * keypoint_names.index(instance.name)
-            keypoints[start : start + 3] = *instance.shape.points[:2], 2
-            parent.keypoints = keypoints
+        if parent and instance and isinstance(instance.shape, Figure) and instance.shape.kind == "points":
+            if with_keypoints:
+                instance.part_of = parent.part_of = str(result["parentID"])
+                objects.append(instance)
         elif instance:
             objects.append(instance)
     return Annotated(size=size, relative=size is None, objects=objects)
@@ -75,7 +74,7 @@ def _instance(name: str, result: Result, size: Size | None) -> Instance | None:
     if any(key in value for key in _UNREAD):
         raise ValueError(f"regions of the type {result.get('type')!r} are not read")
     (degrees,) = finite_numbers([value.get("rotation") or 0])
-    if size is None and (degrees or "rle" in value or is_point(result)):
+    if size is None and (degrees or "rle" in value or _is_point(result)):
         raise KeyError("original_width")
     if "rle" in value:
         return read_brush(name, bytes(list(value["rle"])), (height, width))
@@ -85,7 +84,7 @@ def _instance(name: str, result: Result, size: Size | None) -> Instance | None:
     if "radiusX" in value:
         radius_x, radius_y = scaled((value["radiusX"], value["radiusY"]))
         return outlined(name, ellipse(x, y, radius_x, radius_y, degrees), relative=size is None)
-    if is_point(result) and "rectangle" not in str(result.get("type")):
+    if _is_point(result) and "rectangle" not in str(result.get("type")):
         return Instance(name, None, Figure("points", [x, y]))
     across, down = scaled((value["width"], value["height"]))
     points = rotated(corners((x, y, x + across, y + down)), (x, y), degrees)  # it turns about its first corner
