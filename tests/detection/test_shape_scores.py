@@ -155,9 +155,9 @@ TRIANGLE = [10, 5, 40, 5, 10, 35]
 POINTS = [12, 8, 2, 30, 8, 2]
 
 
-def _small(root, with_bare_object=False):
+def _small(root, bare_object=None):
     cat = "cat", {"bbox": [10, 5, 30, 30], "segmentation": [TRIANGLE], "keypoints": POINTS, "area": 450}
-    objects = [cat, ("cat", {"bbox": [45, 5, 10, 30]})] if with_bare_object else [cat]
+    objects = [cat] if bare_object is None else [cat, ("cat", {"bbox": [45, 5, 10, 30]} | bare_object)]
     labels = coco({f"{name}.jpg": objects for name in "abc"}, ["cat", "sea/lion cub"])
     labels["categories"][0]["keypoints"] = ["left eye", "right eye"]
     return write(root, {"test.json": labels} | {f"{name}.jpg": ... for name in "abc"})
@@ -191,8 +191,9 @@ def _main_scores(dm, predictions, **options):
     return [scores.get(name) for name in MAIN]
 
 
-def test_an_object_without_a_mask_or_points_counts_neither_way(tmp_path):
-    dm = _all_shapes(_small(tmp_path, with_bare_object=True))
+@pytest.mark.parametrize("bare_object", [{}, {"segmentation": [[45, 5, 55, 35]]}])
+def test_an_object_without_a_mask_or_points_counts_neither_way(tmp_path, bare_object):
+    dm = _all_shapes(_small(tmp_path, bare_object))
     assert _main_scores(dm, [(0, _perfect())])[:2] == pytest.approx([1, 1])
 
 

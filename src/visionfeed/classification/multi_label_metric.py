@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torchmetrics.utilities import dim_zero_cat
 
 from visionfeed.classification import multi_label_report
 from visionfeed.classification.dataset import ClassificationSet
 from visionfeed.classification.metric import checked
-from visionfeed.core.metrics import TaskMetric, require_truth
+from visionfeed.core.metrics import TaskMetric, all_rows, require_truth
 from visionfeed.core.predictions import Predictions
 from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import INDEX
@@ -71,9 +70,9 @@ class MultiLabelScores(TaskMetric):
         return {"map": fmean(precisions.values() or [math.nan]), "f1": fmean(f1_scores or [math.nan])} | precisions
 
     def table(self) -> Scored:
-        indices, firsts = np.unique(_joined(self.indices).astype(np.int64), return_index=True)
+        indices, firsts = np.unique(all_rows(self.indices, 1).long().numpy(), return_index=True)
         count = len(self.dataset.classes)
-        probabilities, truth = (_joined(state).reshape(-1, count)[firsts] for state in (self.probabilities, self.truth))
+        probabilities, truth = (all_rows(state, count).numpy()[firsts] for state in (self.probabilities, self.truth))
         return Scored(indices, np.nan_to_num(probabilities, nan=0), truth > 0, truth >= 0)
 
     def _findings(self, scores: dict[str, float]) -> Findings:
@@ -86,7 +85,3 @@ def average_precision(scores: Array, truth: Array) -> float:
     hits = len(positives) - positives.searchsorted(positives)
     predicted = len(scores) - np.sort(scores).searchsorted(positives)
     return float(np.mean(hits / predicted))
-
-
-def _joined(state: list[Tensor]) -> Array:
-    return dim_zero_cat(state).numpy() if len(state) else np.empty(0)

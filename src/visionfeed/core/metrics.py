@@ -33,7 +33,7 @@ class HostMetric(Metric):
     full_state_update = False
 
     def __init__(self) -> None:
-        super().__init__(dist_sync_fn=_gathered)
+        super().__init__(dist_sync_fn=of_each_rank)
 
     def _apply(self, *args: Any, **kwargs: Any) -> Self:
         return self
@@ -71,7 +71,7 @@ class TaskMetric(HostMetric):
         on every rank.
         """
         own = self._share() if self.update_called else self._before_reset
-        shares = _gathered(own, self.process_group) if _has_ranks() else [own]
+        shares = of_each_rank(own, self.process_group)
         return on_first_rank(partial(self._write, folder, [it for it in shares if it]), self.process_group)
 
     def reset(self) -> None:
@@ -191,8 +191,10 @@ def protected_folders(dataset: AnySet) -> list[Path]:
     return [*dataset.roots, *(dataset.path(index).parent for index in range(len(dataset))[:1])]
 
 
-def _gathered(state: T, group: Any = None) -> list[T]:
-    """Each rank's state. torch sends an object through whichever device the backend needs, such as a GPU for NCCL."""
+def of_each_rank(state: T, group: Any = None) -> list[T]:
+    """torch sends an object through whichever device the backend needs, such as a GPU for NCCL."""
+    if not _has_ranks():
+        return [state]
     states = [state] * distributed.get_world_size(group)
     distributed.all_gather_object(states, state, group)
     return states

@@ -1,11 +1,13 @@
 """Mean average precision, as VOC and COCO define it."""
 
 from collections.abc import Callable, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from visionfeed.detection.coco_summary import summary
+from visionfeed.formats.overlaps import box_ious
 from visionfeed.imaging.arrays import Array
 
 # In the order of pycocotools' summary.
@@ -14,8 +16,8 @@ COCO_NAMES = (
     *("coco_mar1", "coco_mar10", "coco_mar100", "coco_mar_small", "coco_mar_medium", "coco_mar_large"),
 )
 _COCO_CAP = 100  # detections of one class in an image
-_ROWS_AT_ONCE = 256  # of the overlaps, which for a crowded image would take gigabytes
-_MISS, _HIT, _IGNORED = range(3)
+ROWS_AT_ONCE = 256  # of the overlaps, which for a crowded image would take gigabytes
+LEAST_IOU = 0.5  # from which a box is on an object
 
 
 class Found(NamedTuple):
@@ -35,13 +37,24 @@ class Truth(NamedTuple):
     areas: Array  # by which COCO calls an object small, medium or large
 
 
+class Outcome(IntEnum):
+    """A detection is the first of these that fits it. Only the report tells the last three apart."""
+
+    IGNORED = 0  # on a difficult object or in a crowd, of its class
+    CORRECT = 1  # the best-scoring on an object of its class
+    DUPLICATE = 2  # any other on it
+    WRONG_CLASS = 3  # on an object of another class
+    BADLY_PLACED = 4  # near an object of its class
+    BACKGROUND = 5
+
+
 ScoredImage = tuple[Found, Truth]
 Overlap = Callable[[Array, Array], Array]  # the IoU [N, G] of found and true boxes
 
 
 def voc_figures(images: Sequence[ScoredImage], classes: Sequence[str]) -> dict[str, float]:
     """At IoU 0.5: all-point, 11-point and by class. Classes without a true box are left out."""
-    by_label = class_precisions(images, _voc_overlaps)
+    by_label = class_precisions(images, voc_overlaps)
     if not by_label:
         return {}
     all_point, eleven_point = (float(np.mean(values)) for values in zip(*by_label.values(), strict=True))
@@ -54,43 +67,40 @@ def class_precisions(images: Sequence[ScoredImage], overlap: Overlap) -> dict[in
     true_labels = np.concatenate([truth.labels[~truth.difficult] for _, truth in images])
     labels = np.concatenate([found.labels for found, _ in images])
     scores = np.concatenate([found.scores for found, _ in images])
-    outcomes = np.concatenate([_voc_outcomes(found, truth, overlap) for found, truth in images])
+    outcomes = np.concatenate([voc_outcomes(found, truth, overlap)[0] for found, truth in images])
 
     best_first = (-scores).argsort(kind="stable")
-    counted = best_first[outcomes[best_first] != _IGNORED]
+    counted = best_first[outcomes[best_first] != Outcome.IGNORED]
     precisions = {}
     for label, total in zip(*np.unique(true_labels, return_counts=True), strict=True):
-        hits = outcomes[counted[labels[counted] == label]] == _HIT
+        hits = outcomes[counted[labels[counted] == label]] == Outcome.CORRECT
         precisions[int(label)] = _voc_precisions(hits, int(total))
     return precisions
 
 
-def _voc_outcomes(found: Found, truth: Truth, overlap: Overlap) -> Array:
-    """A detection hits if it is the best-scoring one on a true box. On a difficult box it is ignored."""
-    outcomes = np.full(len(found.boxes), _MISS)
+def voc_outcomes(found: Found, truth: Truth, overlap: Overlap) -> tuple[Array, Array]:
+    """Each detection's outcome, and the object of its class that it is on, or -1."""
+    outcomes = np.full(len(found.boxes), Outcome.BACKGROUND, np.int8)
+    objects = np.full(len(found.boxes), -1)
     if not len(truth.boxes):
-        return outcomes
-    best_first = (-found.scores).argsort(kind="stable")
-    nearest = np.empty_like(best_first)
-    for start in range(0, len(best_first), _ROWS_AT_ONCE):
-        part = best_first[start : start + _ROWS_AT_ONCE]
+        return outcomes, objects
+    for start in range(0, len(objects), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
         overlaps = overlap(found.boxes[part], truth.boxes) * (found.labels[part, None] == truth.labels)
-        nearest[part] = np.where(overlaps.max(axis=1) >= 0.5, overlaps.argmax(axis=1), -1)
-    matched = best_first[nearest[best_first] >= 0]
-    _, firsts = np.unique(nearest[matched], return_index=True)
-    outcomes[matched[firsts]] = _HIT
-    outcomes[matched[truth.difficult[nearest[matched]]]] = _IGNORED
-    return outcomes
+        objects[part] = np.where(overlaps.max(axis=1) >= LEAST_IOU, overlaps.argmax(axis=1), -1)
+    best_first = (-found.scores).argsort(kind="stable")
+    matched = best_first[objects[best_first] >= 0]
+    _, firsts = np.unique(objects[matched], return_index=True)
+    outcomes[matched] = Outcome.DUPLICATE
+    outcomes[matched[firsts]] = Outcome.CORRECT
+    outcomes[matched[truth.difficult[objects[matched]]]] = Outcome.IGNORED
+    return outcomes, objects
 
 
-def _voc_overlaps(found: Array, true: Array) -> Array:
+def voc_overlaps(found: Array, true: Array) -> Array:
     """IoU [N, G]. The development kit counts both corners as inside, so each side is a pixel longer."""
-    found = found[:, None]
-    sides = np.minimum(found[..., 2:], true[:, 2:]) - np.maximum(found[..., :2], true[:, :2]) + 1
-    shared = sides.clip(0).prod(axis=-1)
-    found_areas = (found[..., 2:] - found[..., :2] + 1).prod(axis=-1)
-    true_areas = (true[:, 2:] - true[:, :2] + 1).prod(axis=-1)
-    return np.asarray(shared / (found_areas + true_areas - shared))
+    longer = np.array([0, 0, 1, 1])
+    return box_ious(found + longer, true + longer)
 
 
 def _voc_precisions(hits: Array, total: int) -> tuple[float, float]:
@@ -118,10 +128,6 @@ def detection_cap(images: Sequence[ScoredImage], usual: int = _COCO_CAP) -> int:
     """If an image has more objects of one class than COCO's cap, the cap is lifted and every detection counts."""
     is_crowded = any(np.bincount(truth.labels).max(initial=0) > usual for _, truth in images)
     return max(usual, *(len(found.scores) for found, _ in images)) if is_crowded else usual
-
-
-def box_areas(boxes: Array) -> Array:
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))
 
 
 def _rows(image: int, boxes: Array, *columns: Array) -> Array:

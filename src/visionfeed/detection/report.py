@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from visionfeed.detection.average_precision import ScoredImage
-from visionfeed.detection.mistakes import Judged, Outcome, judged
+from visionfeed.detection.average_precision import Outcome, ScoredImage
+from visionfeed.detection.mistakes import Judged, judged
 from visionfeed.drawing.grid import shortened
 from visionfeed.drawing.photo import Photo
 from visionfeed.imaging.arrays import Array, Color

@@ -46,12 +46,11 @@ def mask_figures(images: Sequence[ShapedImage], num_classes: int) -> dict[str, f
     """An object without a mask is a crowd that fills its box, so what is found there counts neither way."""
     objects, detections = [], []
     for number, image in enumerate(images):
-        given = image.record.masks or [None] * len(image.truth.boxes)
         drawn = mask_runs(image.record, image.size)
-        for entry, box, shape, runs in zip(_objects(number, image), image.truth.boxes, given, drawn, strict=True):
+        for entry, box, runs in zip(_objects(number, image), image.truth.boxes, drawn, strict=True):
             if runs is None:
-                entry["iscrowd"] |= shape is None
-                runs = column_runs([_polygon_of(box, image.size)] if shape is None else [], image.size)
+                entry["iscrowd"] = 1
+                runs = column_runs([_polygon_of(box, image.size)], image.size)
             if not image.has_areas:
                 entry["area"] = float(runs[1::2].sum())
             objects.append(entry | {"segmentation": _rle(packed_runs(runs, image.size), image.size)})

@@ -1,19 +1,17 @@
 """Objects' masks, keypoints and oriented boxes: which of them are wanted, and a record's in the pixels of its file."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import NamedTuple, cast
 
 import cv2
-import msgspec
 import numpy as np
 
 from visionfeed.detection.boxes import boxes_in_pixels, to_pixels, was_resized
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.errors import DatasetError
-from visionfeed.formats.regions import Region, column_runs, polygon_points, region_of, trimmed
+from visionfeed.formats.regions import Region, column_runs, parsed, polygon_points, region_of, trimmed
 from visionfeed.formats.shapes import Points, Polygons, Shape
 from visionfeed.imaging.arrays import Array, Size
 
@@ -46,21 +44,18 @@ class Outlines(NamedTuple):
 
 def outlines_in_pixels(record: DetectionRecord, size: Size) -> Outlines:
     """All polygons are converted and checked as one, which is many times quicker than one by one."""
-    scale = _scale(record, size)
-    labelled_at = size if scale is None or not record.size else record.size
+    labelled_at = _labelled_at(record, size)
     parts, polygons, regions = [], [], {}
     with _blaming(record):
-        for number, shape in enumerate(record.masks):
-            shape = msgspec.json.decode(shape) if isinstance(shape, str) else shape
-            if isinstance(shape, list | Polygons):
-                own, relative = shape if isinstance(shape, Polygons) else (shape, False)
-                own = [part for part in own if len(part) >= 6]
-                parts += [(part, relative) for part in own]
+        for number, shape in enumerate(map(parsed, record.masks)):
+            if isinstance(shape, Polygons):
+                own = [part for part in shape.parts if len(part) >= 6]
+                parts += [(part, shape.relative) for part in own]
                 polygons += [(number, len(part) // 2) for part in own]
-            elif shape and isinstance(region := _outline(shape, record, size, scale), Region):
+            elif shape and isinstance(region := _outline(shape, labelled_at, size), Region):
                 regions[number] = region
         points = _all_points(parts, labelled_at)
-    return Outlines(points if scale is None else points * scale, polygons, regions)
+    return Outlines(points if labelled_at == size else points * _scale(labelled_at, size), polygons, regions)
 
 
 def _all_points(parts: list[tuple[Points, bool]], size: Size) -> Array:
@@ -75,9 +70,9 @@ def _all_points(parts: list[tuple[Points, bool]], size: Size) -> Array:
 
 def mask_runs(record: DetectionRecord, size: Size) -> list[Array | None]:
     """Each mask as COCO's run lengths, drawn as pycocotools draws it."""
-    scale = _scale(record, size)
+    labelled_at = _labelled_at(record, size)
     with _blaming(record):
-        return [_runs(shape, record, size, scale) if shape else None for shape in _masks_of(record)]
+        return [_runs(shape, labelled_at, size) if shape else None for shape in _masks_of(record)]
 
 
 def keypoints_in_pixels(record: DetectionRecord, size: Size, count: int) -> Array:
@@ -95,12 +90,12 @@ def corners_in_pixels(record: DetectionRecord, size: Size) -> Array:
     """float64 [G, 4, 2]: the annotated corners, or else the smallest rectangle around the mask, or else the box."""
     corners = boxes_in_pixels(record, size)[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2)
     annotated = record.oriented_boxes or [None] * len(corners)
-    unit, scale = to_pixels(record, size), _scale(record, size)
+    unit, labelled_at = to_pixels(record, size), _labelled_at(record, size)
     with _blaming(record):
         for row, given, shape in zip(corners, annotated, _masks_of(record), strict=True):
             if given is not None:
                 row[:] = np.reshape(given, (4, 2)) * unit
-            elif shape and (outline := _outline(shape, record, size, scale)):
+            elif shape and (outline := _outline(shape, labelled_at, size)):
                 row[:] = _smallest_rectangle(outline)
     return corners
 
@@ -109,27 +104,29 @@ def _masks_of(record: DetectionRecord) -> list[Shape | None]:
     return list(record.masks) or [None] * len(record.boxes)
 
 
-def _scale(record: DetectionRecord, size: Size) -> Array | None:
-    """From the labels' pixels to the file's, if the image was resized after it was labelled."""
-    return np.divide(size, record.size)[::-1] if record.size and was_resized(record, size) else None
+def _labelled_at(record: DetectionRecord, size: Size) -> Size:
+    """It differs from the file's size if the image was resized after it was labelled."""
+    return record.size if record.size and was_resized(record, size) else size
 
 
-def _outline(shape: Shape, record: DetectionRecord, size: Size, scale: Array | None) -> Outline | None:
-    labelled_at = size if scale is None or not record.size else record.size
-    shape = json.loads(shape) if isinstance(shape, str) else shape
-    if isinstance(shape, list | Polygons):
-        polygons = polygon_points(shape, labelled_at)
-        return (polygons if scale is None else [points * scale for points in polygons]) or None
+def _scale(labelled_at: Size, size: Size) -> Array:
+    """The factors for x and y."""
+    return np.divide(size, labelled_at)[::-1]
+
+
+def _outline(shape: Shape, labelled_at: Size, size: Size) -> Outline | None:
+    if isinstance(polygons := parsed(shape), Polygons):
+        return [points * _scale(labelled_at, size) for points in polygon_points(polygons, labelled_at)] or None
     region = trimmed(region_of(shape, labelled_at))
-    if scale is not None and region.inside.size:
-        region = _resized(region, scale)
+    if labelled_at != size and region.inside.size:
+        region = _resized(region, _scale(labelled_at, size))
     return region if region.inside.size else None
 
 
-def _runs(shape: Shape, record: DetectionRecord, size: Size, scale: Array | None) -> Array | None:
-    if scale is None:
+def _runs(shape: Shape, labelled_at: Size, size: Size) -> Array | None:
+    if labelled_at == size:
         return column_runs(shape, size)
-    outline = _outline(shape, record, size, scale)
+    outline = _outline(shape, labelled_at, size)
     if isinstance(outline, list):
         return column_runs([points.ravel().tolist() for points in outline], size)
     return outline.column_runs(size) if outline else None

@@ -3,11 +3,12 @@
 import numpy as np
 
 from visionfeed.core.samples.objects import enclosing
-from visionfeed.detection.average_precision import Truth, box_areas
+from visionfeed.detection.average_precision import Truth
 from visionfeed.detection.boxes import boxes_in_pixels, subset, was_resized
 from visionfeed.detection.dataset import DetectionSet
 from visionfeed.detection.record import DetectionRecord
 from visionfeed.detection.shapes import corners_in_pixels
+from visionfeed.formats.overlaps import box_areas
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.boxes import clip_boxes
 

@@ -4,11 +4,11 @@ pycocotools and Pillow trust the numbers that they are given, so these are check
 """
 
 import io
-import json
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from PIL import Image, ImageDraw
 
@@ -59,14 +59,22 @@ def column_runs(shape: Shape, size: Size) -> Array:
     """The lengths of the runs outside and inside a shape, in turn, down the image's columns."""
     if isinstance(shape, Figure | RowRuns | Bitmap | Parts):
         return region_of(shape, size).column_runs(size)
-    if isinstance(shape, dict):
-        return _checked_runs(shape, size)
-    return _polygon_runs(polygon_points(json.loads(shape) if isinstance(shape, str) else shape, size), size)
+    coco: Any = parsed(shape)
+    return _polygon_runs(polygon_points(coco, size), size) if isinstance(coco, Polygons) else _checked_runs(coco, size)
 
 
-def polygon_points(shape: Polygons | list[list[float]], size: Size) -> list[Array]:
+def parsed(shape: Shape | None) -> Shape | None:
+    """COCO's polygons, as JSON or as lists, become `Polygons`."""
+    try:
+        shape = msgspec.json.decode(shape) if isinstance(shape, str) else shape
+    except msgspec.DecodeError as error:
+        raise ValueError(str(error)) from None
+    return Polygons(shape) if isinstance(shape, list) else shape
+
+
+def polygon_points(shape: Polygons, size: Size) -> list[Array]:
     """[N, 2] in pixels, for each polygon that has three points or more."""
-    parts, relative = shape if isinstance(shape, Polygons) else (shape, False)
+    parts, relative = shape
     polygons = [_pairs(part) * size[::-1] if relative else _pairs(part) for part in parts if len(part) >= 6]
     for points in polygons:
         _check_reach(points, size)

@@ -4,15 +4,22 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import cv2
 from PIL import Image
 
-from visionfeed.errors import printable
+from visionfeed import storage
+from visionfeed.errors import StrPath, printable
 from visionfeed.imaging.arrays import Array
+
+
+def is_inside(path: StrPath, folders: Iterable[StrPath]) -> bool:
+    """Whether writing there would write into one of the folders, also through a link."""
+    real = Path(storage.real_path(storage.absolute(path)))
+    return any(real.is_relative_to(storage.real_path(folder)) for folder in folders)
 
 
 def numbered(path: Path) -> Iterator[Path]:

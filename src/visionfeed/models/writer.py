@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-import torch.distributed as dist
 from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
 
-from visionfeed import storage
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
+from visionfeed.core.metrics import of_each_rank
 from visionfeed.core.samples.cache.lookup import CacheTrouble
 from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.errors import BadArgument, DatasetError, printable, require_probability, summarize
+from visionfeed.formats.writing import is_inside
 from visionfeed.models.outputs import SetOutput, reserve
 
 T = TypeVar("T")
@@ -52,7 +52,8 @@ class PredictionWriter(Callback):
         if self.folder is None:
             return
         folder = absolute(self.folder)
-        _require_outside_the_data(folder, trainer.datamodule)  # type: ignore[attr-defined]
+        if is_inside(folder, _dataset_folders(trainer.datamodule)):  # type: ignore[attr-defined]
+            raise DatasetError(folder, "is inside a dataset, which is never written to", _OTHER_FOLDER, "output")
         loaders: Any = trainer.predict_dataloaders
         for loader in loaders if isinstance(loaders, list | tuple) else [loaders]:
             dataset = getattr(loader, "dataset", loader)
@@ -111,10 +112,8 @@ class PredictionWriter(Callback):
 
 
 def _of_all_ranks(trainer: Trainer, own: dict[T, Any]) -> dict[T, Any]:
-    shards: list[Any] = [own] * trainer.world_size
-    if trainer.world_size > 1:
-        dist.all_gather_object(shards, own)
-    return {key: value for shard in shards for key, value in shard.items()}
+    parts = of_each_rank(own) if trainer.world_size > 1 else [own]  # one rank of a job may predict alone
+    return {key: value for part in parts for key, value in part.items()}
 
 
 def _reserve_for_all_ranks(trainer: Trainer, wanted: Path) -> Path:
@@ -123,12 +122,6 @@ def _reserve_for_all_ranks(trainer: Trainer, wanted: Path) -> Path:
     except OSError as error:
         raise DatasetError(wanted.parent, f"cannot be written ({error.strerror})", _OTHER_FOLDER, "output") from None
     return trainer.strategy.broadcast(reserved)
-
-
-def _require_outside_the_data(folder: Path, data: object) -> None:
-    real = Path(storage.real_path(folder))
-    if any(real.is_relative_to(storage.real_path(root)) for root in _dataset_folders(data)):
-        raise DatasetError(folder, "is inside a dataset, which is never written to", _OTHER_FOLDER, "output")
 
 
 def _dataset_folders(data: object) -> Iterator[Path]:

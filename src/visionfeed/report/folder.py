@@ -7,8 +7,8 @@ from pathlib import Path
 
 from lightning.fabric.utilities.cloud_io import get_filesystem
 
-from visionfeed import storage
 from visionfeed.errors import DatasetError, StrPath
+from visionfeed.formats.writing import is_inside
 from visionfeed.report.page import FIGURES, MARK, PAGE
 
 _REMEDY = "Choose another folder for the report; on the command line, with --report"
@@ -18,8 +18,7 @@ _START = 200  # bytes of a file, among which a report has its mark
 def prepare(folder: StrPath, datasets: Sequence[Path]) -> str:
     """Make the folder, or refuse it. It may be a URL, as a Trainer's own folder may."""
     folder = os.path.expanduser(folder)
-    real = Path(storage.real_path(storage.absolute(folder)))
-    if any(real.is_relative_to(storage.real_path(root)) for root in datasets):
+    if is_inside(folder, datasets):
         raise DatasetError(folder, "is inside a dataset, which is never written to", _REMEDY, "output")
     files = get_filesystem(folder)
     with _explained(folder):

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, IterableDataset, Subset
 
 import visionfeed as vf
 from tests.helpers import harness
+from tests.helpers.files import ids
 from tests.helpers.harness import epochs
 from tests.helpers.refusals import misuse, refused
 from tests.helpers.rows import (
@@ -118,6 +119,14 @@ def test_a_checkpoint_knows_its_images_at_other_positions():
     dm.setup("fit")
     paths = [str(dm.predict_sets[0].path(index)) for index in range(6)]
     assert dm._catalog.split.are_unseen(paths) == [True] * 2 + [False] * 4
+
+
+def test_a_hold_out_does_not_depend_on_what_else_is_in_memory():
+    def datamodule():
+        return module("detection", [row | {"image_id": n} for n, row in enumerate(items("detection", 30))])
+
+    one, other = datamodule(), datamodule()
+    assert ids(one.val_sets[0]) == ids(other.val_sets[0])
 
 
 def test_patients_stay_on_one_side():

@@ -7,7 +7,6 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol
 
-from visionfeed import storage
 from visionfeed.core.listing.datasets import SourceFinder, each_given
 from visionfeed.core.listing.source import R, Source, absolute
 from visionfeed.core.listing.splits import cutting
@@ -16,6 +15,8 @@ from visionfeed.core.listing.splits.groups import GroupBy, group_of
 from visionfeed.core.listing.survey import Survey, survey
 from visionfeed.errors import Problem
 from visionfeed.formats.files.pictures import require_picture
+from visionfeed.formats.writing import is_inside
+from visionfeed.storage.memory import is_in_memory
 
 
 class Options(Protocol):
@@ -49,7 +50,9 @@ class Part(NamedTuple, Generic[R]):
         """They stay the same when the dataset is moved, or exported again with its images numbered anew."""
         root = f"{self.source.folder}{os.sep}"
         return [
-            record.id if isinstance(record.id, str) else image.removeprefix(root).replace(os.sep, "/")
+            str(record.id)
+            if isinstance(record.id, str) or is_in_memory(image)  # whose path depends on what else is in memory
+            else image.removeprefix(root).replace(os.sep, "/")
             for record, image in zip(self.records, self.images, strict=True)
         ]
 
@@ -147,8 +150,7 @@ class RecordRules(ABC, Generic[R]):
 
     def contains(self, path: Path) -> bool:
         """Whether a path lies inside one of the datasets, which are never written to."""
-        real = Path(storage.real_path(path))
-        return any(real.is_relative_to(storage.real_path(source.folder)) for source in self.all_sources())
+        return is_inside(path, (source.folder for source in self.all_sources()))
 
     def splits(self, stage: str) -> list[tuple[Source[R], str]]:
         given = {"val": self.options.val_dataset, "test": self.options.test_dataset}.get(stage)

@@ -17,7 +17,7 @@ from visionfeed.formats.tables.reader import DataFrame, TableText
 _BATCH_KEYS = frozenset({
     "image", "left", "right", "index", "size", "original_size", "original_box", "labelled", "label", "target",
     "partner_label", "partner_weight", "smoothing", "mask", "edge", "boxes", "labels", "difficult", "prior_labels",
-    "prior_offsets", "masks", "keypoints", "oriented_boxes",
+    "prior_offsets", "masks", "keypoints", "oriented_boxes", "masks_runs", "flip_order", "tile_size",
 })  # fmt: skip
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from visionfeed.formats.annotated import Instance
 from visionfeed.formats.numbered_masks import read_numbered
+from visionfeed.formats.overlaps import box_ious
 
 FOLDER = "SegmentationObject"
 
@@ -16,10 +17,7 @@ def add_masks(objects: list[Instance], path: str) -> None:
 
     masks = list(read_numbered(path, name="")[1].values())
     boxes, of_masks = (np.reshape([it.box or () for it in side], (-1, 4)) for side in (objects, masks))
-    starts, ends = np.maximum(boxes[:, None, :2], of_masks[:, :2]), np.minimum(boxes[:, None, 2:], of_masks[:, 2:])
-    shared = (ends - starts).clip(0).prod(axis=-1)
-    areas, mask_areas = (np.abs((side[:, 2:] - side[:, :2]).prod(axis=1)) for side in (boxes, of_masks))
-    overlaps = np.nan_to_num(shared / (areas[:, None] + mask_areas - shared))
+    overlaps = np.nan_to_num(box_ious(boxes, of_masks))
     for row, column in zip(*linear_sum_assignment(overlaps, maximize=True), strict=True):
         if overlaps[row, column] >= _LEAST_OVERLAP:
             objects[row].shape = masks[column].shape
