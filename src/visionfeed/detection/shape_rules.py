@@ -5,7 +5,7 @@ import math
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from visionfeed.core.listing.datasets import FinderOptions, OneDataset, SourceFinder
@@ -20,6 +20,8 @@ from visionfeed.formats.files import Files
 from visionfeed.formats.keypoints import Keypoints
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.shapes import Points
+
+_LARGEST_FRACTION = 3  # of its image, at which a point may lie
 
 
 class SourcesWithShapes(SourceFinder[DetectionRecord]):
@@ -68,11 +70,15 @@ def with_vetted_shapes(
         raise DatasetError(record.image, "has unequally many boxes and shapes", "Give None for a missing shape")
     keypoints = record.keypoints if Labels.KEYPOINTS in wanted else ()
     corners = record.oriented_boxes if Labels.CORNERS in wanted else ()
-    return record._replace(
+    record = record._replace(
         masks=list(record.masks) if wanted & (Labels.SHAPES | Labels.CORNERS) else (),
         keypoints=[None if it is None else _keypoints(it, own_names, names, record.image) for it in keypoints],
         oriented_boxes=[None if it is None else _corners(it, record.image) for it in corners],
     )
+    if record.relative and max(_labelled_coordinates(record), default=0) > _LARGEST_FRACTION:
+        cause = "has its boxes in fractions of the image, and its points in pixels"
+        raise DatasetError(record.image, cause, "Give both in the same unit", "bad keypoints")
+    return record
 
 
 def missing_shapes(found: Survey[DetectionRecord], wanted: Labels) -> Iterator[DatasetWarning]:
@@ -97,6 +103,13 @@ def missing_shapes(found: Survey[DetectionRecord], wanted: Labels) -> Iterator[D
 def lacking(source: Source[DetectionRecord], argument: str, what: str) -> DatasetError:
     remedy = f"Leave out {argument}=True, or export the labels in a format that has them, such as COCO or CVAT"
     return DatasetError(source.folder, f"is read as {type(source).__name__}, and has {what}", remedy, "layout")
+
+
+def _labelled_coordinates(record: DetectionRecord) -> Iterator[float]:
+    for points in filter(None, record.keypoints):
+        yield from compress(points[::3], points[2::3])
+    for corners in filter(None, record.oriented_boxes):
+        yield from corners
 
 
 def _keypoints(given: Points | Keypoints, own_names: Sequence[str], names: Sequence[str], image: str) -> Points:

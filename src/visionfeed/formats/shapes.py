@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, TypedDict
+from itertools import chain
+from typing import Any, Literal, NamedTuple, TypedDict
 
 Box = tuple[float, ...]  # x1, y1, x2, y2
 Points = Sequence[float]  # x and y in turn
@@ -67,6 +68,23 @@ def finite_numbers(values: Iterable[str | float]) -> list[float]:
     if not math.isfinite(sum(numbers)):
         raise ValueError("a coordinate is not finite")
     return numbers
+
+
+def polygons_in(lists: list[Any]) -> list[list[float]] | None:
+    """From one polygon or several. None if there is no point, and an empty list if no polygon has three."""
+    is_one_polygon = not lists or not isinstance(lists[0], list) or all(map(_is_point, lists))
+    polygons = [coordinates(part) for part in ([lists] if is_one_polygon else lists)]
+    return [polygon for polygon in polygons if len(polygon) >= 6] if any(polygons) else None
+
+
+def coordinates(points: list[Any], per_point: int = 2) -> list[float]:
+    """COCO has the points' numbers in turn. Some scripts write a list for each point."""
+    values = chain.from_iterable(points) if all(_is_point(it, per_point) for it in points) else points
+    return [float(value) for value in values]
+
+
+def _is_point(value: object, length: int = 2) -> bool:
+    return isinstance(value, list) and len(value) == length
 
 
 def bounds(points: Points) -> Box:

@@ -151,6 +151,13 @@ def test_bare_data_to_score_counts_its_classes_as_the_training_data_does(task):
     assert np.array_equal(dm.val_sets[0].read(0)[key], val[0][key])
 
 
+def test_joined_masks_have_their_own_classes():
+    one, other = items("segmentation", 2), items("segmentation", 2, first=50)
+    data = [named("segmentation", one), vf.Indexable(other, classes=["ant", "dog", "bee"])]
+    dataset = module("segmentation", data, join_classes=True, val_fraction=0).train_set
+    assert np.array_equal(dataset.read(2)["mask"], np.array([0, 3, 1])[other[0]["mask"]])
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_bare_images_are_predicted_on(task, tmp_path):
     image = noise(99)

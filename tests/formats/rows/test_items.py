@@ -188,6 +188,11 @@ def test_several_labels(labels):
     assert [dataset.read(n)["target"].tolist() for n in range(3)] == [[1, 0, 1], [0, 0, 0], [0, 1, 0]]
 
 
+def test_a_small_split_lists_its_classes_as_the_training_split_does():
+    data = vf.Indexable([(noise(0), [0]), (noise(1), [1])], val=[(noise(2), [0, 1])], classes=CLASSES[:2])
+    assert module("classification", data).val_sets[0].labels().tolist() == [[1, 1]]
+
+
 def test_one_hot_labels():
     assert labels_of(trained("classification", [(image, np.eye(3)[label]) for image, label in pairs(4)])) == [
         0,
@@ -284,6 +289,23 @@ def test_objects_masks_in_any_form(convert):
     masks[0, 4:20, 3:9] = masks[1, 22:31, 30:55] = 1
     data = [row | {"masks": convert(masks)} for row in items("detection", 1)]
     assert np.array_equal(trained("detection", data, masks=True).read(0)["masks"], masks)
+
+
+TRIANGLE = np.array([[6, 4], [30, 4], [6, 20]])
+
+
+@pytest.mark.parametrize(
+    ("polygon", "scale"), [(TRIANGLE, 1), (TRIANGLE.ravel(), 1), (TRIANGLE / [WIDTH, HEIGHT], [WIDTH, HEIGHT] * 2)]
+)
+def test_polygons_in_any_form(polygon, scale):
+    data = [(noise(0), {"boxes": [np.divide([6, 4, 30, 20], scale)], "labels": [1], "masks": [polygon]})]
+    assert int(trained("detection", data, masks=True).read(0)["masks"].sum()) == pytest.approx(24 * 16 / 2, abs=8)
+
+
+def test_points_in_pixels_beside_boxes_in_fractions_are_refused():
+    data = [(noise(0), {"boxes": [[0.1, 0.1, 0.5, 0.5]], "labels": [1], "keypoints": [[[12, 8, 2]]]})]
+    with refused("bad keypoints", "image/0"):
+        trained("detection", data, keypoints=True)
 
 
 def test_a_list_of_objects_in_few_of_the_images():

@@ -12,7 +12,7 @@ from visionfeed.formats.annotated import Instance
 from visionfeed.formats.entries import BadEntry
 from visionfeed.formats.rows.classes import Label, label_of
 from visionfeed.formats.rows.values import as_runs
-from visionfeed.formats.shapes import FORMS, Box, Shape, as_corners
+from visionfeed.formats.shapes import FORMS, Box, Polygons, Shape, as_corners, polygons_in
 from visionfeed.imaging.arrays import Array, Size
 
 ONLY_CLASS = "object"
@@ -68,7 +68,7 @@ def instance(name: str, found: Object, form: BoxForm) -> Instance:
     return Instance(
         name,
         as_corners(form.name, found.numbers),
-        shape=_shape(more.get("shape")),
+        shape=_shape(more.get("shape"), form.relative),
         difficult=bool(more.get("difficult")),
         area=more.get("area"),
         keypoints=_keypoints(more.get("keypoints")),
@@ -113,10 +113,16 @@ def _count_misfits(form: str, numbers: Array, sides: Array) -> int:
     return int(((end < start) | (start < -1) | (end > sides + 1)).any(axis=1).sum())
 
 
-def _shape(given: Any) -> Shape | None:
-    """Nested lists are polygons, unless they are the rows of a mask."""
-    are_rows = isinstance(given, list) and all(isinstance(row, list) and set(row) <= {0, 1, 255} for row in given)
-    return as_runs(given) if are_rows and len(given) > 1 else given or None
+def _shape(given: Any, relative: bool) -> Shape | None:
+    """Nested lists are polygons, unless they are the rows of a mask. They may be in fractions if the boxes are."""
+    if not isinstance(given, list):
+        return given or None
+    if not (polygons := polygons_in(given)):
+        return None
+    numbers = {number for polygon in polygons for number in polygon}
+    if len(polygons) > 1 and numbers <= {0, 1, 255}:
+        return as_runs(given)
+    return Polygons(polygons, relative and max(numbers) <= _LARGEST_FRACTION)
 
 
 def _keypoints(points: Any) -> list[float] | None:

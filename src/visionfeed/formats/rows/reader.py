@@ -2,7 +2,7 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -87,7 +87,7 @@ class RowReader(Reader[RowOptions]):
         return [name for name in names if not (Labels.BOXES in self.wanted and is_background(name))]
 
     def listed_classes(self) -> Sequence[str]:
-        return self._listed_names or list(self.inherited_names().values())
+        return self._listed_names or ([] if self.options.classes else list(self.inherited_names().values()))
 
     @cached_property
     def multi_label(self) -> bool:
@@ -138,12 +138,16 @@ class RowReader(Reader[RowOptions]):
     @cached_property
     def _tables(self) -> list[RowTable]:
         """Those of the splits in use, the training ones first. Another's fault is reported when it is listed."""
-        first, *others = [it for stage in stages.STAGE_NAMES for it in self.splits_of(stage)] or self.splits()
+        first, *others = self._splits_in_use
         tables = [self._table(self.own_name(first), self.wanted)]
         for split in others:
             with suppress(DatasetError):
                 tables.append(self._table(self.own_name(split), self.wanted))
         return tables
+
+    @property
+    def _splits_in_use(self) -> Collection[str]:
+        return [split for stage in stages.STAGE_NAMES for split in self.splits_of(stage)] or self.splits()
 
     @cached_property
     def _known_tables(self) -> dict[tuple[str, Labels], RowTable]:
@@ -158,8 +162,15 @@ class RowReader(Reader[RowOptions]):
                 raise DatasetError(rows.place, "has no items", "Give it some, or leave it out", "layout")
             needs_labels = wanted == self.wanted and stages.stage_of(split) != "test"
             columns = ColumnFinder(rows, named, needs_labels).find(wanted)
-            self._known_tables[split, wanted] = RowTable(rows, columns, self.each)
+            self._known_tables[split, wanted] = RowTable(rows, columns, self.each, self._may_be_hot(split, wanted))
         return self._known_tables[split, wanted]
+
+    def _may_be_hot(self, split: str, wanted: Labels) -> bool:
+        """[0, 1] is two classes if the first split lists its images' classes, which a small split may not show."""
+        if Labels.CLASSES not in wanted or split == (first := self.own_name(next(iter(self._splits_in_use)))):
+            return Labels.CLASSES in wanted
+        table = self._table(first, wanted)
+        return bool(table.hot_length or not table.label_counts)
 
     # Items.
 

@@ -19,11 +19,12 @@ from visionfeed.imaging.decode import read_size
 
 
 class RowTable:
-    """Making one lists the split."""
+    """Making one lists the split. `may_be_hot` says whether a label may be a 0 or 1 for each class."""
 
-    def __init__(self, rows: Rows, columns: Columns, each: Mapper) -> None:
+    def __init__(self, rows: Rows, columns: Columns, each: Mapper, may_be_hot: bool) -> None:
         self.rows = rows
         self.columns = columns
+        self._may_be_hot = may_be_hot
         self.cells = rows.listed(columns.kinds, [*columns.labels.values(), *columns.groups], each)
 
     def usable(self) -> Iterator[tuple[int, Cells]]:
@@ -56,7 +57,7 @@ class RowTable:
     def hot_length(self) -> int:
         """The number of classes if each label is a list of a 0 or 1 for each, or else 0."""
         labels = [self.labels(cells).get("label") for _, cells in self.usable()]
-        is_hot = "boxes" not in self.columns.labels and not self.is_numbered and classes.are_many_hot(labels)
+        is_hot = self._may_be_hot and not self.is_numbered and classes.are_many_hot(labels)
         return len(next(filter(None, labels))) if is_hot else 0
 
     @cached_property

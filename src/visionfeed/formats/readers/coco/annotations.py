@@ -14,7 +14,7 @@ from visionfeed.formats.annotated import Instance
 from visionfeed.formats.instances import rotate
 from visionfeed.formats.keypoints import Keypoints, numbered
 from visionfeed.formats.regions import bbox_of_runs
-from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds
+from visionfeed.formats.shapes import Box, COCORuns, COCOShape, Polygons, bounds, coordinates, polygons_in
 
 _NO_BBOX: Box = 0.0, 0.0, 0.0, 0.0  # which an RLE can do without
 _THINNEST_OUTLINED = 2  # pixels; COCO itself outlines some thinner objects with two points
@@ -51,7 +51,7 @@ def read_instance(entry: Entry, name: str, with_shape: bool, relative: bool) -> 
 
 def read_keypoints(entry: Entry, names: Sequence[str]) -> Keypoints | None:
     """`names` are those of its category, if that has any."""
-    values = array("d", _coordinates(json.loads(bytes(entry.keypoints) or "null") or [], per_point=3))
+    values = array("d", coordinates(json.loads(bytes(entry.keypoints) or "null") or [], per_point=3))
     return Keypoints(names or numbered(len(values) // 3), values) if values else None
 
 
@@ -99,18 +99,4 @@ def _read_shape(raw: Raw) -> COCOShape | None:
         return cast(COCORuns, segmentation)  # checked when it is drawn
     if not isinstance(segmentation, list):
         raise TypeError
-    is_one_polygon = not isinstance(segmentation[0], list) or all(map(_is_point, segmentation))
-    polygons = [_coordinates(part) for part in ([segmentation] if is_one_polygon else segmentation)]
-    if not any(polygons):
-        return None
-    return [polygon for polygon in polygons if len(polygon) >= 6]
-
-
-def _coordinates(polygon: list[Any], per_point: int = 2) -> list[float]:
-    """The format has x and y in turn. Some scripts write a list of points."""
-    values = chain.from_iterable(polygon) if all(_is_point(it, per_point) for it in polygon) else polygon
-    return [float(value) for value in values]
-
-
-def _is_point(value: object, length: int = 2) -> bool:
-    return isinstance(value, list) and len(value) == length
+    return polygons_in(segmentation)
