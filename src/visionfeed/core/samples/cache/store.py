@@ -1,7 +1,7 @@
 """Reading and writing the files of entries.
 
 An entry is written under another name and renamed when it is whole. It is never changed after that, only removed, so
-reading takes no lock, and no other job can cut short a file that is mapped.
+reading takes no lock, and no other job can cut short a mapped file, which would end its reader with SIGBUS.
 """
 
 import mmap
