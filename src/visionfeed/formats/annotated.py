@@ -18,21 +18,21 @@ IGNORED = "__ignore__"  # LabelMe's name for pixels of no class
 class Labels(Flag):
     """Kinds of label. A format holds some, and a task wants some."""
 
-    BOXES = auto()
-    SHAPES = auto()  # that have an area: polygons, RLE and the like
+    BOXES = auto()  # for detection: `objects`, each with its `box`
+    SHAPES = auto()  # for segmentation: `objects` whose `shape` has an area, as `instances.outlined` makes them
     LINES = auto()  # and points, which have none
     KEYPOINTS = auto()
     CORNERS = auto()  # of oriented boxes
-    MASKS = auto()  # as image files
-    CLASSES = auto()  # of whole images
-    VIEWS = auto()
+    MASKS = auto()  # for segmentation: `mask`, an image file, and perhaps `mask_values`
+    CLASSES = auto()  # for classification: the `classes` of whole images
+    VIEWS = auto()  # for stereo: `views`
 
 
 class Instance(Struct, gc=False):  # a Struct is made in a fifth of a NamedTuple's time, and COCO has a million
     """One object, or one part of it. Coordinates count from 0 at the image's top left corner."""
 
     name: str  # of its class
-    box: Box | None  # upright; None for a line or a point
+    box: Box | None  # upright, as left, top, right and bottom; None for a line or a point
     shape: Shape | None = None
     difficult: bool = False  # or a crowd, or to be ignored: it is not trained on, and counts neither way in a score
     area: float | None = None  # in pixels, if the file gives it

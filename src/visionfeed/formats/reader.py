@@ -106,7 +106,7 @@ class Reader(ABC, Generic[OptionsT]):
         return getattr(self.options, "classes", None) or self.listed_classes() or self.found_classes
 
     def listed_classes(self) -> Sequence[str]:
-        """Those that the dataset lists, if it does."""
+        """Those that the dataset lists, if it does. `files.nearest` finds such a file past any wrapper folders."""
         return ()
 
     @cached_property
