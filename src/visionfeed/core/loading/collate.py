@@ -97,10 +97,19 @@ class Collate:
         for position, array in enumerate(arrays):
             place = stacked[position, ...]
             if array.shape != shape:
-                place.fill(padding)  # just before the copy, which then finds it in the processor's cache
+                pad_beyond(place, array.shape, padding)
                 place = place[tuple(map(slice, array.shape))]
             _copy(array, place, kind)
         return stacked
+
+
+def pad_beyond(array: Array, shape: Sequence[int], padding: int) -> None:
+    """Fill all of a contiguous array but the corner that has this shape."""
+    if padding == 0:  # bytes are cleared twice as fast as floats
+        array, shape = array.view(np.uint8), (*shape[:-1], shape[-1] * array.itemsize)
+    for axis, length in enumerate(shape):
+        if length < array.shape[axis]:
+            array[(*map(slice, shape[:axis]), slice(length, None))].fill(padding)
 
 
 def _fits(value: ArrayLike, place: Array) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.core.loading.collate import Allocate, Batch, holds_labels
+from visionfeed.core.loading.collate import Allocate, Batch, holds_labels, pad_beyond
 from visionfeed.core.loading.mask_runs import RUNS, draw_into, undrawn, with_drawn_masks
 from visionfeed.core.samples.fields import SIZE, UNFINISHED, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
@@ -85,8 +85,7 @@ def _normalize(images: Array, normalized: Array, recipe: Recipe, sizes: list[lis
         cv2.addWeighted(part, gain, part, 0, offset, place, cv2.CV_32F)
     for image, (height, width) in zip(normalized, sizes, strict=False):
         if (height, width) != image.shape[-2:]:
-            image[..., height:, :] = 0
-            image[..., :height, width:] = 0
+            pad_beyond(image, (*image.shape[:-2], height, width), 0)
 
 
 def _parts(images: Array, sizes: list[list[int]]) -> list[Array]:
