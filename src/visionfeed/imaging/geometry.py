@@ -81,7 +81,9 @@ def short_side_to(size: Size, short_side: int) -> Size:
     return int(short_side * height / width), short_side
 
 
-def resample(image: Array, size: Size, origin: tuple[float, float], step: tuple[float, float]) -> Array:
+def resample(
+    image: Array, size: Size, origin: tuple[float, float], step: tuple[float, float], into: Array | None = None
+) -> Array:
     """Bilinear samples of the cells of a grid that starts at `origin` (y, x) and has `size` cells of `step` pixels."""
     (top, left), (down, across) = origin, step
     y, x = top + (down - 1) / 2, left + (across - 1) / 2  # of the first cell's centre
@@ -89,8 +91,8 @@ def resample(image: Array, size: Size, origin: tuple[float, float], step: tuple[
     matrix = np.array([[across, 0, x - read.left], [0, down, y - read.top]])
     part = image[read.slices]
     if part.ndim == 2 or has_bands(part):
-        return warped(part, matrix, size)
-    return warped_as_rgba(part, matrix, size)
+        return warped(part, matrix, size, into=into)
+    return warped_as_rgba(part, matrix, size, into)
 
 
 def pixels_around(ys: Sequence[float], xs: Sequence[float], size: Size) -> Window:

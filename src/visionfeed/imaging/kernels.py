@@ -41,10 +41,10 @@ def warped(image: Array, to_source: Array, size: Size, fill: Fill | None = None,
     return into
 
 
-def warped_as_rgba(photo: Array, to_source: Array, size: Size) -> Array:
+def warped_as_rgba(photo: Array, to_source: Array, size: Size, into: Array | None = None) -> Array:
     """As `warped`, and quicker where all of the photo is read: the conversion brings it into the processor's cache."""
     rgba = _warped(cv2.cvtColor(photo, cv2.COLOR_RGB2RGBA), to_source, size, fill=None, into=None)
-    return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
+    return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB, into)
 
 
 def resized_bands(image: Array, size: Size, is_cubic: bool) -> Array:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from visionfeed.imaging import geometry
 from visionfeed.imaging.affine import Affine, Box, box_of, of_pixels, pixels_in, translation
 from visionfeed.imaging.arrays import Array, Fill, Size, has_bands
 from visionfeed.imaging.geometry import Window, filled, nearest_window, pad, sampled_points
@@ -67,13 +68,16 @@ class Placement(NamedTuple):
         if min(target.size) <= 0:
             return
         place = output[target.slices]
-        to_source = self.matrix.inverse().between_pixels(target)
-        if self.matrix.is_upright:
-            warped(image, to_source, target.size, into=place)
-        elif has_bands(image):
-            np.copyto(place, warped(image, to_source, target.size), where=self._covered(target)[..., None])
+        inverse = self.matrix.inverse()
+        if inverse.is_upright:
+            origin = inverse.yy * target.top + inverse.y0, inverse.xx * target.left + inverse.x0
+            geometry.resample(image, target.size, origin, (inverse.yy, inverse.xx), into=place)
+            return
+        turned = warped(image, inverse.between_pixels(target), target.size)
+        if has_bands(image):
+            np.copyto(place, turned, where=self._covered(target)[..., None])
         else:
-            cv2.copyTo(warped(image, to_source, target.size), self._covered(target).view(np.uint8), place)
+            cv2.copyTo(turned, self._covered(target).view(np.uint8), place)
 
     def paste_map(self, values: Array, output: Array) -> None:
         target = pixels_in(self.target)

@@ -52,7 +52,7 @@ def test_colour_is_the_float_one_but_for_rounding_and_spares_the_fill():
     for _, _, (image, _, _), (expected, _) in cases(recipe, 150):
         errors = difference(image, expected)
         assert errors.mean() < 2
-        assert np.quantile(errors, 0.99) <= 9  # uint8 has 256 hues
+        assert np.quantile(errors, 0.99) <= 9  # contrast and saturation multiply the rounding of earlier steps
         assert (errors[(expected == recipe.fill).all(axis=2)] <= 2).all()
 
 
