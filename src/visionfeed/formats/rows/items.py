@@ -77,7 +77,7 @@ class Items(Rows):
     # Listing.
 
     def _cells(self, labels: Sequence[str], each: Mapper) -> list[Cells | DatasetError]:
-        """Every item is taken once, unless it is a file: only its pixels tell whether it is a copy of another."""
+        """Even where a dataset lists its labels, only the pixels of an item tell whether it is a copy of another."""
         self._last = -1, {}
         seen = {index: self._look_at(index, labels) for index in self.sampled}
         usable = {index: found for index, (found, _) in seen.items() if isinstance(found, Cells)}

@@ -167,8 +167,11 @@ class RowReader(Reader[RowOptions]):
 
     def _may_be_hot(self, split: str, wanted: Labels) -> bool:
         """[0, 1] is two classes if the first split lists its images' classes, which a small split may not show."""
-        if Labels.CLASSES not in wanted or split == (first := self.own_name(next(iter(self._splits_in_use)))):
-            return Labels.CLASSES in wanted
+        if Labels.CLASSES not in wanted:
+            return False
+        first = self.own_name(next(iter(self._splits_in_use)))
+        if split == first:
+            return True
         table = self._table(first, wanted)
         return bool(table.hot_length or not table.label_counts)
 
