@@ -181,3 +181,11 @@ def test_a_backbone_that_cannot_be_downloaded_gets_remedies_that_work(generated,
     assert torch.equal(load()["state_dict"]["network.conv1.0.weight"], weights["conv1.0.weight"])
     Path("weights.pth").unlink()
     run("predict", BEST, next(root.rglob("*.jpg")), *QUIET)
+
+
+def test_each_of_several_sets_is_scored_on_one_line(generated, capsys):
+    root = generated["classification"]
+    fit("classification", root, f"--data.test_dataset=[{root}, {root}]", "--data.val_fraction=0")
+    ending = capsys.readouterr().out.partition("Saved ")[2]
+    names = [line.split()[0] for line in ending.splitlines()[1:-1]]
+    assert len(names) == len(set(names)) == 2

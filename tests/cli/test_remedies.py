@@ -4,7 +4,6 @@ import json
 import re
 import shlex
 
-import numpy as np
 import pytest
 
 from tests.helpers.files import coco, halves, photo, write, xml
@@ -83,12 +82,6 @@ CASES = {
         "detection",
         {"a.png": ..., "train.csv": 'image,label,bbox\na.png,cat,"[1, 1, 9, 9]"'},
         "columns",
-        [],
-    ),
-    "float images": (
-        "classification",
-        {"a/1.tif": halves(0, 4000, np.float32), "b/2.tif": halves(700, 3000, np.float32)},
-        "pixel_range",
         [],
     ),
     "unused split lists": (

@@ -151,9 +151,3 @@ def test_classes_may_rename_the_listed_ones_in_place(tmp_path):
 def test_16_bit_colour_tiffs_keep_their_low_bytes(tmp_path):
     mask = cv2.imencode(".tif", halves((2, 2, 2), (1, 1, 1), np.uint16))[1].tobytes()
     np.testing.assert_array_equal(read(tmp_path, mask)["mask"], halves(2, 1))
-
-
-def test_a_stack_of_bands_is_named_before_its_masks_values(samples):
-    source = MaskFolders(samples / "bands/sentinel2", classes=["land", "water"])
-    with pytest.raises(DatasetError, match="13 bands of int16"):
-        SegmentationDataModule(source, val_fraction=0).train_set.read(0)

@@ -62,10 +62,10 @@ def _write_pages(trainer: Trainer, metrics: MetricFinder, wanted: bool | str) ->
 
 
 def _score_lines(scores: Scores, shown: set[str]) -> Iterator[str]:
-    for set_scores in scores:
-        for name, value in set_scores.items():
-            if name.partition("/")[2] in shown:
-                yield f"  {name:24} {value:.3f}"
+    by_name = {name: value for of_set in scores for name, value in of_set.items()}  # each has the others' too
+    for name, value in by_name.items():
+        if name.partition("/")[2] in shown:
+            yield f"  {name:24} {value:.3f}"
 
 
 def _next_command(path: str) -> str:
