@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 
 import fsspec
@@ -17,14 +18,16 @@ from botocore.credentials import Credentials
 
 import visionfeed as vf
 from tests.helpers.archives import pack
+from tests.helpers.files import ids, write
 from tests.helpers.harness import epochs, make
 from tests.helpers.processes import needs_fork
+from tests.helpers.s3 import options_for
 from tests.helpers.slow import Far, far, reads_of
 from visionfeed import storage
 from visionfeed.detection import VOCDetection
 from visionfeed.errors import DatasetError
 from visionfeed.imaging.decode import read_size
-from visionfeed.storage.s3 import Route
+from visionfeed.storage.s3 import Route, S3Client
 from visionfeed.tools import synthetic
 
 
@@ -41,21 +44,27 @@ def photos(tmp_path_factory):
     return synthetic.voc(tmp_path_factory.mktemp("photos") / "voc", train=90, test=2, size=(32, 40))
 
 
-@pytest.fixture
-def site(tmp_path):
-    """The address of a web server for `tmp_path`. It sends no ranges."""
+class Quiet(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
 
-    class Quiet(http.server.SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
 
+@contextmanager
+def serving(handler):
     class Server(http.server.ThreadingHTTPServer):
         request_queue_size = 64
 
-    with Server(("127.0.0.1", 0), functools.partial(Quiet, directory=tmp_path)) as server:
+    with Server(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
+        yield server.server_port
         server.shutdown()
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The address of a web server for `tmp_path`. It sends no ranges."""
+    with serving(functools.partial(Quiet, directory=tmp_path)) as port:
+        yield f"http://127.0.0.1:{port}"
 
 
 def test_one_paged_listing_answers_for_all_keys(s3, proxy, generated, tmp_path):
@@ -94,6 +103,29 @@ def test_s3fs_is_asked_for_what_a_plain_request_does_not_get(s3, photos, monkeyp
     assert torch.equal(*(dataset.read(0)["image"] for (dataset,) in sets))
 
 
+@pytest.mark.parametrize(
+    ("bucket", "folder", "url"),
+    [("datasets", "/storage/v1", "/storage/v1/datasets/a%20b"), ("127", "", "/127/a%20b")],
+    ids=["an endpoint with a path", "a bucket with its host's name"],
+)
+def test_plain_requests_go_where_botocores_do(bucket, folder, url):
+    """This server answers anything, as the web site around an endpoint does."""
+
+    class Echo(Quiet):
+        def do_GET(self):
+            self.send_response(206)
+            self.send_header("Content-Length", len(self.path))
+            self.end_headers()
+            self.wfile.write(self.path.encode())
+
+    with serving(Echo) as port:
+        options = options_for(port)
+        options["endpoint_url"] += folder
+        client = S3Client(f"s3://{bucket}", options)
+        assert [client.get("", f"{bucket}/a b", (0, 99)) for _ in range(2)] == [url.encode()] * 2
+    assert client._route
+
+
 def test_temporary_keys_are_signed_as_botocore_signs_them():
     route = Route(True, "b.s3.invalid", "/", {"host": "b.s3.invalid", "x-amz-security-token": "t"}, ("k", "s", "r"), 0)
     ours = route._signed("/a%20%C3%A9%2B.jpg")
@@ -121,6 +153,15 @@ def test_the_same_url_at_two_endpoints(s3, proxy, photos):
     assert not proxy.requests
     proxied.read(0)
     assert len(proxy.requests) == 1
+
+
+def test_an_earlier_datamodule_of_an_inner_folder_lends_no_listing(tmp_path, monkeypatch):
+    url = far(write(tmp_path, {"train/cat/1.png": ..., "train/dog/2.png": ...}), monkeypatch)
+    inner = vf.ClassificationDataModule(f"{url}/train", val_fraction=0).train_set
+    write(tmp_path, {"train/dog/3.png": ...})
+    outer = vf.ClassificationDataModule(url, val_fraction=0).train_set
+    assert [len(ids(it)) for it in (outer, inner, outer)] == [3, 2, 3]
+    assert outer.read(2)["image"].shape == inner.read(1)["image"].shape
 
 
 @pytest.mark.parametrize("packed", [False, True], ids=["folder", "zip"])

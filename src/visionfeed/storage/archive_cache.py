@@ -6,7 +6,7 @@ No member is ever written under its own name.
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -29,11 +29,10 @@ def default_folder() -> Path:
     return absolute(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "visionfeed"
 
 
-def keep_archives_in(folder: Path | None, roots: Iterable[object] = ()) -> None:
-    """The cache folder for the archives that are opened from now on. The default one stands in for one in a dataset."""
+def keep_archives_in(folder: Path | None) -> None:
+    """The cache folder for the archives that are opened from now on. None stands for the default one."""
     global _chosen
-    datasets = [os.path.realpath(absolute(root)) for root in roots if folder and isinstance(root, str | os.PathLike)]
-    _chosen = None if not folder or any(map(folder.resolve().is_relative_to, datasets)) else folder
+    _chosen = folder
 
 
 def kept_files(cache: Path) -> Iterator[tuple[Path, os.stat_result]]:

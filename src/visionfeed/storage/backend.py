@@ -22,7 +22,6 @@ class Backend(ABC):
     """Paths are whole and absolute, and failures are OSErrors. It is used from threads, forked and pickled."""
 
     is_thread_safe = True  # unless its reads run a user's code
-    is_shareable = True  # with other ranks, which then need not list it
 
     @property
     def fetched(self) -> "Fetched | None":

@@ -23,7 +23,6 @@ class Memory(Backend):
     """As it is, it has only empty folders."""
 
     is_thread_safe = False  # it may run a user's code
-    is_shareable = False
     fingerprint = ""  # of its pictures and their labels, in their order
 
     def content(self, path: str) -> Content:

@@ -73,7 +73,7 @@ class Mounts:
     """The backends of some paths. It keeps them alive, and mounts them in any process that unpickles it."""
 
     def __init__(self, paths: Iterable[str]) -> None:
-        folders = {os.fspath(path).rpartition(os.sep)[0] for path in paths} if _mounted or _archives else ()
+        folders = {os.fspath(path).rpartition(os.sep)[0] for path in paths}
         self.backends = {root: _mounted[root] for folder in folders for root in _roots_of(folder)}
         around = {folder[: ending.end()] for folder in folders for ending in ENDING.finditer(folder)}
         self.archives = {path: _archives[path] for path in around & _archives.keys()}
@@ -88,11 +88,14 @@ class Mounts:
         return mounts
 
     def use(self) -> None:
-        """Another DataModule may have the same URL, with another endpoint or other keys."""
+        """Another DataModule may have the same URL or one below it, with another endpoint or an older listing."""
         for root, backend in self.backends.items():
             if _mounted.get(root) is not backend:
                 _reached.clear()
                 _mounted[root] = backend
+                for other in _mounted.copy().keys() - self.backends.keys():
+                    if other.startswith(f"{root}/"):
+                        _mounted.pop(other, None)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy within one process goes on with the backends that are in use there."""

@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from typing import Any, TypeVar
@@ -32,6 +33,7 @@ _NO_BODY = hashlib.sha256().hexdigest()
 _SCOPE = re.compile(r"AWS4-HMAC-SHA256 Credential=[^/]*/\d+/([^/]*)/s3/")
 
 _connections = threading.local()
+_sent: ContextVar[list[Any]] = ContextVar("sent")  # botocore's requests for one call; fsspec's loop inherits it
 
 
 class S3Client(Client):
@@ -64,11 +66,11 @@ class S3Client(Client):
         return system
 
     def _get(self, name: str, span: Span) -> bytes:
-        route = self._route
+        route, key = self._route, name.partition("/")[2]
         is_current = route is not None and time.time() < route.expires
-        if route and is_current and (data := route.get(name.partition("/")[2], span)) is not None:
+        if route and is_current and (data := route.get(key, span)) is not None:
             return data
-        data = self._routing(name, partial(super()._get, name, span))
+        data = self._routing(key, partial(super()._get, name, span))
         if is_current:
             self._route, self._rests_until = None, time.time() + _REST
         return data
@@ -86,32 +88,34 @@ class S3Client(Client):
 
     def _head(self, name: str) -> Entry:
         bucket, _, key = name.partition("/")
-        found = self._routing(name, partial(self.system.call_s3, "head_object", Bucket=bucket, Key=key))
+        request = partial(self.system.call_s3, "head_object", Bucket=bucket, Key=key, **self.system.req_kw)
+        found = self._routing(key, request)
         return self._entry(found | {"name": name, "size": found["ContentLength"], "type": "file"})
 
     def _page(self, bucket: str, **query: Any) -> Any:
+        query |= self.system.req_kw  # for `requester_pays`, which older versions of s3fs leave to the caller
         try:
-            return self._routing(bucket, partial(self.system.call_s3, "list_objects_v2", Bucket=bucket, **query))
+            return self._routing("", partial(self.system.call_s3, "list_objects_v2", Bucket=bucket, **query))
         except FileNotFoundError:
             if self._has_answered:
                 raise ConnectionError("the bucket is gone") from None  # as it is to a server that is starting
             cause = f"is in the bucket {bucket!r}, which does not exist"
             raise DatasetError(self.root, cause, "Check its name, and the endpoint", "layout") from None
 
-    def _routing(self, name: str, request: Callable[[], T]) -> T:
-        """Make a request through s3fs. If we have no route, it shows the way."""
+    def _routing(self, key: str, request: Callable[[], T]) -> T:
+        """Make a request through s3fs, for a key or for the bucket. If we have no route, it shows the way."""
         now = time.time()
         if now < self._rests_until or (self._route and now < self._route.expires):
             return request()
         client = self.system.connect()
+        client.meta.events.register("before-send.s3", _note_request, unique_id=__name__)
         sent: list[Any] = []
-        mark = os.urandom(8).hex()
-        client.meta.events.register("before-send.s3", lambda request, **_: sent.append(request), mark)
+        token = _sent.set(sent)
         try:
             result = request()
         finally:
-            client.meta.events.unregister("before-send.s3", unique_id=mark)
-        self._route = Route.like(sent[-1], name.partition("/")[0], client, self.system.loop) if sent else None
+            _sent.reset(token)
+        self._route = Route.like(sent[-1], key, client, self.system) if sent else None
         self._rests_until = 0 if self._route else now + _REST
         return result
 
@@ -126,13 +130,14 @@ class Route:
     headers: Mapping[str, str]
     signer: tuple[str, str, str] | None  # the key, its secret and the region
     expires: float
+    verify: bool | str | None = None  # as botocore takes it
 
     @classmethod
-    def like(cls, request: Any, bucket: str, client: Any, loop: Any) -> "Route | None":
+    def like(cls, request: Any, key: str, client: Any, system: Any) -> "Route | None":
         """From a request of botocore's. None if it took a way that we do not know."""
         address = urlsplit(request.url)
         has_proxy = address.scheme in getproxies() and not proxy_bypass(address.netloc)
-        if has_proxy or client.meta.config.proxies or address.username:
+        if has_proxy or client.meta.config.proxies or client.meta.config.client_cert or address.username:
             return None
         sent = {name.lower(): os.fsdecode(text) for name, text in request.headers.items()}
         headers = {"host": address.netloc} | {name: sent[name] for name in sent.keys() & {"x-amz-request-payer"}}
@@ -142,16 +147,17 @@ class Route:
             if not scope or not hasattr(client, "_get_credentials"):
                 return None
             source = client._get_credentials()
-            keys = sync(loop, source.get_frozen_credentials)
+            keys = sync(system.loop, source.get_frozen_credentials)
             signer = keys.access_key, keys.secret_key, scope[1]
             headers |= {"x-amz-security-token": keys.token} if keys.token else {}
             expires = time.time() + _LEASE if hasattr(source, "refresh_needed") else math.inf
-        folder = "/" if address.netloc.startswith(f"{bucket}.") else f"/{bucket}/"
-        return cls(address.scheme == "https", address.netloc, folder, headers, signer, expires)
+        folder = address.path.removesuffix(quote(key)).rstrip("/") + "/"
+        verify = system.client_kwargs.get("verify")
+        return cls(address.scheme == "https", address.netloc, folder, headers, signer, expires, verify)
 
     def get(self, key: str, span: Span) -> bytes | None:
         """None if the server declines. A failure that may pass is raised."""
-        target = self.folder + quote(key, safe="/~")
+        target = self.folder + quote(key)
         headers = self._signed(target) | ({"range": f"bytes={span[0]}-{span[1] - 1}"} if span else {})
         connection = self._connection()
         try:
@@ -160,7 +166,7 @@ class Route:
             data = response.read()
         except BaseException as error:
             connection.close()  # the next request opens it again
-            if isinstance(error, ssl.SSLCertVerificationError):  # s3fs may have been given other certificates
+            if isinstance(error, ssl.SSLCertVerificationError):  # botocore has certificates of its own
                 return None
             raise
         if response.status >= 500 or response.status in (408, 429):
@@ -186,12 +192,16 @@ class Route:
     def _connection(self) -> http.client.HTTPConnection:
         """Each thread of each process keeps its own open."""
         mine: dict[object, http.client.HTTPConnection] = vars(_connections)  # type: ignore[assignment]
-        place = os.getpid(), self.is_secure, self.host
+        place = os.getpid(), self.is_secure, self.host, self.verify
         if place not in mine and self.is_secure:
-            mine[place] = http.client.HTTPSConnection(self.host, timeout=TIMEOUT, context=_certificates())
+            mine[place] = http.client.HTTPSConnection(self.host, timeout=TIMEOUT, context=_tls(self.verify))
         elif place not in mine:
             mine[place] = http.client.HTTPConnection(self.host, timeout=TIMEOUT)
         return mine[place]
+
+
+def _note_request(request: Any, **_: object) -> None:
+    _sent.get([]).append(request)
 
 
 @lru_cache(8)
@@ -203,6 +213,9 @@ def _signing_key(secret: str, scope: str) -> bytes:
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
-    """One for all connections, since loading them takes tens of milliseconds."""
-    return ssl.create_default_context(cafile=os.environ.get("AWS_CA_BUNDLE"))
+def _tls(verify: bool | str | None) -> ssl.SSLContext:
+    """One for all connections, since loading certificates takes tens of milliseconds."""
+    context = ssl.create_default_context(cafile=verify if isinstance(verify, str) else os.environ.get("AWS_CA_BUNDLE"))
+    if verify is False:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context

@@ -4,7 +4,7 @@ from typing import Any
 
 from visionfeed import storage
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.datasets import datasets_of
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.downloads import install
 from visionfeed.errors import DatasetError
@@ -18,7 +18,7 @@ def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> 
     """
     if isinstance(data, Source):
         return _download(data, mirror)
-    given = each_given(data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset)
+    given = datasets_of(data)
     if not (sources := [item for item in given if isinstance(item, Source)]):
         names = [it.__name__ for it in data.task_description.sources if _is_published(it)]
         remedy = f"Name its source ({', '.join(names)}), as in `visionfeed download {names[0]} PATH`"

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 from visionfeed import storage
 from visionfeed.core.lightning.arguments import Arguments
-from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.datasets import datasets_of, each_given, roots_of
 from visionfeed.core.listing.source import Source
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.cache.layout import cache_folder
@@ -22,30 +22,35 @@ from visionfeed.storage import Mounts, Status
 from visionfeed.storage.fetched import Piece
 from visionfeed.storage.remote import Remote
 
-_of_command: dict[str, Remote] | None = None
+_of_command: dict[str, Remote] | None = None  # within `listing_once`: by URL and options
 
 
 def given_paths(options: Arguments) -> list[str]:
     """Every text that may name a place: a source's `images` or list file may lie apart from its root."""
-    given: list[Any] = each_given(options.dataset, options.val_dataset, options.test_dataset, options.predict_dataset)
+    given: list[Any] = datasets_of(options)
     values = [getattr(it, field.name) for it in given if isinstance(it, Source) for field in fields(it)]
     return [os.fspath(value) for value in each_given(*given, *values) if isinstance(value, str | os.PathLike)]
 
 
+def cache_for_listing(options: Arguments) -> Path | None:
+    """The cache's folder, unless it is inside a dataset, which opening the cache will then refuse."""
+    folder = cache_folder(options.cache)
+    is_in_a_dataset = folder and any(folder.resolve().is_relative_to(root.resolve()) for root in roots_of(options))
+    return None if is_in_a_dataset else folder
+
+
 def remotes_of(options: Arguments) -> Mounts:
     """Nothing is requested yet."""
-    paths = given_paths(options)
     urls: dict[str, str] = {}
-    for path in paths:
+    for path in given_paths(options):
         if storage.is_url(root := storage.absolute(path)):
             if "?" in path and urls.get(str(root), path) != path:
                 raise BadArgument(f"two datasets are at {root}, but for their queries. Download one of them")
             urls[str(root)] = path
     if not urls:
         return Mounts(())
-    folder = cache_folder(options.cache)
-    may_write = folder and not any(folder.is_relative_to(storage.absolute(path)) for path in paths if path)
-    shelf = _CacheShelf(folder, options.cache_limit) if folder and may_write else None
+    folder = cache_for_listing(options)
+    shelf = _CacheShelf(folder, options.cache_limit) if folder else None
     remotes = {} if _of_command is None else _of_command
     keys = [repr((url, options.storage_options)) for url in urls.values()]
     for key, url in zip(keys, urls.values(), strict=True):

@@ -9,14 +9,14 @@ from lightning.pytorch.utilities import rank_zero_info
 from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS, Arguments
 from visionfeed.core.lightning.plain_values import built
-from visionfeed.core.lightning.remotes import remotes_of
+from visionfeed.core.lightning.remotes import cache_for_listing, remotes_of
 from visionfeed.core.lightning.run import TrainingData, TrainingRun
 from visionfeed.core.lightning.sampling import sampling_of
-from visionfeed.core.lightning.sharing import handed_down, shared
+from visionfeed.core.lightning.sharing import SETS, handed_down, shared
 from visionfeed.core.lightning.signatures import argument_types
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
-from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.datasets import DATASET_ARGUMENTS, datasets_of
 from visionfeed.core.listing.indexable import with_indexables
 from visionfeed.core.listing.source import Source, absolute
 from visionfeed.core.listing.splits.stored import StoredSplit
@@ -32,9 +32,7 @@ from visionfeed.errors import BadArgument, DatasetError, printable, require
 from visionfeed.storage import Mounts
 from visionfeed.storage.archive_cache import keep_archives_in
 
-_SETS = "train_set", "val_sets", "test_sets", "predict_sets"
-_BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_bands", "_training_data", *_SETS
-_DATASETS = "dataset", "val_dataset", "test_dataset", "predict_dataset"
+_BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_bands", "_training_data", *SETS
 _CHOOSE_THE_SPLIT = "dataset", "val_dataset", "val_fraction", "split_seed", "group_by", "folds", "fold"
 
 
@@ -61,7 +59,7 @@ class Sets(Arguments, Generic[SetT]):
             self._forget_sets()
         if name in _CHOOSE_THE_SPLIT:
             self._restored_split = StoredSplit()
-        if name in _SETS:
+        if name in SETS:
             self._assigned_sets |= {name}
             vars(self).pop("_training_data", None)
 
@@ -136,7 +134,7 @@ class Sets(Arguments, Generic[SetT]):
     def _list_again(self) -> None:
         """The sets that were handed out change with it, since loaders and metrics may already hold them."""
         vars(self).pop("_training_data", None)
-        listed = {name: vars(self).pop(name) for name in _SETS if name in vars(self).keys() - self._assigned_sets}
+        listed = {name: vars(self).pop(name) for name in SETS if name in vars(self).keys() - self._assigned_sets}
         for name, before in listed.items():
             now = getattr(self, name)
             for old, new in zip(before, now, strict=False) if isinstance(now, list) else [(before, now)]:
@@ -144,9 +142,9 @@ class Sets(Arguments, Generic[SetT]):
 
     def _checked(self, name: str, value: Any) -> Any:
         task = self.task_description
-        if name in _DATASETS:
+        if name in DATASET_ARGUMENTS:
             value = with_indexables(name, value)
-        if name in (*_DATASETS, "group_by", "transform", "eval_transform"):
+        if name in (*DATASET_ARGUMENTS, "group_by", "transform", "eval_transform"):
             value = built(name, value, task.sources)
         if name != "recipe":
             return super()._checked(name, value)
@@ -159,7 +157,7 @@ class Sets(Arguments, Generic[SetT]):
         return value
 
     def _download(self) -> None:
-        for source in each_given(self.dataset, self.val_dataset, self.test_dataset, self.predict_dataset):
+        for source in datasets_of(self):
             if isinstance(source, Source):
                 download(absolute(source.root), source.downloads(), self.download_from)
 
@@ -196,7 +194,7 @@ class Sets(Arguments, Generic[SetT]):
         return recipe
 
     def _listed_sets(self) -> list[SetT]:
-        listed = [vars(self).get(name, []) for name in _SETS if name not in self._assigned_sets]
+        listed = [vars(self).get(name, []) for name in SETS if name not in self._assigned_sets]
         return [dataset for sets in listed for dataset in (sets if isinstance(sets, list) else [sets])]
 
     def _say_once(self, message: str) -> None:
@@ -241,6 +239,5 @@ def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     dm._check_combinations()
     dm._remotes.use()
-    given = each_given(dm.dataset, dm.val_dataset, dm.test_dataset, dm.predict_dataset)
-    keep_archives_in(cache_folder(dm.cache), [it.root if isinstance(it, Source) else it for it in given])
+    keep_archives_in(cache_for_listing(dm))
     return dm.task_description.catalog_type(dm, dm._restored_split)

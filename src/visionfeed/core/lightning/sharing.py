@@ -13,16 +13,17 @@ from weakref import WeakKeyDictionary, WeakSet
 from torch.utils.data import get_worker_info
 from xxhash import xxh3_128_hexdigest
 
-from visionfeed import progress, storage
+from visionfeed import progress
 from visionfeed.core.lightning import loop_state
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS
 from visionfeed.core.lightning.exchange import Exchange
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.signatures import argument_types
-from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.datasets import datasets_of, roots_of
 from visionfeed.core.listing.source import Source
 from visionfeed.errors import BadArgument, Problem
 from visionfeed.storage.gathering import setting_up
+from visionfeed.storage.memory import Memory, is_in_memory
 from visionfeed.storage.remote import Remote
 
 if TYPE_CHECKING:
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_DATASETS = "dataset", "val_dataset", "test_dataset", "predict_dataset"
-_SETS = "train_set", "val_sets", "test_sets", "predict_sets"
+SETS = "train_set", "val_sets", "test_sets", "predict_sets"
+
 _EARLIER = "earlier sets"
 _OF_EACH_RANK = {*LOADER_ARGUMENTS, "cache", "cache_limit", "storage_options"}
 _NOT_FACTS = "options", "sources", "sides"  # of a catalog's public attributes
@@ -83,7 +84,7 @@ def meeting(dm: "Sets[Any]", is_rank_zero: bool) -> Iterator[None]:
     if not _exchange_of(dm) or dm._catalog in _met:
         return
     _met.add(dm._catalog)
-    own = {name: vars(dm)[name] for name in _SETS if name in vars(dm).keys() - dm._assigned_sets}
+    own = {name: vars(dm)[name] for name in SETS if name in vars(dm).keys() - dm._assigned_sets}
     for name, sets in shared(dm, _EARLIER, lambda: own).items():
         if name not in vars(dm):
             vars(dm)[name] = sets
@@ -121,15 +122,11 @@ def _exchange_of(dm: "Sets[Any]") -> Exchange | None:
 
 def _key_of(dm: "Sets[Any]") -> str | None:
     """The same on the ranks whose arguments and paths are. None for data in memory, which each rank has itself."""
-    given = each_given(*(getattr(dm, name) for name in _DATASETS))
-    roots: list[Any] = [getattr(dataset, "root", None) if isinstance(dataset, Source) else dataset for dataset in given]
-    if not all(isinstance(root, str | os.PathLike) for root in roots):
-        return None
-    paths = [str(storage.absolute(root)) for root in roots]
-    if any(path.startswith("/indexable:") for path in paths):
+    roots = roots_of(dm)
+    if any(map(is_in_memory, roots)):
         return None
     arguments = {name: plain(getattr(dm, name)) for name in argument_types(type(dm)) if name not in _OF_EACH_RANK}
-    key = type(dm).__name__, paths, arguments, list(map(repr, given)), dm.recipe.settings()
+    key = type(dm).__name__, roots, arguments, datasets_of(dm), dm.recipe.settings()
     return xxh3_128_hexdigest(re.sub(r" at 0x\w+", "", ascii(key)).encode())
 
 
@@ -169,8 +166,8 @@ def _pickled(answer: object, dm: "Sets[Any]") -> bytes:
 
 def _own_objects(dm: "Sets[Any]") -> list[object]:
     """Those that each rank has of its own, and which need not be picklable."""
-    given = each_given(*(getattr(dm, name) for name in _DATASETS))
-    return [dm.recipe, dm.transform, dm.eval_transform, *(dataset for dataset in given if isinstance(dataset, Source))]
+    sources = [dataset for dataset in datasets_of(dm) if isinstance(dataset, Source)]
+    return [dm.recipe, dm.transform, dm.eval_transform, *sources]
 
 
 class _Pickler(pickle.Pickler):
@@ -185,7 +182,7 @@ class _Pickler(pickle.Pickler):
             return "own", self._own[id(value)]
         if isinstance(value, Remote):
             return "remote", value.root, value.known
-        if isinstance(value, storage.Backend) and not value.is_shareable:
+        if isinstance(value, Memory):  # each rank has its own
             raise pickle.PicklingError
         return None
 

@@ -18,6 +18,8 @@ from visionfeed.formats.files.roots import dataset_root
 OneDataset = StrPath | Source[Any] | Indexable
 DatasetArgument = OneDataset | Sequence[OneDataset] | None
 
+DATASET_ARGUMENTS = "dataset", "val_dataset", "test_dataset", "predict_dataset"
+
 
 def each_given(*arguments: DatasetArgument) -> list[OneDataset]:
     """The paths and sources in dataset arguments, each of which is one, a list of them, or None."""
@@ -28,6 +30,17 @@ def each_given(*arguments: DatasetArgument) -> list[OneDataset]:
         elif argument is not None:
             given.append(argument)  # type: ignore[arg-type]
     return given
+
+
+def datasets_of(dm: object) -> list[OneDataset]:
+    """Those of all a DataModule's dataset arguments."""
+    return each_given(*(getattr(dm, name) for name in DATASET_ARGUMENTS))
+
+
+def roots_of(dm: object) -> list[Path]:
+    """Where they lie. No storage is asked."""
+    roots = (it.root if isinstance(it, Source | Indexable) else it for it in datasets_of(dm))
+    return [absolute(root) for root in roots if isinstance(root, str | os.PathLike)]  # listing refuses any other
 
 
 class FinderOptions(Protocol):
