@@ -48,13 +48,13 @@ def start_worker(_):
 
 def decoding_alone(dm):
     """All the images of one sample: a frame's neighbours too, and the four of a mosaic."""
-    reading, records = dm.train_set.pixel_range, list(dm.train_set.records)
+    reading, records = dm.train_set.read_as, list(dm.train_set.records)
     others = 3 if getattr(dm.recipe, "mosaic", 0) else 0
 
     def load(record):
         neighbors = [neighbor.left for neighbor in getattr(record, "neighbors", ())]
         for file in [*record.files, *neighbors, *(other.image for other in random.choices(records, k=others))]:
-            read_values(file) if file == getattr(record, "mask", None) else read_image(file, pixel_range=reading)
+            read_values(file) if file == getattr(record, "mask", None) else read_image(file, read_as=reading)
         return 0
 
     return load

@@ -138,9 +138,9 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
 
 def _with_gaps(dataset: ImageSet[Any, Any]) -> ImageSet[Any, Any]:
     """The set with NaN where its bands have no data."""
-    if isinstance(bands := dataset.pixel_range, Bands):
+    if isinstance(bands := dataset.read_as, Bands):
         dataset = copy.copy(dataset)
-        dataset.pixel_range = replace(bands, mean=(), std=())
+        dataset.read_as = replace(bands, mean=(), std=())
     return dataset
 
 

@@ -25,7 +25,7 @@ def pixels(bands, dtype="uint16", size=(20, 24)):
 
 def read(path, chosen=None, mean=()):
     layout = read_layout(path)
-    image, size = read_image(path, pixel_range=Bands(layout, chosen or tuple(range(layout.bands)), mean))
+    image, size = read_image(path, read_as=Bands(layout, chosen or tuple(range(layout.bands)), mean))
     assert size == read_size(path) == image.shape[:2]
     return image
 
@@ -103,7 +103,7 @@ def test_a_truncated_stack_is_refused(tmp_path, write, compression):
     data = (tmp_path / "a.tif").read_bytes()
     (tmp_path / "a.tif").write_bytes(data[: len(data) // 2])
     with pytest.raises(DatasetError) as caught:
-        read_image(tmp_path / "a.tif", pixel_range=Bands(Layout(5, "uint16"), (0,)))
+        read_image(tmp_path / "a.tif", read_as=Bands(Layout(5, "uint16"), (0,)))
     assert caught.value.path == str(tmp_path / "a.tif")
 
 
@@ -175,7 +175,7 @@ def test_gaps_get_the_mean_of_their_band(tmp_path, caplog, dtype, declared, gaps
 @pytest.mark.parametrize("other", [pixels(4), pixels(5, "int16")])
 def test_other_bands_than_the_datasets_are_refused(tmp_path, other):
     with refused("other bands", "a.tif", "5 bands of uint16", other.dtype):
-        read_image(interleaved(tmp_path / "a.tif", other), pixel_range=Bands(Layout(5, "uint16"), (0, 1)))
+        read_image(interleaved(tmp_path / "a.tif", other), read_as=Bands(Layout(5, "uint16"), (0, 1)))
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])

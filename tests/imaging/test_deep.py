@@ -78,19 +78,19 @@ CHANNELS = pytest.mark.parametrize("levels", [LEVELS, LEVELS[..., 0]], ids=["col
 )
 def test_pixel_range_names_the_values_that_become_0_and_255(tmp_path, levels, kind, dtype, low, step):
     path = saved(tmp_path, encoded(kind, (low + step * levels).astype(dtype)))
-    image, size = read_image(path, pixel_range=(low, low + 255 * step))
+    image, size = read_image(path, read_as=(low, low + 255 * step))
     np.testing.assert_array_equal(image, as_rgb(levels))
     assert (image.dtype, size, read_size(path)) == (np.uint8, (6, 8), (6, 8))
 
 
 def test_values_beyond_the_range_are_clipped_and_nan_is_black(tmp_path):
     path = saved(tmp_path, tiff(np.float32([[-np.inf, -5, np.nan, 1.2, 7, np.inf]])))
-    assert read_image(path, pixel_range=(1, 2)).image[0, :, 0].tolist() == [0, 0, 0, 51, 255, 255]
+    assert read_image(path, read_as=(1, 2)).image[0, :, 0].tolist() == [0, 0, 0, 51, 255, 255]
 
 
 def test_pixel_range_leaves_8_bit_images_alone(tmp_path):
     path = saved(tmp_path, LEVELS.astype(np.uint8), "a.png")
-    np.testing.assert_array_equal(read_image(path, pixel_range=(0, 4095)).image, LEVELS)
+    np.testing.assert_array_equal(read_image(path, read_as=(0, 4095)).image, LEVELS)
 
 
 @pytest.mark.parametrize("bits", [10, 12, 14])
@@ -98,14 +98,14 @@ def test_packed_values(tmp_path, bits):
     values = LEVELS[..., 0] * 4
     packed = np.packbits(values[..., None] >> np.arange(bits)[::-1] & 1).reshape(6, -1)
     path = saved(tmp_path, tiff(packed, tags={256: [8], 258: [bits]}))
-    np.testing.assert_array_equal(read_image(path, pixel_range=(0, 1020)).image[..., 0], LEVELS[..., 0])
+    np.testing.assert_array_equal(read_image(path, read_as=(0, 1020)).image[..., 0], LEVELS[..., 0])
 
 
 @CHANNELS
 def test_a_deep_tiff_is_turned_upright(tmp_path, levels):
     for dtype in ("u2", "f8"):
         path = saved(tmp_path, tiff(levels.astype(dtype), RGB if levels.ndim == 3 else GREY, tags={274: [6]}))
-        image, size = read_image(path, pixel_range=(0, 255))
+        image, size = read_image(path, read_as=(0, 255))
         np.testing.assert_array_equal(image, as_rgb(np.rot90(levels, -1)))
         assert size == read_size(path) == (8, 6)
 
@@ -124,7 +124,7 @@ def test_a_16_bit_file_is_read_with_the_depth_that_it_uses(tmp_path, levels, kin
     path = saved(tmp_path, encoded(kind, (levels * 2 ** (bits - 8)).astype(np.uint16)))
     assert read_bit_depth(path) == bits
     np.testing.assert_array_equal(read_image(path).image, as_rgb(levels))
-    np.testing.assert_array_equal(read_image(path, pixel_range=bits + 2).image, as_rgb(levels // 4))
+    np.testing.assert_array_equal(read_image(path, read_as=bits + 2).image, as_rgb(levels // 4))
 
 
 @CHANNELS
@@ -159,7 +159,7 @@ def test_bands_that_are_marked_as_colours_are_read(tmp_path):
     with_infrared = np.dstack([LEVELS, LEVELS[::-1, :, 0]])
     for dtype in ("u1", "u2"):
         path = saved(tmp_path, tiff(with_infrared.astype(dtype), RGB))
-        np.testing.assert_array_equal(read_image(path, pixel_range=(0, 255)).image, LEVELS)
+        np.testing.assert_array_equal(read_image(path, read_as=(0, 255)).image, LEVELS)
     grey_and_alpha = saved(tmp_path, tiff(LEVELS[..., :2].astype("u1"), tags={338: [2]}))
     np.testing.assert_array_equal(read_image(grey_and_alpha).image, as_rgb(LEVELS[..., 0]))
 
@@ -182,16 +182,16 @@ def test_a_truncated_tiff_is_refused(tmp_path, length):
 
 
 def test_geotiff_tags_are_passed_over_quietly(tmp_path, capfd):
-    read_image(saved(tmp_path, tiff(LEVELS.astype("u2"), RGB, tags={34735: [1, 1, 0, 0]})), pixel_range=(0, 255))
+    read_image(saved(tmp_path, tiff(LEVELS.astype("u2"), RGB, tags={34735: [1, 1, 0, 0]})), read_as=(0, 255))
     assert capfd.readouterr().err == ""
 
 
 def test_real_bands(samples):
     with refused("other bands", "Spain_7370579.tif", "13 bands", "int16"):
-        read_image(samples / "bands/sentinel2/images/Spain_7370579.tif", pixel_range=(0, 4000))
+        read_image(samples / "bands/sentinel2/images/Spain_7370579.tif", read_as=(0, 4000))
     panchromatic = samples / "bands/panchromatic/images/sample.tif"
     assert read_bit_depth(panchromatic) == 14
-    image = read_image(panchromatic, pixel_range=(54, 6615)).image
+    image = read_image(panchromatic, read_as=(54, 6615)).image
     assert (image.shape, image.min(), image.max()) == ((900, 900, 3), 0, 255)
 
 

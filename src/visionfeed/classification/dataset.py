@@ -39,12 +39,10 @@ class ClassificationSet(ImageSet[ClassificationRecord, ClassificationRecipe]):
     def _read_files(self, record: ClassificationRecord, at_least: Size | None) -> Pixels:
         if record.box is None:
             is_exact = not self.training
-            image, size = read_image(
-                record.image, at_least=at_least, keeps_places=is_exact, pixel_range=self.pixel_range
-            )
+            image, size = read_image(record.image, at_least=at_least, keeps_places=is_exact, read_as=self.read_as)
             tells_size = is_exact and size != size_of(image) and not is_users_own(self.recipe, "fixed_step")
             return Pixels({"image": image, **({ORIGINAL_SIZE: np.array(size)} if tells_size else {})}, size)
-        image, size = read_image(record.image, pixel_range=self.pixel_range)
+        image, size = read_image(record.image, read_as=self.read_as)
         return Pixels({"image": _cropped(image, record.box, record.image)}, size)
 
     def _labels_of(self, record: ClassificationRecord, pixels: Pixels) -> Sample:

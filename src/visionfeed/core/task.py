@@ -91,7 +91,7 @@ class Task(ABC, Generic[R, SetT]):
             training=training,
             transform=options.transform if training else options.eval_transform,
             skip_errors=training and options.on_error == "skip",
-            pixel_range=options.pixel_range,
+            read_as=options.pixel_range,
             maps_back=self.predictions_have_places,
             roots=catalog.roots(listing.source),
             source_type=type(listing.source) if listing.source else None,

@@ -63,7 +63,7 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             labelled_at=record.size,
             ignores_exif=self._ignores_exif,
             at_least=at_least,
-            pixel_range=self.pixel_range,
+            read_as=self.read_as,
         )
         return Pixels({"image": image}, size)
 

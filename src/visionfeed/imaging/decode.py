@@ -14,7 +14,7 @@ from visionfeed.errors import StrPath
 from visionfeed.imaging import alpha, deep, raster, tiff
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.bands import Bands, Layout, for_the_eye
-from visionfeed.imaging.deep import FULL_DEPTH, PixelRange
+from visionfeed.imaging.deep import FULL_DEPTH, ReadAs
 from visionfeed.imaging.geometry import block_means, resample
 from visionfeed.imaging.image_file import ImageFile, blaming, image_content, opened, parsed
 from visionfeed.imaging.jpeg import plain_jpeg_size
@@ -36,7 +36,7 @@ def read_image(
     ignores_exif: IgnoresExif | None = None,
     at_least: Size | None = None,
     keeps_places: bool = True,
-    pixel_range: PixelRange | None = None,
+    read_as: ReadAs | None = None,
 ) -> Decoded:
     """RGB uint8 [H, W, 3] or bands, upright as viewers show it, unless its labels were drawn on the stored pixels.
 
@@ -46,11 +46,11 @@ def read_image(
         ignores_exif: Is asked where that size fits the stored pixels and the upright ones alike.
         at_least: Lets a JPEG be decoded at 1/2, 1/4 or 1/8 of its size, as long as this size is left.
         keeps_places: Whether such a JPEG must span exactly the whole picture, which takes a little longer.
-        pixel_range: The bands to read, or what becomes of more than 8 bits. Default: the depth that the image uses.
+        read_as: The bands to read, or what becomes of more than 8 bits. Default: the depth that the image uses.
     """
     with blaming(path):
         data = image_content(path)
-        if isinstance(data, bytes) and not isinstance(pixel_range, Bands) and (size := plain_jpeg_size(data)):
+        if isinstance(data, bytes) and not isinstance(read_as, Bands) and (size := plain_jpeg_size(data)):
             return Decoded(_decode_jpeg(data, size, _reduction(size, at_least), keeps_places), size)
         file = parsed(path, data)
         orientation = file.orientation
@@ -58,12 +58,12 @@ def read_image(
         if ignores_exif and orientation.changes_pixels and labelled_at == orientation.upright == orientation.stored:
             stays = ignores_exif(os.fspath(path))
         size = orientation.stored if stays else orientation.upright
-        if isinstance(pixel_range, Bands):
+        if isinstance(read_as, Bands):
             stored = _decode_bands(file)
             turned = _as_stored(stored, file) if stays else _upright(stored, file)
-            return Decoded(pixel_range.taken_from(turned, file.raster.no_data if file.raster else None, path), size)
+            return Decoded(read_as.taken_from(turned, file.raster.no_data if file.raster else None, path), size)
         if file.header is None or file.bits > 8:
-            image = _decode_deep(file, pixel_range)
+            image = _decode_deep(file, read_as)
         else:
             image = _decode_rgb(file, file.header, _reduction(size, at_least), keeps_places)
         drawing = alpha.lone_drawing(file.header, image)
@@ -85,7 +85,7 @@ def read_picture(path: StrPath, at_least: Size | None = None) -> Array:
     if layout is None or layout.is_photo:
         return read_image(path, at_least=at_least).image
     shown = Bands(Layout.of(layout.bands, layout.dtype), chosen=tuple(range(min(layout.bands, 3))))
-    return for_the_eye(read_image(path, pixel_range=shown).image)
+    return for_the_eye(read_image(path, read_as=shown).image)
 
 
 def read_layout(path: StrPath) -> Layout:
@@ -217,12 +217,12 @@ def _without_overhang(reduced: Array, size: Size, reduction: int) -> Array:
     return reduced if step == (1, 1) else resample(reduced, (rows, columns), (0, 0), step)
 
 
-def _decode_deep(file: ImageFile, pixel_range: tuple[float, float] | int | None) -> Array:
+def _decode_deep(file: ImageFile, read_as: tuple[float, float] | int | None) -> Array:
     if file.raster and file.raster.dtype == np.uint8:
         return _as_rgb(deep.stored_values(file))
-    if isinstance(pixel_range, tuple):
-        return _as_rgb(deep.scaled(deep.stored_values(file), pixel_range))
-    depth = pixel_range or deep.depth_of(_high_bytes(file))
+    if isinstance(read_as, tuple):
+        return _as_rgb(deep.scaled(deep.stored_values(file), read_as))
+    depth = read_as or deep.depth_of(_high_bytes(file))
     if depth == FULL_DEPTH:
         return _as_rgb(_high_bytes(file))
     return _as_rgb(deep.top_bits(deep.stored_values(file), depth, file))

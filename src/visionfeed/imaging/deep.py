@@ -10,7 +10,7 @@ from visionfeed.imaging.image_file import ImageFile
 from visionfeed.imaging.raster import described
 
 # How a dataset is read: the values that become 0 and 255, the bit depth of 16-bit files, or as bands.
-PixelRange = tuple[float, float] | int | Bands
+ReadAs = tuple[float, float] | int | Bands
 
 FULL_DEPTH = 16
 _DEPTHS = 8, 10, 12, 14, FULL_DEPTH  # those that cameras have

@@ -56,7 +56,7 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
 
     def _read_files(self, record: SegmentationRecord, at_least: Size | None) -> Pixels:
         """Always at full size, since the image must match its mask."""
-        arrays = read_relabelled(record, len(self.classes), self.pixel_range, self._ignores_exif)
+        arrays = read_relabelled(record, len(self.classes), self.read_as, self._ignores_exif)
         return Pixels(arrays, size_of(arrays["image"]))
 
     def _decode(self, record: SegmentationRecord) -> Pixels:

@@ -11,7 +11,7 @@ from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats.text import read_mat
 from visionfeed.imaging.arrays import IGNORE, Array, Color, Size, is_rescaled, size_of
 from visionfeed.imaging.decode import decode_colors, decode_values, read_image
-from visionfeed.imaging.deep import PixelRange
+from visionfeed.imaging.deep import ReadAs
 from visionfeed.imaging.image_file import MAX_PIXELS, opened
 from visionfeed.imaging.orientation import IgnoresExif
 from visionfeed.segmentation import lossy_masks
@@ -28,23 +28,19 @@ Values = Mapping[int, int] | Mapping[Color, int]  # from what a mask file stores
 def read_pair(
     record: SegmentationRecord,
     num_classes: int,
-    pixel_range: PixelRange | None = None,
+    read_as: ReadAs | None = None,
     ignores_exif: IgnoresExif | None = None,
 ) -> tuple[Array, ...]:
     """The image, and its labels [H, W] if it has any."""
     if record.mask is None:
-        return (read_image(record.image, pixel_range=pixel_range).image,)
+        return (read_image(record.image, read_as=read_as).image,)
     if isinstance(record.mask, Outlines):
-        image, size = read_image(
-            record.image, labelled_at=record.mask.size, ignores_exif=ignores_exif, pixel_range=pixel_range
-        )
+        image, size = read_image(record.image, labelled_at=record.mask.size, ignores_exif=ignores_exif, read_as=read_as)
         drawn_at = record.mask.size or size
         _check_size(record.image, drawn_at, size)
         return image, _at_size(draw(record.mask, drawn_at, record.image), size)
     stored = _read_stored(record.mask, record.values, num_classes)
-    image, size = read_image(
-        record.image, labelled_at=size_of(stored), ignores_exif=ignores_exif, pixel_range=pixel_range
-    )
+    image, size = read_image(record.image, labelled_at=size_of(stored), ignores_exif=ignores_exif, read_as=read_as)
     _check_size(record.mask, size_of(stored), size)
     return image, _at_size(_to_labels(stored, record.values, num_classes, record.mask), size)
 

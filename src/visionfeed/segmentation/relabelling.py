@@ -5,7 +5,7 @@ import numpy as np
 
 from visionfeed.imaging.arrays import IGNORE, Array
 from visionfeed.imaging.decode import read_size
-from visionfeed.imaging.deep import PixelRange
+from visionfeed.imaging.deep import ReadAs
 from visionfeed.imaging.orientation import IgnoresExif
 from visionfeed.segmentation.masks import read_mask, read_pair
 from visionfeed.segmentation.outlines import draw
@@ -13,10 +13,10 @@ from visionfeed.segmentation.record import Outlines, SegmentationRecord
 
 
 def read_relabelled(
-    record: SegmentationRecord, num_classes: int, pixel_range: PixelRange | None, ignores_exif: IgnoresExif
+    record: SegmentationRecord, num_classes: int, read_as: ReadAs | None, ignores_exif: IgnoresExif
 ) -> dict[str, Array]:
     """The `image`, and the `mask` if the record has one."""
-    image, *mask = read_pair(record, len(record.new_labels) or num_classes, pixel_range, ignores_exif)
+    image, *mask = read_pair(record, len(record.new_labels) or num_classes, read_as, ignores_exif)
     return {"image": image, "mask": _relabelled(mask[0], record)} if mask else {"image": image}
 
 

@@ -55,10 +55,10 @@ class StereoSet(ImageSet[StereoRecord, StereoRecipe]):
         return Fields(fields, disparity=Kind.DENSE_MAP) if self.training else fields
 
     def _read_files(self, record: StereoRecord, at_least: Size | None) -> Pixels:
-        left = read_image(record.left, at_least=at_least, pixel_range=self.pixel_range)
+        left = read_image(record.left, at_least=at_least, read_as=self.read_as)
         if record.right is None:
             return Pixels({"left": left.image}, left.size)
-        right = read_image(record.right, at_least=at_least, pixel_range=self.pixel_range)
+        right = read_image(record.right, at_least=at_least, read_as=self.read_as)
         if right.size != left.size:
             cause = f"is {right.size[1]}x{right.size[0]} and its left view is {left.size[1]}x{left.size[0]}"
             raise DatasetError(record.right, cause, "Use a rectified pair", "size mismatch")

@@ -138,9 +138,9 @@ class _Check:
             Listing(split, records, source, split), catalog, catalog.label_names, self.dm, training=False
         )
         if bands := self._bands_for(dataset):
-            dataset.pixel_range = bands
-        elif dataset.pixel_range is None:
-            dataset.pixel_range = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
+            dataset.read_as = bands
+        elif dataset.read_as is None:
+            dataset.read_as = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
         job = InOrder(partial(examine, task, dataset), dataset, range(len(records)), uses_cache=False)
         results = self._each(job, len(records))
         if trains and (tiling := task.needed_tiling(dataset)):  # no error, since `fit TASK DIR` takes such data

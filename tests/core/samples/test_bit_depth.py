@@ -106,4 +106,4 @@ def test_the_cache_notices_another_depth(tmp_path):
 def test_jpeg_files_are_not_opened_for_it(tmp_path, monkeypatch):
     monkeypatch.delattr(bit_depth, "read_bit_depth")
     write(tmp_path, {"a/1.jpg": ..., "b/2.JPEG": ...})
-    assert vf.ClassificationDataModule(tmp_path, val_fraction=0).train_set.pixel_range is None
+    assert vf.ClassificationDataModule(tmp_path, val_fraction=0).train_set.read_as is None

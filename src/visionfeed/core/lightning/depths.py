@@ -44,10 +44,10 @@ class Depths(Sets[SetT]):
         dataset.recipe = self._fitted(dataset.recipe, bands, dataset.training)
         if bands:
             require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
-            dataset.pixel_range = bands
+            dataset.read_as = bands
             self._say_once(f"images are read as {bands}")
         elif self.pixel_range is None and has_16_bit_images(dataset.records):
-            dataset.pixel_range = self._bit_depth_for(dataset)
+            dataset.read_as = self._bit_depth_for(dataset)
 
     def _fitted(self, recipe: Recipe, bands: Bands | None, training: bool = False) -> Recipe:
         """The recipe of a set, whose transform must itself do what finishing cannot."""

@@ -110,7 +110,6 @@ def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> Any
         if _is_unmeasured(dm):
             _measure_if_needed(dm, records)
         bands = None if _is_unmeasured(dm) else dm._bands
-    pixel_range = bands or dm.pixel_range or dm._bit_depth
     are_photos = bands.layout.dtype == "uint8" if bands else dm.pixel_range is None
     dataset: AnySet = task.set_type(
         name="images",
@@ -119,7 +118,7 @@ def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> Any
         recipe=with_tile(dm._fitted(dm.recipe, bands), getattr(dm, "tile", None)),
         training=False,
         transform=dm.eval_transform,
-        pixel_range=pixel_range,
+        read_as=bands or dm.pixel_range or dm._bit_depth,
         maps_back=task.predictions_have_places,
     )
     return dataset

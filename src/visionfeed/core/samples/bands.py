@@ -63,7 +63,7 @@ def measured(bands: Bands, records: Index[Any], recipe: Recipe, normalization: N
     if given := _given(recipe, normalization, bands):
         return given
     moments, values = Moments(), 0
-    images = _each_readable(records, lambda path: read_image(path, pixel_range=bands).image)
+    images = _each_readable(records, lambda path: read_image(path, read_as=bands).image)
     for count, (_, image) in enumerate(images, 1):
         moments += Moments.of_image(channels_first(image))
         values += image.size

@@ -39,7 +39,7 @@ from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile, require_same_scale
 from visionfeed.errors import BadArgument, DatasetError, warn
 from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
-from visionfeed.imaging.deep import PixelRange
+from visionfeed.imaging.deep import ReadAs
 from visionfeed.imaging.geometry import Window
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
@@ -57,7 +57,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     training: bool
     transform: transforms.Transform | None = None
     skip_errors: bool = False
-    pixel_range: PixelRange | None = None
+    read_as: ReadAs | None = None
     cache: Cache | None = None
     maps_back: bool = True  # whether its predictions have a place in the image
     source_type: type | None = None  # of its one source, which says by what protocol it is scored

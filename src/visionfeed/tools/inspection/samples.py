@@ -66,7 +66,7 @@ def examine_image(paths: Sequence[str], pixel_range: tuple[float, float] | None,
     problems: list[Problem] = []
     with noting(problems, paths[index]):
         if pixel_range:
-            read_image(paths[index], pixel_range=pixel_range)
+            read_image(paths[index], read_as=pixel_range)
         else:
             read_picture(paths[index])
     return Examined(problems)

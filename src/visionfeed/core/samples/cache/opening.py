@@ -33,7 +33,7 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
     settings = [
         _DECODING,
         type(dataset).__name__,
-        dataset.pixel_range,
+        dataset.read_as,
         "blocks" if dataset._cuts_tiles else dataset._least_size,
         recipe._fixed_settings(dataset.training),
         (cv2.__version__, PIL.__version__, torch.__version__),
