@@ -126,6 +126,19 @@ def test_an_array_in_either_order(tmp_path, stored, kept, shape):
         np.testing.assert_array_equal(read(tmp_path / "a.npy"), image.astype(kept), strict=True)
 
 
+@pytest.mark.parametrize("shape", [(10, 12, 20), (8, 10, 200), (12, 12, 12), (12, 30, 12)])
+def test_an_array_whose_bands_may_be_at_either_end_is_refused(tmp_path, shape):
+    array = pixels(shape[2], size=shape[:2])
+    np.save(tmp_path / "a.npy", array)
+    without_options(tmp_path / "a.tif", array)
+    for name in ("a.npy", "a.tif"):
+        with refused("unreadable image", name, "planarconfig"):
+            read(tmp_path / name)
+    for planarconfig, image in {"contig": array, "separate": array.transpose(1, 2, 0)}.items():
+        tifffile.imwrite(tmp_path / "a.tif", array, planarconfig=planarconfig)
+        np.testing.assert_array_equal(read(tmp_path / "a.tif"), image, strict=True)
+
+
 def test_an_array_of_bytes_is_a_photo_or_a_mask(tmp_path):
     image = pixels(3, "uint8")
     np.save(tmp_path / "a.npy", image.transpose(2, 0, 1))
@@ -207,7 +220,7 @@ def test_a_pickle_is_not_loaded(tmp_path):
 
 
 def test_a_picture_is_stretched_for_the_eye(tmp_path):
-    ramp = np.linspace(3000, 3100, 101, dtype="f4")[None, :, None].repeat(8, axis=0)
+    ramp = np.linspace(3000, 3100, 101, dtype="f4")[None, :, None].repeat(10, axis=0)
     shown = for_the_eye(ramp)
     np.testing.assert_allclose(shown[0, 1:-1], np.linspace([0] * 3, [255] * 3, 99), atol=1)
     np.save(tmp_path / "a.npy", np.dstack([ramp, ramp * np.nan, ramp * 0, ramp, ramp]))

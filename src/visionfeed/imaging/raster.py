@@ -41,17 +41,21 @@ def require_within_limits(path: StrPath, pixels: int, bands: int, dtype: np.dtyp
         raise DatasetError(path, f"has over {_MAX_BYTES // 10**9} GB of pixels", "Cut it into tiles", "over a limit")
 
 
-def channels_last(array: Array) -> Array:
+def channels_last(array: Array, path: StrPath) -> Array:
     """A view [H, W, C] of [H, W], [H, W, C] or [C, H, W]. Nothing in an array says which axis has the bands."""
     if array.ndim == 2:
         return array[..., None]
     first, middle, last = array.shape
     if min(first, last) <= 4:
         are_first = last > 4
-    elif middle in (first, last):  # a square patch, which may have more bands than rows
+    elif middle in (first, last) and first != last:  # a square patch, which may have more bands than rows
         are_first = middle != first
-    else:
+    elif 2 * min(first, last) <= min(middle, max(first, last)):  # one end is far shorter than the image's sides
         are_first = first < last
+    else:
+        cause = f"is an array of shape {list(array.shape)}, whose bands may be its first axis or its last"
+        remedy = "Save each with tifffile.imwrite(path, array, planarconfig='contig'), or 'separate' if they are first"
+        raise DatasetError(path, cause, remedy, "unreadable image")
     return array.transpose(1, 2, 0) if are_first else array
 
 
@@ -59,7 +63,7 @@ def of_array(array: Array, path: StrPath) -> Raster:
     if array.ndim not in (2, 3) or not array.size:
         cause = f"is an array of shape {list(array.shape)}, and not one image"
         raise DatasetError(path, cause, "Save each image as [H, W], [H, W, C] or [C, H, W]", "unreadable image")
-    image = channels_last(array)
+    image = channels_last(array, path)
     height, width, bands = image.shape
     require_within_limits(path, height * width, bands, image.dtype)
     has_colors = bands in (1, 3)

@@ -37,7 +37,7 @@ def read_header(stream: BinaryIO, path: StrPath) -> Raster:
         return of_array(np.broadcast_to(np.zeros((), array.dtype), array.shape), path)._replace(
             has_colors=False,
             is_photo=False,
-            decode=lambda: channels_last(array.asarray(maxworkers=1)),
+            decode=lambda: channels_last(array.asarray(maxworkers=1), path),
             no_data=_no_data(array.keyframe),
         )
     pages = _full_size_pages(file, path)
