@@ -51,6 +51,12 @@ def test_classes_and_splits(shards):
     assert len(ClassificationDataModule(root, predict_dataset=root).predict_sets[0]) == 5
 
 
+def test_an_array_beside_a_photo_is_not_the_image(shards):
+    root = shards({"0.tar": classified(a=0, b=1) | {"a.npy": "features", "b.npy": "features"}})
+    dataset = ClassificationDataModule(root, val_fraction=0).train_set
+    assert [dataset.path(index).name for index in range(2)] == ["a.jpg", "b.jpg"]
+
+
 @pytest.mark.parametrize(
     ("listed", "given", "classes"),
     [("dog\ncat", None, ["dog", "cat"]), (None, ["dog", "cat"], ["dog", "cat"]), ("dog\ncat", ["cat", "dog"], None)],

@@ -12,7 +12,7 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Instance, Item, Labels
 from visionfeed.formats.entries import BadEntry, attempt
-from visionfeed.formats.files.names import ANY_SUFFIX, folder_of, is_for_masks, is_image, relative_id
+from visionfeed.formats.files.names import ANY_SUFFIX, folder_of, is_array, is_for_masks, is_image, relative_id
 from visionfeed.formats.instances import class_name
 from visionfeed.formats.reader import LayoutMatch, Reader
 from visionfeed.formats.readers.voc.annotation import read_voc
@@ -195,6 +195,7 @@ def _image_and_mask(fields: Fields) -> tuple[str, str | None]:
     pictures = {field: field.rpartition(".")[0] for field, path in fields.items() if is_image(path)}
     masks = [field for field, name in pictures.items() if name and (name == "target" or is_for_masks(name))]
     images = [field for field, name in pictures.items() if name in _IMAGE_NAMES] or list(pictures.keys() - masks)
+    images = [field for field in images if not is_array(fields[field])] or images  # beside a photo, it holds features
     if len(images) == 2 and "png" in images and not masks:
         masks = [images.pop(images.index("png"))]
     if len(images) != 1 or len(masks) > 1:
