@@ -131,10 +131,10 @@ def test_every_built_in_recipe_comes_back_as_it_was(task, generated):
         priors = Priors(size=64, maps=(4,), strides=(16,), min_sizes=(8,), max_sizes=(20,), ratios=((2,),))
         recipes.append(SSD(priors=priors, iou_threshold=np.float32(0.25), std=np.array([0.5, 0.5, 1])))
     for recipe in recipes:
-        dm = DATAMODULES[task](generated[task], recipe=recipe, pixel_range=(0, 4095))
+        dm = DATAMODULES[task](generated[task], recipe=recipe, pixel_range=(0, 4095), pad_to_multiple=32)
         torch.save(dm.state_dict(), "state.pt")
         restored = DATAMODULES[task](**arguments_from(load("state.pt")["description"], description, Path("a.ckpt")))
-        assert (restored.classes, restored.pixel_range) == (dm.classes, (0, 4095))
+        assert (restored.classes, restored.pixel_range, restored.pad_to_multiple) == (dm.classes, (0, 4095), 32)
         assert type(restored.recipe) is type(recipe)
         if isinstance(recipe.std, tuple):
             assert restored.recipe.settings() == recipe.settings()

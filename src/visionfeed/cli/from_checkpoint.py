@@ -108,7 +108,7 @@ def _refuse_flags_without_effect(flags: Sequence[str]) -> None:
 def _combined(name: str, stored: Any, from_flags: Any) -> Any:
     if name == "class_map" and from_flags:
         return (stored or {}) | from_flags
-    if name in ("pixel_range", "keep_classes", "tile") and from_flags:
+    if name in ("pixel_range", "pad_to_multiple", "keep_classes", "tile") and from_flags:
         return from_flags
     return stored
 

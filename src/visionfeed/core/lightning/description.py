@@ -15,7 +15,7 @@ from visionfeed.imaging.deep import FULL_DEPTH
 Description = Mapping[str, Any]
 
 _SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
-    *("pixel_range", "class_map", "keep_classes"),
+    *("pixel_range", "pad_to_multiple", "class_map", "keep_classes"),
     *("masks", "mask_stride", "keypoints", "oriented", "tile"),
 )
 
