@@ -1,7 +1,6 @@
 """A callback that writes the predictions of all ranks."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.datasets import roots_of
 from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
@@ -52,7 +51,8 @@ class PredictionWriter(Callback):
         if self.folder is None:
             return
         folder = absolute(self.folder)
-        if is_inside(folder, _dataset_folders(trainer.datamodule)):  # type: ignore[attr-defined]
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, DataModule) and is_inside(folder, roots_of(data)):
             raise DatasetError(folder, "is inside a dataset, which is never written to", _OTHER_FOLDER, "output")
         loaders: Any = trainer.predict_dataloaders
         for loader in loaders if isinstance(loaders, list | tuple) else [loaders]:
@@ -122,9 +122,3 @@ def _reserve_for_all_ranks(trainer: Trainer, wanted: Path) -> Path:
     except OSError as error:
         raise DatasetError(wanted.parent, f"cannot be written ({error.strerror})", _OTHER_FOLDER, "output") from None
     return trainer.strategy.broadcast(reserved)
-
-
-def _dataset_folders(data: object) -> Iterator[Path]:
-    if isinstance(data, DataModule):
-        for item in each_given(data.dataset, data.val_dataset, data.test_dataset, data.predict_dataset):
-            yield absolute(item if isinstance(item, str | os.PathLike) else item.root)
