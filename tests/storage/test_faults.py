@@ -11,6 +11,7 @@ from tests.helpers.s3 import SECRET, Proxy, Server
 from tests.helpers.slow import Far, far
 from visionfeed.errors import DatasetError, StorageError
 from visionfeed.storage import client
+from visionfeed.storage.remote import Remote
 from visionfeed.tools import synthetic
 
 
@@ -134,6 +135,23 @@ def test_an_answer_that_is_silently_short_is_asked_for_again(generated, monkeypa
     monkeypatch.setattr(client, "_FIRST_PAUSE", 0)
     there = detection(far(generated["detection"], monkeypatch), on_error="skip")
     assert epochs(there.train_dataloader(), 1) == epochs(detection(generated["detection"]).train_dataloader(), 1)
+
+
+def test_a_rank_that_was_given_the_listing_is_as_patient_as_the_one_that_made_it(tmp_path, monkeypatch):
+    (tmp_path / "a.jpg").write_bytes(b"pixels")
+    url = far(tmp_path, monkeypatch)
+    leader, follower = Remote(url), Remote(url)
+    leader.scan(leader.root)
+    follower.known = leader.known
+
+    def spoil(path, answer):
+        if len(Far.reads) < 3:
+            raise TimeoutError
+        return answer
+
+    monkeypatch.setattr(Far, "spoil", spoil)
+    monkeypatch.setattr(client, "FIRST_PATIENCE", 0)
+    assert follower.read(f"{follower.root}/a.jpg") == b"pixels"
 
 
 def test_a_file_that_is_gone_may_be_skipped(generated, monkeypatch):

@@ -4,6 +4,8 @@ import functools
 import http.server
 import re
 import shutil
+import ssl
+import subprocess
 import sys
 import threading
 from contextlib import contextmanager
@@ -49,12 +51,24 @@ class Quiet(http.server.SimpleHTTPRequestHandler):
         pass
 
 
+class Echo(Quiet):
+    """It answers anything, as the web site around an endpoint does."""
+
+    def do_GET(self):
+        self.send_response(206)
+        self.send_header("Content-Length", len(self.path))
+        self.end_headers()
+        self.wfile.write(self.path.encode())
+
+
 @contextmanager
-def serving(handler):
+def serving(handler, tls=None):
     class Server(http.server.ThreadingHTTPServer):
         request_queue_size = 64
 
     with Server(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server.server_port
         server.shutdown()
@@ -109,21 +123,27 @@ def test_s3fs_is_asked_for_what_a_plain_request_does_not_get(s3, photos, monkeyp
     ids=["an endpoint with a path", "a bucket with its host's name"],
 )
 def test_plain_requests_go_where_botocores_do(bucket, folder, url):
-    """This server answers anything, as the web site around an endpoint does."""
-
-    class Echo(Quiet):
-        def do_GET(self):
-            self.send_response(206)
-            self.send_header("Content-Length", len(self.path))
-            self.end_headers()
-            self.wfile.write(self.path.encode())
-
     with serving(Echo) as port:
         options = options_for(port)
         options["endpoint_url"] += folder
         client = S3Client(f"s3://{bucket}", options)
         assert [client.get("", f"{bucket}/a b", (0, 99)) for _ in range(2)] == [url.encode()] * 2
     assert client._route
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
+def test_plain_requests_trust_the_certificates_that_botocore_does(tmp_path):
+    key, certificate = str(tmp_path / "key"), str(tmp_path / "certificate")
+    command = "openssl req -x509 -nodes -newkey rsa:2048 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with serving(Echo, tls) as port:
+        options = {"endpoint_url": f"https://127.0.0.1:{port}", "client_kwargs": {"verify": certificate}}
+        client = S3Client("s3://datasets", options_for(port) | options)
+        client.get("", "datasets/a", (0, 99))
+        answers = [replace(client._route, verify=verify).get("b", (0, 99)) for verify in (False, None)]
+        assert [client._route.get("b", (0, 99)), *answers] == [b"/datasets/b", b"/datasets/b", None]
 
 
 def test_temporary_keys_are_signed_as_botocore_signs_them():

@@ -18,8 +18,8 @@ from visionfeed.imaging.arrays import Array
 
 def is_inside(path: StrPath, folders: Iterable[StrPath]) -> bool:
     """Whether writing there would write into one of the folders, also through a link."""
-    real = Path(storage.real_path(storage.absolute(path)))
-    return any(real.is_relative_to(storage.real_path(folder)) for folder in folders)
+    real = Path(os.path.realpath(storage.absolute(path)))
+    return any(real.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -25,14 +25,14 @@ from visionfeed.storage.paths import is_url as is_url
 
 
 def read(path: StrPath) -> bytes:
-    """For pixels."""
+    """A whole image or mask, which a worker may have read ahead."""
     path = fspath(path)
     ahead = serving.get()
     return ahead.read(path) if ahead else _reader_of(path).read(path)
 
 
 def read_within(path: StrPath, limit: int) -> bytes:
-    """For labels."""
+    """A whole label file of at most `limit` bytes. Those of a remote dataset are fetched together, and kept."""
     path = fspath(path)
     return _reader_of(path).read_within(path, limit)
 

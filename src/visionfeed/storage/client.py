@@ -81,8 +81,8 @@ class Client:
         return name + path[len(folder) :]
 
     def get(self, path: str, name: str, span: Span, least: int = 0) -> bytes:
-        """`least` is the length that the listing promises."""
-
+        """`least` is the length that a listing promises, or 0 for a file that is in none."""
+        self._has_answered |= least > 0  # to the rank that listed, if not to this one
         doubts_until = time.monotonic() + FIRST_PATIENCE if least else 0
         has_root = False
 

@@ -15,7 +15,7 @@ from visionfeed.storage.remote import Remote
 
 _mounted: WeakValueDictionary[str, Backend] = WeakValueDictionary()
 _archives: dict[str, Archive] = {}
-_compared: set[str] = set()
+_compared: set[str] = set()  # the archives that have been compared with their files since `look_again`
 _reached: list[Remote] = []  # until a DataModule has its own
 
 
@@ -80,7 +80,7 @@ class Mounts:
 
     @classmethod
     def of_remotes(cls, remotes: Iterable[Remote]) -> Self:
-        """Each serves its root, and one of them whatever else its bucket or server has."""
+        """Each serves its root. The first in a bucket, or on a server, also serves whatever else lies there."""
         mounts = cls(())
         for remote in remotes:
             mounts.backends[remote.root] = remote
@@ -91,11 +91,15 @@ class Mounts:
         """Another DataModule may have the same URL or one below it, with another endpoint or an older listing."""
         for root, backend in self.backends.items():
             if _mounted.get(root) is not backend:
-                _reached.clear()
-                _mounted[root] = backend
-                for other in _mounted.copy().keys() - self.backends.keys():
-                    if other.startswith(f"{root}/"):
-                        _mounted.pop(other, None)
+                self._displace_others()
+
+    def _displace_others(self) -> None:
+        _reached.clear()
+        listed = tuple(f"{backend.root}/" for backend in self.backends.values() if isinstance(backend, Remote))
+        for root in _mounted.copy().keys() - self.backends.keys():
+            if root.startswith(listed):
+                _mounted.pop(root, None)
+        _mounted.update(self.backends)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy within one process goes on with the backends that are in use there."""

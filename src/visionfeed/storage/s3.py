@@ -134,7 +134,7 @@ class Route:
 
     @classmethod
     def like(cls, request: Any, key: str, client: Any, system: Any) -> "Route | None":
-        """From a request of botocore's. None if it took a way that we do not know."""
+        """The route of botocore's request for `key`. None if only botocore can take it, as through a proxy."""
         address = urlsplit(request.url)
         has_proxy = address.scheme in getproxies() and not proxy_bypass(address.netloc)
         if has_proxy or client.meta.config.proxies or client.meta.config.client_cert or address.username:

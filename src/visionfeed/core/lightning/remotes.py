@@ -18,6 +18,7 @@ from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.cache.layout import cache_folder
 from visionfeed.core.samples.cache.store import Store
 from visionfeed.errors import BadArgument
+from visionfeed.formats.writing import is_inside
 from visionfeed.storage import Mounts, Status
 from visionfeed.storage.fetched import Piece
 from visionfeed.storage.remote import Remote
@@ -35,8 +36,7 @@ def given_paths(options: Arguments) -> list[str]:
 def cache_for_listing(options: Arguments) -> Path | None:
     """The cache's folder, unless it is inside a dataset, which opening the cache will then refuse."""
     folder = cache_folder(options.cache)
-    is_in_a_dataset = folder and any(folder.resolve().is_relative_to(root.resolve()) for root in roots_of(options))
-    return None if is_in_a_dataset else folder
+    return None if folder is None or is_inside(folder, roots_of(options)) else folder
 
 
 def remotes_of(options: Arguments) -> Mounts:
