@@ -140,7 +140,7 @@ def test_masks_lie_on_their_pixels_and_boxes_around_what_is_left(root, case):
 @pytest.mark.parametrize("case", CASES)
 def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
     whole = lost = 0
-    for sample in samples_of(of_case(root, case, keypoints=True), count=6):
+    for sample in samples_of(of_case(root, case, keypoints=True), count=16):
         for points, label in zip(sample["keypoints"], sample["labels"], strict=True):
             is_seen = points[:, 2] > 0
             columns, rows = (points[is_seen, :2] - 0.01).astype(int).T
