@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from itertools import product
 
 import albumentations as A
 import cv2
@@ -14,7 +13,7 @@ from benchmarks.peers.common import Bench, albumentations_finish, read_with_open
 from benchmarks.peers.detection import with_listed_objects
 from benchmarks.verify_tiles import write_scenes
 from visionfeed.detection import YOLO
-from visionfeed.imaging.windows import spans
+from visionfeed.imaging.windows import covering
 
 
 def generate(root, count=3, side=4000):
@@ -28,7 +27,8 @@ def cut_beforehand(dm, folder):
     for index in range(len(dm.train_set)):
         scene = {key: value.numpy() for key, value in dm.train_set.read(index).items()}
         image = scene["image"].transpose(1, 2, 0)
-        for rows, columns in product(*(spans(side, dm.tile, dm.tile) for side in image.shape[:2])):
+        for window in covering(image.shape[:2], (dm.tile,) * 2, (dm.tile,) * 2):
+            rows, columns = window.clip(image.shape[:2]).slices
             path = f"{folder}/{len(tiles)}.png"
             cv2.imwrite(path, image[rows, columns, ::-1])
             boxes = (scene["boxes"] - np.float32([columns.start, rows.start] * 2)).clip(0, dm.tile)

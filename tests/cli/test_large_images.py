@@ -9,6 +9,7 @@ import torch
 
 import visionfeed as vf
 from benchmarks.verify_tiles import write_scenes
+from tests.helpers.caches import entries
 from tests.helpers.runs import BEST, fit, run, saved_config
 from visionfeed.detection import YOLO
 from visionfeed.models import DetectionModel, SegmentationModel
@@ -21,6 +22,12 @@ SHORT = "--data.steps_per_epoch=2", "--data.batch_size=2"
 def scenes(tmp_path_factory):
     """At a size of 64, their objects of 16 pixels shrink to 5."""
     return write_scenes(tmp_path_factory.mktemp("scenes"), {"train": 2, "val": 1}, side=200, objects=6)
+
+
+@pytest.fixture(autouse=True)
+def cache_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    return tmp_path / "home/visionfeed"
 
 
 @pytest.fixture
@@ -36,6 +43,7 @@ def test_fit_chooses_tiles_and_says_so_and_its_checkpoint_predicts_by_windows(sc
     with caplog.at_level(logging.INFO):
         fit("detection", scenes, *SHORT)
     assert "Tiles       20 of 64x64 pixels" in caplog.messages[0]
+    assert "decodes" not in caplog.text
     assert saved_config()["data"]["init_args"]["tile"] == 64
 
     shapes_seen.clear()
@@ -49,10 +57,14 @@ def test_fit_chooses_tiles_and_says_so_and_its_checkpoint_predicts_by_windows(sc
     assert saved_config(1)["data"]["init_args"]["tile"] == 64
 
 
-@pytest.mark.parametrize(("flag", "tile"), [("--data.tile=null", None), ("--data.tile=96", 96)])
-def test_a_flag_decides(scenes, flag, tile):
+@pytest.mark.parametrize(
+    ("flag", "tile", "is_cached"),
+    [("--data.tile=null", None, False), ("--data.tile=96", 96, True), ("--data.cache=null", 64, False)],
+)
+def test_a_flag_decides_and_tiles_bring_the_cache(scenes, cache_home, flag, tile, is_cached):
     fit("detection", scenes, *SHORT, flag, "--trainer.limit_val_batches=1")
     assert saved_config()["data"]["init_args"]["tile"] == tile
+    assert bool(entries(cache_home)) == is_cached
 
 
 def test_segmentation_is_evaluated_in_windows_of_a_tile(generated, shapes_seen):

@@ -18,6 +18,7 @@ from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
 from visionfeed.core.lightning.sets import new_catalog, samples_in_a_pass
 from visionfeed.core.lightning.sharing import handed_down
+from visionfeed.core.samples.cache.layout import cache_folder
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
 from visionfeed.formats.text import read_yaml
 from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
@@ -28,7 +29,7 @@ PRESETS = Path(__file__).parent / "presets"
 _LARGEST_BATCH = 16
 _SMALLEST_BATCH = 4  # for the sake of batch norm, unless there are fewer images
 _LEAST_STEPS = 8  # in an epoch, or a few images would be seen too seldom to learn from
-_IN_THE_SUMMARY = r"\w+: (.* is read as \w+|\S+ has [\d,]+ samples?)$"
+_IN_THE_SUMMARY = r"\w+: (.* is read as \w+|\S+ has [\d,]+ samples?|the training images hold .*)$"
 _NETWORK_ARGUMENTS = "backbone", "backbone_args", "width"
 
 
@@ -46,12 +47,11 @@ def fit(args: Sequence[str]) -> None:
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
     new_catalog(dm)  # so that label files from afar are still kept in the cache
     dm.cache = None
-    may_tile = not _mentions_tile(users_sections, data_flags)
     resumed = _resumed_state(dm, flags)
-    fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, resumed, may_tile))
+    left_open = {name for name in ("tile", "cache") if not _is_given(name, users_sections, data_flags)}
+    fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, resumed, left_open))
     data_arguments |= fitted
-    if "tile" in fitted and dm.hparams["tile"] is None:  # on the other ranks
-        setattr(dm, "tile", fitted["tile"])  # noqa: B010 - only some tasks have the argument
+    _use_tile(dm, fitted.get("tile"))  # on the other ranks
     if is_multi_label:
         preset["best"]["metric"] = "map"
 
@@ -60,16 +60,25 @@ def fit(args: Sequence[str]) -> None:
 
 
 def _fitted_to_data(
-    dm: AnyDataModule, folder: str, resumed: Mapping[str, Any], may_tile: bool
-) -> tuple[dict[str, int], bool]:
+    dm: AnyDataModule, folder: str, resumed: Mapping[str, Any], left_open: set[str]
+) -> tuple[dict[str, Any], bool]:
+    """The arguments that suit the data, and whether it is multi-label. The user has not set those in `left_open`."""
     with messages.without_lines(_IN_THE_SUMMARY), data.suspecting_the_task(dm.task_description, folder):
-        tile, reason = _chosen_tile(dm, resumed) if may_tile else (None, "")
-        tiling = {"tile": tile} if tile else {}
-        for name, value in tiling.items():
-            setattr(dm, name, value)
-        summary = _summary(dm, reason)
-    rank_zero_info(summary)
-    return tiling | _batches(dm), bool(getattr(dm, "multi_label", False))
+        tile, reason = _chosen_tile(dm, resumed) if "tile" in left_open else (None, "")
+        _use_tile(dm, tile)
+        fitted: dict[str, Any] = {"tile": tile} if tile else {}
+        lines = _summary(dm, reason)
+    if "Tiles" in lines and "cache" in left_open:  # or each tile would decode its whole image
+        fitted["cache"] = True
+        lines["Cache"] = f"{cache_folder(True)}, since tiles are read from it. `--data.cache false` does without"
+    rank_zero_info("\n".join(f"{title:12}{printable(text)}" for title, text in lines.items()))
+    return fitted | _batches(dm), bool(getattr(dm, "multi_label", False))
+
+
+def _use_tile(dm: Any, tile: int | None) -> None:
+    """Setting it again would have the data listed again."""
+    if tile and dm.tile != tile:
+        dm.tile = tile
 
 
 def _preset(task: str, flags: Sequence[str]) -> dict[str, Any]:
@@ -121,10 +130,11 @@ def _resumed_state(dm: AnyDataModule, flags: Sequence[str]) -> Mapping[str, Any]
     return state
 
 
-def _mentions_tile(sections: Sequence[data.Section], data_flags: Sequence[str]) -> bool:
-    """Also as null, which asks for whole images."""
-    in_a_config = any("tile" in section.get("init_args", section) for section in sections)
-    return in_a_config or any(re.search(r"^--data(\.init_args)?\.tile\b|\btile\W?:", flag) for flag in data_flags)
+def _is_given(name: str, sections: Sequence[data.Section], data_flags: Sequence[str]) -> bool:
+    """Whether the user sets this argument of the DataModule, if only to null."""
+    in_a_config = any(name in section.get("init_args", section) for section in sections)
+    pattern = rf"^--data(\.init_args)?\.{name}\b|\b{name}\W?:"  # a flag, or a key in a flag's mapping
+    return in_a_config or any(re.search(pattern, flag) for flag in data_flags)
 
 
 def _chosen_tile(dm: AnyDataModule, resumed: Mapping[str, Any]) -> tuple[int | None, str]:
@@ -137,7 +147,7 @@ def _chosen_tile(dm: AnyDataModule, resumed: Mapping[str, Any]) -> tuple[int | N
     return tiling.tile, f", since the data {tiling.problem.cause}. `--data.tile null` trains on whole images"
 
 
-def _summary(dm: AnyDataModule, reason_for_tiles: str) -> str:
+def _summary(dm: AnyDataModule, reason_for_tiles: str) -> dict[str, str]:
     """Listing every set now also brings up any fault of the data before the training, and not after it."""
     tests = [] if dm.test_sets is dm.val_sets else dm.test_sets
     uses = {"Training": [dm.train_set], "Validation": dm.val_sets, "Test": tests}
@@ -150,7 +160,7 @@ def _summary(dm: AnyDataModule, reason_for_tiles: str) -> str:
         lines[use] = ", ".join(counts) or "none"
     if tile := dm.train_set.recipe._tile:
         lines["Tiles"] = f"{samples_in_a_pass(dm):,} of {tile}x{tile} pixels in an epoch{reason_for_tiles}"
-    return "\n".join(f"{title:12}{printable(text)}" for title, text in lines.items())
+    return lines
 
 
 def _counted(count: int, set_name: str) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -10,7 +11,8 @@ from torch.nn import functional as F
 from visionfeed.core.predictions import Prediction, Predictions, per_image, require_labels, require_shape, wrong_keys
 from visionfeed.core.samples.fields import ORIGINAL_SIZE
 from visionfeed.core.samples.host_copies import on_host
-from visionfeed.core.samples.pixel_map import PixelMap, pixel_maps
+from visionfeed.core.samples.objects import FLIPPED_CORNERS
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, PixelMap, pixel_maps
 from visionfeed.errors import BadArgument
 from visionfeed.imaging.arrays import Size
 
@@ -35,7 +37,7 @@ def unmirrored(
     originals: list[Prediction], batch: Mapping[str, Tensor], flip_order: list[int] | None
 ) -> list[Prediction]:
     """Where evaluation has flipped an image, left and right points change back, and corners go round as before."""
-    orders = {"keypoints": flip_order or [], "oriented_boxes": [1, 0, 3, 2]}
+    orders = {"keypoints": flip_order or [], "oriented_boxes": FLIPPED_CORNERS}
     for original, pixel_map in zip(originals, pixel_maps(batch), strict=True):
         for key in orders.keys() & original.keys() if pixel_map.is_mirrored else ():
             if original[key].shape[1] == len(orders[key]):
@@ -103,9 +105,19 @@ def _require_rows(prediction: Prediction, key: str, count: int, rows: Sequence[S
     require_shape(prediction, key, [(count, *row) for row in rows], meaning)
 
 
+def blank_masks(count: int, size: Size, device: torch.device) -> Tensor:
+    """NumPy's zeros take memory only where they are written, so a scene's small objects cost little on the CPU."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.zeros((count, *size), bool))
+    return torch.zeros(count, *size, dtype=torch.bool, device=device)
+
+
 def masks_to_original(masks: Tensor, pixel_map: PixelMap, padded_size: Size) -> Tensor:
     """They are resampled before they are cut at 0.5. What a crop has hidden is in no mask."""
-    originals = torch.zeros(len(masks), *pixel_map.original_size, dtype=torch.bool, device=masks.device)
+    is_unmoved = pixel_map.original_box == WHOLE_SAMPLE and pixel_map.size == pixel_map.original_size
+    if is_unmoved and masks.dtype == torch.bool and masks.shape[1:] == pixel_map.size:
+        return masks
+    originals = blank_masks(len(masks), pixel_map.original_size, masks.device)
     if not len(masks):
         return originals
     height, width = pixel_map.size
@@ -119,7 +131,7 @@ def masks_to_original(masks: Tensor, pixel_map: PixelMap, padded_size: Size) -> 
             shades = F.interpolate(shades[None], scale_factor=stride, mode="bilinear")[0]
             shades = F.pad(shades, (0, stride, 0, stride), mode="replicate")  # if its size was rounded down
         inside = pixel_map.maps_to_original(shades[:, :height, :width]) > 0.5
-        original[:, top:bottom, left:right] = inside[:, top:bottom, left:right]
+        original[:, top:bottom, left:right].masked_fill_(inside[:, top:bottom, left:right], True)
     return originals
 
 

@@ -1,25 +1,23 @@
 """Running a detector over an image in overlapping windows."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from visionfeed.core.predictions import Prediction, Predictions
 from visionfeed.core.samples.fields import INDEX
 from visionfeed.core.samples.pixel_map import PixelMap
-from visionfeed.detection.predictions import masks_to_original, with_checked_objects
+from visionfeed.detection.predictions import blank_masks, masks_to_original, with_checked_objects
 from visionfeed.detection.seams import Sightings, objects_among
 from visionfeed.errors import require
 from visionfeed.imaging.affine import box_of
 from visionfeed.imaging.arrays import Array, Size
 from visionfeed.imaging.geometry import Window
-from visionfeed.imaging.windows import as_sides, spans
+from visionfeed.imaging.windows import as_sides, covering, cut
 
 Detector = Callable[[Tensor], Predictions]
 
@@ -50,25 +48,21 @@ def sliding_window(
     require(images.ndim == 4, "the shape of images", list(images.shape), "[B, C, H, W]")
     require(0 <= overlap < 1, "overlap", overlap, "at least 0 and below 1")
     require(batch_size >= 1, "batch_size", batch_size, "at least 1")
-    windows = _windows((images.shape[2], images.shape[3]), as_sides("size", size), overlap)
+    sides = as_sides("size", size)
+    down, across = (max(int(side * (1 - overlap)), 1) for side in sides)
+    windows = covering((images.shape[2], images.shape[3]), sides, (down, across))
     return [_objects_of(image, detector, windows, batch_size) for image in images]
-
-
-def _windows(size: Size, window: Size, overlap: float) -> list[Window]:
-    tops, lefts = (
-        [span.start - max(side - length, 0) // 2 for span in spans(length, side, max(int(side * (1 - overlap)), 1))]
-        for length, side in zip(size, window, strict=True)
-    )
-    return [Window(top, left, *window) for top, left in product(tops, lefts)]
 
 
 def _objects_of(image: Tensor, detector: Detector, windows: list[Window], batch_size: int) -> Prediction:
     size = image.shape[1], image.shape[2]
     parts = []
     patches: list[_Patch] = []
+    has_masks = False
     for window, prediction in zip(windows, _predictions(image, detector, windows, batch_size), strict=True):
         parts.append(_in_image(prediction, window, size))
         if "masks" in prediction:
+            has_masks = True
             patches += _patches(parts[-1].pop("masks"), window, size)
     filled = [part for part in parts if len(part["boxes"])] or parts[:1]  # an empty one may lack keys or their shapes
     found = {key: torch.cat([part[key] for part in filled]) for key in filled[0]}
@@ -87,8 +81,8 @@ def _objects_of(image: Tensor, detector: Detector, windows: list[Window], batch_
         if len(pieces) > 1:
             for key, whole in _pieced_together({key: rows[pieces] for key, rows in found.items()}).items():
                 result[key][number] = whole
-    if patches or "masks" in prediction:
-        result["masks"] = torch.zeros(len(objects), *size, dtype=torch.bool, device=result["boxes"].device)
+    if has_masks:
+        result["masks"] = blank_masks(len(objects), size, result["boxes"].device)
         for mask, (pieces, _) in zip(result["masks"], objects, strict=True):
             for piece in pieces:
                 mask[patches[piece].place.slices] |= patches[piece].inside
@@ -97,13 +91,8 @@ def _objects_of(image: Tensor, detector: Detector, windows: list[Window], batch_
 
 def _predictions(image: Tensor, detector: Detector, windows: list[Window], batch_size: int) -> Iterator[Prediction]:
     for start in range(0, len(windows), batch_size):
-        batch = torch.stack([_cut(image, window) for window in windows[start : start + batch_size]])
+        batch = torch.stack([cut(image, window) for window in windows[start : start + batch_size]])
         yield from with_checked_objects(detector(batch), {INDEX: batch})
-
-
-def _cut(image: Tensor, window: Window) -> Tensor:
-    left, top, right, bottom = map(int, box_of(window))
-    return F.pad(image, (-left, right - image.shape[2], -top, bottom - image.shape[1]))
 
 
 def _in_image(prediction: Prediction, window: Window, size: Size) -> Prediction:

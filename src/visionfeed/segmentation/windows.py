@@ -1,7 +1,6 @@
 """Running a network over an image in overlapping windows."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
 
 import torch
 from torch import Tensor
@@ -9,7 +8,7 @@ from torch.nn import functional as F
 
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Size
-from visionfeed.imaging.windows import as_sides, spans
+from visionfeed.imaging.windows import as_sides, covering, cut
 
 Network = Callable[[Tensor], Tensor]
 
@@ -62,35 +61,18 @@ def checked_window(
     return window, steps
 
 
-def _mean_over_windows(network: Network, images: Tensor, window: Size, steps: Size) -> Tensor:
-    height, width = images.shape[2:]
-    row_spans = spans(height, window[0], steps[0])
-    column_spans = spans(width, window[1], steps[1])
+def _mean_over_windows(network: Network, images: Tensor, sides: Size, steps: Size) -> Tensor:
+    size = images.shape[2], images.shape[3]
     total = torch.empty(0)
-    for rows, columns in product(row_spans, column_spans):
-        scores = _scores_of(network, images[..., rows, columns], window)
+    counts = images.new_zeros(size, dtype=torch.float32)
+    for window in covering(size, sides, steps):
+        scores = _resized(_output_of(network, cut(images, window)), sides)
         if not total.numel():
-            total = scores.new_zeros(*scores.shape[:2], height, width)
-        total[..., rows, columns] += scores
-    total /= _coverage(row_spans, height).to(total.device)[:, None]
-    total /= _coverage(column_spans, width).to(total.device)
-    return total
-
-
-def _coverage(windows: list[slice], length: int) -> Tensor:
-    counts = torch.zeros(length, dtype=torch.float32)
-    for span in windows:
-        counts[span] += 1
-    return counts
-
-
-def _scores_of(network: Network, part: Tensor, window: Size) -> Tensor:
-    height, width = part.shape[2:]
-    spare_rows, spare_columns = window[0] - height, window[1] - width
-    top, left = spare_rows // 2, spare_columns // 2
-    padded = F.pad(part, (left, spare_columns - left, top, spare_rows - top))
-    scores = _resized(_output_of(network, padded), window)
-    return scores[..., top : top + height, left : left + width]
+            total = scores.new_zeros(*scores.shape[:2], *size)
+        seen = window.clip(size)
+        total[..., *seen.slices] += scores[..., *seen.within(window).slices]
+        counts[seen.slices] += 1
+    return total.div_(counts.to(total.device))
 
 
 def _with_flip(network: Network) -> Network:

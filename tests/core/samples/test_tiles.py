@@ -221,6 +221,12 @@ def test_every_part_of_a_mosaic_has_the_resolution_of_its_file(tmp_path):
         assert (changes.sum(axis=1) >= TILE // 2 - 3).all()
 
 
+def test_plain_shrinks_a_whole_image_as_smoothly_as_its_tiles():
+    stripes = np.tile(np.uint8([255, 0, 0, 0])[:, None], (80, 20, 3))
+    dm = vf.DetectionDataModule("nowhere", recipe=vf.detection.Plain(10), tile=TILE, compact=True)
+    assert_allclose(dm.preprocess([stripes])["image"][..., 1:-1], 255 / 4, atol=1)
+
+
 def test_a_fixed_step_that_resizes_gets_each_tile(roots):
     for sample in samples_of(module(roots, RECIPES["resizing fixed step"], steps_per_epoch=3)):
         assert sample["image"].shape == (80, 80, 3)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from visionfeed.core.loading.collate import Allocate, Batch, holds_labels, pad_beyond
-from visionfeed.core.loading.mask_runs import RUNS, draw_into, undrawn, with_drawn_masks
+from visionfeed.core.loading.mask_runs import RUNS, drawn_frames, undrawn, with_drawn_masks
 from visionfeed.core.samples.fields import SIZE, UNFINISHED, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
 from visionfeed.imaging.arrays import Array
@@ -39,8 +39,7 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
     fields = fields_of(recipe)
     finished = {}
     for key in undrawn(batch):
-        finished[key] = allocate(batch[key].shape[:-1], bool)
-        draw_into(finished[key], batch[key + RUNS])
+        finished[key] = drawn_frames(batch[key].shape[:-1], batch[key + RUNS], allocate)
     for key, array in batch.items():
         if holds_labels(fields[key], array.dtype.kind == "f"):
             finished[key] = allocate(array.shape, np.int64)

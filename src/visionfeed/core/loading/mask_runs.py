@@ -5,9 +5,10 @@
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,6 +16,8 @@ from visionfeed.imaging.arrays import Array, round_up
 from visionfeed.imaging.masks import Masks, paint
 
 RUNS = "_runs"
+
+_SCENE_PIXELS = 1 << 22  # frames of this size are mostly empty, and hundreds of them would fill the memory
 
 
 def frames_shape(column: Sequence[Masks], multiple: int) -> tuple[int, ...]:
@@ -28,11 +31,15 @@ def undrawn(batch: Mapping[str, Any]) -> list[str]:
     return [key for key in batch if key + RUNS in batch]
 
 
-def draw_into(frames: Array, runs: Array) -> None:
+def drawn_frames(shape: tuple[int, ...], runs: Array, allocate: Callable[[tuple[int, ...], type], Array]) -> Array:
     """On the CPU. Each sample is cleared and drawn in turn, while the processor's cache has it."""
+    is_scene = math.prod(shape[2:]) >= _SCENE_PIXELS
+    frames = np.zeros(shape, bool) if is_scene else allocate(shape, bool)  # new zeros take memory only where written
     for of_sample, its_runs in zip(frames, runs, strict=True):
-        of_sample.fill(False)
+        if not is_scene:
+            of_sample.fill(False)
         paint(its_runs, of_sample)
+    return frames
 
 
 def with_drawn_masks(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:

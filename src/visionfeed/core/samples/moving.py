@@ -9,7 +9,7 @@ import numpy as np
 
 from visionfeed.core.samples.fields import OBJECT_KINDS, ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind, Sample
 from visionfeed.core.samples.objects import Source, may_flip, moved_objects, with_objects
-from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
+from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, nested
 from visionfeed.imaging.arrays import IGNORE, Array, Fill, Size, size_of
 from visionfeed.imaging.boxes import have_area
 from visionfeed.imaging.geometry import Window, filled, resize
@@ -106,7 +106,5 @@ def _original_box(sample: Sample, placement: Placement) -> Array:
     """The map from the file to the result of an upright placement, in the form that pixel_map.py inverts."""
     xx, _, x0, _, yy, y0 = placement.matrix
     (old_height, old_width), (height, width) = placement.source, placement.size
-    x1, y1, x2, y2 = map(float, sample.get(ORIGINAL_BOX, WHOLE_SAMPLE))
-    left, right = [(x * old_width * xx + x0) / width for x in (x1, x2)]
-    top, bottom = [(y * old_height * yy + y0) / height for y in (y1, y2)]
-    return np.array([left, top, right, bottom])
+    place = x0 / width, y0 / height, (x0 + xx * old_width) / width, (y0 + yy * old_height) / height
+    return np.array(nested(tuple(map(float, sample.get(ORIGINAL_BOX, WHOLE_SAMPLE))), place))

@@ -18,7 +18,7 @@ from visionfeed.imaging.quadrilaterals import part_in_view
 
 Source = tuple[Sample, Placement]
 
-_FLIPPED_CORNERS = [1, 0, 3, 2]  # still in the same sense, and with the same first side
+FLIPPED_CORNERS = [1, 0, 3, 2]  # still in the same sense, and with the same first side
 _ROUNDING = 1e-3  # pixels
 
 
@@ -61,7 +61,7 @@ def flip_order_of(key: str, sample: Sample, fields: Fields) -> Sequence[int] | N
 def mirrored_order(kind: Kind, flip_order: Sequence[int] | None) -> Sequence[int] | slice:
     """That of an object's points after a user's transform has flipped it."""
     if kind is Kind.ORIENTED_BOXES:
-        return _FLIPPED_CORNERS
+        return FLIPPED_CORNERS
     if flip_order is None:
         raise BadArgument(
             "the transform flips keypoints of which it is unknown which are left and which right. Name them with"
@@ -170,4 +170,4 @@ def _moved_corners(corners: Array, placement: Placement, boxes: Array | None) ->
         is_cut &= is_given & have_area(_moved_boxes(boxes, placement))
         for number in np.flatnonzero(is_cut):
             moved[number] = part_in_view(corners[number], placement)
-    return moved[:, _FLIPPED_CORNERS] if matrix.determinant < 0 else moved
+    return moved[:, FLIPPED_CORNERS] if matrix.determinant < 0 else moved

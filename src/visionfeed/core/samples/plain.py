@@ -1,15 +1,14 @@
 """What the four tasks' `Plain` recipes do."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral
+from functools import cached_property
 
 from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import Sample
+from visionfeed.core.samples.fields import ORIGINAL_SIZE, Sample
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe, fields_of, is_users_own
-from visionfeed.errors import require
 from visionfeed.imaging.arrays import Size
+from visionfeed.imaging.windows import as_sides
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,8 @@ class Unaugmented(Recipe):
         super().__post_init__()
 
     def _check_size(self) -> None:
-        sides = self.size if isinstance(self.size, Sequence) else (self.size, self.size)
-        is_size = len(sides) == 2 and all(isinstance(side, Integral) and int(side) > 0 for side in sides)
-        require(self.size is None or is_size, "size", self.size, "None, a positive side, or (height, width)")
+        """Stereo's base class would refuse None."""
+        _ = self._size
 
     def fixed_step(self, sample: Sample, path: str, training: bool) -> Sample:
         if is_users_own(self, "prepare"):
@@ -42,6 +40,11 @@ class Unaugmented(Recipe):
             return super().training_step(sample, context)  # type: ignore[safe-super]
         return dict(sample)
 
+    def evaluation_step(self, sample: Sample) -> Sample:
+        if self._tile:  # with antialiasing, as the tiles are
+            sample = self.resized(sample, self._scaled_size(sample[ORIGINAL_SIZE]))
+        return super().evaluation_step(sample)
+
     def eval_size(self, size: Size) -> Size:
         return self._size or size
 
@@ -54,8 +57,6 @@ class Unaugmented(Recipe):
     def _at_its_size(self, sample: Sample) -> Sample:
         return moving.resized(sample, fields_of(self), self._size) if self._size else sample
 
-    @property
+    @cached_property
     def _size(self) -> Size | None:
-        if isinstance(self.size, Sequence):
-            return self.size[0], self.size[1]
-        return None if self.size is None else (self.size, self.size)
+        return None if self.size is None else as_sides("size", self.size)

@@ -16,6 +16,7 @@ from visionfeed.errors import BadArgument
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, pad
 from visionfeed.imaging.placement import Placement
+from visionfeed.imaging.windows import start_within
 
 if TYPE_CHECKING:
     from visionfeed.core.samples.dataset import AnySet
@@ -111,9 +112,6 @@ def _random_window(size: Size, tile: int, spots: Array, rng: np.random.Generator
 
 
 def _window_at(size: Size, tile: int, corner: list[int]) -> Window:
-    """Moved into the image, so that its borders are seen often enough. A smaller image is in the middle."""
-    top, left = (
-        min(max(start, 0), side - tile) if side >= tile else -((tile - side) // 2)
-        for start, side in zip(corner, size, strict=True)
-    )
+    """Moved into the image, so that its borders are seen often enough."""
+    top, left = (start_within(side, tile, start) for start, side in zip(corner, size, strict=True))
     return Window(top, left, tile, tile)

@@ -19,6 +19,7 @@ from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.decode import as_if_decoded
 from visionfeed.imaging.geometry import Window, bilinear_window
 from visionfeed.imaging.placement import Placement
+from visionfeed.imaging.windows import start_within
 
 
 class Limits(NamedTuple):
@@ -91,7 +92,8 @@ class DetectionRecipe(Recipe):
         height, width = map(max, size, self._tile_size or size)
         if (height, width) == size:
             return sample
-        return self.cropped(sample, Window(-((height - size[0]) // 2), -((width - size[1]) // 2), height, width))
+        top, left = start_within(size[0], height, 0), start_within(size[1], width, 0)
+        return self.cropped(sample, Window(top, left, height, width))
 
     def _evaluated_box(self, box: Array, size: Size) -> Array:
         """A box in fractions of an image of this size, as fractions of what evaluation makes of that image."""

@@ -1,6 +1,5 @@
 """The base of the segmentation recipes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import ORIGINAL_SIZE, Kind, Sample
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels, Recipe, fields_of
 from visionfeed.errors import require
-from visionfeed.imaging.arrays import Array, Size
+from visionfeed.imaging.arrays import Array
 
 
 class Segmented(NamedTuple):
@@ -45,9 +44,3 @@ class SegmentationRecipe(Recipe):
     def augment(self, image: Array, mask: Array, rng: np.random.Generator) -> tuple[Array, ...] | Segmented:
         """A simpler `training_step`, which returns (image, mask) or (image, mask, edge)."""
         raise self._lacks_augment()
-
-
-def as_size(crop: int | tuple[int, int]) -> Size:
-    size = tuple(crop) if isinstance(crop, Sequence) else (crop, crop)
-    require(len(size) == 2 and min(size) > 0, "crop", crop, "a positive side, or (height, width)")
-    return size[0], size[1]

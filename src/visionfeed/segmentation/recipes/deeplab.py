@@ -16,7 +16,7 @@ from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, antialiased_window, resize, rotation, short_side_to, warp
 from visionfeed.imaging.placement import Placement
 from visionfeed.imaging.randaugment import NAMES, draw_operation, operation_names
-from visionfeed.segmentation.recipes.base import as_size
+from visionfeed.imaging.windows import as_sides
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
 _MOST_ELONGATED = 16
@@ -80,7 +80,7 @@ class DeepLab(PlannedRecipe, SafeDefaults):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        as_size(self.crop)
+        as_sides("crop", self.crop)
         require_range("scale_range", self.scale_range)
         require(
             self.base_size * self.scale_range[0] >= 1, "base_size", self.base_size, "positive at the smallest scale"
@@ -104,7 +104,7 @@ class DeepLab(PlannedRecipe, SafeDefaults):
         rotates = self.rotation > 0 and rng.random() < self.rotation_chance
         degrees = rng.uniform(-1, 1) * self.rotation if rotates else 0
         height, width = rotation(size, degrees)[1] if degrees else size
-        crop_height, crop_width = as_size(self.crop)
+        crop_height, crop_width = as_sides("crop", self.crop)
         top = _crop_start(height - crop_height, rng)
         left = _crop_start(width - crop_width, rng)
         mirror = rng.random() < self.mirror

@@ -13,7 +13,7 @@ from visionfeed.errors import require, require_probability
 from visionfeed.imaging.arrays import Size, size_of
 from visionfeed.imaging.geometry import Window, bilinear_window
 from visionfeed.imaging.placement import Placement
-from visionfeed.segmentation.recipes.base import as_size
+from visionfeed.imaging.windows import as_sides
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
 
@@ -49,7 +49,7 @@ class DFN(PlannedRecipe, SafeDefaults):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        as_size(self.crop)
+        as_sides("crop", self.crop)
         require(min(self.scales, default=0) > 0, "scales", self.scales, "one or more positive factors")
         require_probability("mirror", self.mirror)
 
@@ -60,7 +60,7 @@ class DFN(PlannedRecipe, SafeDefaults):
         mirror = rng.random() < self.mirror
         scale = self.scales[pick(rng, 0, len(self.scales) - 1)]
         height, width = (max(1, int(side * scale)) for side in size)
-        crop_height, crop_width = as_size(self.crop)
+        crop_height, crop_width = as_sides("crop", self.crop)
         top = _crop_start(height - crop_height, rng)
         left = _crop_start(width - crop_width, rng)
         return Plan(mirror, (height, width), Window(top, left, crop_height, crop_width))

@@ -14,7 +14,7 @@ from visionfeed.imaging import color
 from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.geometry import Window, bilinear_window
 from visionfeed.imaging.placement import Placement
-from visionfeed.segmentation.recipes.base import as_size
+from visionfeed.imaging.windows import as_sides
 from visionfeed.segmentation.recipes.class_share import ResizedMask
 from visionfeed.segmentation.recipes.planned import PlannedRecipe
 
@@ -82,7 +82,7 @@ class MMSeg(PlannedRecipe, SafeDefaults):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        as_size(self.crop)
+        as_sides("crop", self.crop)
         require_range("scale_range", self.scale_range)
         smallest_side = self.short_side * self.scale_range[0]
         require(smallest_side >= 1, "short_side", self.short_side, "positive at the smallest scale")
@@ -126,7 +126,7 @@ class MMSeg(PlannedRecipe, SafeDefaults):
         return self._any_crop(size, rng)
 
     def _any_crop(self, size: Size, rng: np.random.Generator) -> Window:
-        _, _, height, width = Window(0, 0, *as_size(self.crop)).clip(size)
+        _, _, height, width = Window(0, 0, *as_sides("crop", self.crop)).clip(size)
         top = pick(rng, 0, size[0] - height)
         left = pick(rng, 0, size[1] - width)
         return Window(top, left, height, width)
@@ -150,7 +150,7 @@ class MMSeg(PlannedRecipe, SafeDefaults):
         sample = self._moved(sample, placement, image=image, **maps)
         if plan.mirror:
             sample = self.flipped(sample)
-        return self._padded(sample, Window(0, 0, *plan.window.size), as_size(self.crop))
+        return self._padded(sample, Window(0, 0, *plan.window.size), as_sides("crop", self.crop))
 
 
 def _recolored(image: Array, colors: Colors) -> Array:
