@@ -79,12 +79,14 @@ _FLAGS = {
     },
 }
 _BALANCED = {"--data.balanced true": "Draw rare classes more often."}
+_TILE = {"--data.tile 1024": "Train on windows of large images."}
 _FLAGS_OF_TASKS = {
     "classification": {"--data.recipe.crop 448": "The side of the model's input.", **_BALANCED},
-    "detection": {"--data.recipe.size 640": "The side of the model's input.", **_BALANCED},
+    "detection": {"--data.recipe.size 640": "The side of the model's input.", **_TILE, **_BALANCED},
     "segmentation": {
         "--data.recipe.crop 512": "The side of a training crop.",
         "--data.recipe.base_size 512": "The short side that images are resized to.",
+        **_TILE,
     },
     "stereo": {"--data.recipe.size '[256, 512]'": "The height and width of the model's input."},
 }

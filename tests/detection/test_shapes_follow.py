@@ -101,12 +101,13 @@ class Own(DetectionRecipe):
 
 OBJECT_KEYS = "boxes", "labels", "difficult", "masks", "keypoints", "oriented_boxes"
 STILL = DETR(size=64, crop=0, mirror=0, **PLAIN)
+CROPPING = {"crop_scale": (0.6, 1), "crop_ious": (0, 0, 0.1)}  # small objects seldom reach a higher overlap
 TURNED = {"rotation": 180, "shear": 5, "flip_vertical": 0.5}
 TORCHVISION = [v2.RandomHorizontalFlip(), v2.RandomVerticalFlip(), v2.RandomRotation(40), v2.RandomIoUCrop(0.6)]
 ALBUMENTATIONS = [A.HorizontalFlip(), A.Rotate(40), A.RandomCropFromBorders(0.2, 0.2, 0.2, 0.2), A.SquareSymmetry()]
 EXACT_RESIZE = A.Resize(90, 120, mask_interpolation=cv2.INTER_NEAREST_EXACT)
 CASES = {
-    "SSD": (SSD(size=128, matching=False, color=0, max_zoom=1.5, crop_scale=(0.6, 1), **PLAIN), None),
+    "SSD": (SSD(size=128, matching=False, color=0, max_zoom=1.5, **CROPPING, **PLAIN), None),
     "mosaic": (YOLO(size=128, color=0, scale_range=(0.4, 1.5)), None),
     "turned": (YOLO(size=128, color=0, scale_range=(0.4, 1.5), **TURNED), None),
     "DETR": (DETR(size=80, crop_from=(60,), crop_sides=(40, 60), **PLAIN), None),

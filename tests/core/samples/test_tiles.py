@@ -14,6 +14,7 @@ from tests.helpers.files import photo, write
 from tests.helpers.harness import PRIORS, Recorder, assert_resumes_from_every_batch, epochs, fit, on_ranks, trainer
 from tests.helpers.own_recipes import CopyPaste, WeightedDFN, weights_of
 from tests.helpers.refusals import bad_argument, misuse, refused
+from visionfeed.core.loading.delivery import Recycler
 from visionfeed.core.loading.unbatch import unbatch
 from visionfeed.core.samples.cache import scenes
 from visionfeed.core.samples.cache.store import Store
@@ -334,3 +335,16 @@ def test_a_trainer_resumes_with_the_tile_of_its_checkpoint(roots, tmp_path):
     stopped.fit(Recorder(), module(roots, RECIPES["YOLO"]))
     stopped.save_checkpoint(tmp_path / "last.ckpt")
     assert fit(module(roots, RECIPES["YOLO"], tile=None), tmp_path / "last.ckpt", max_steps=5).steps == whole.steps[2:]
+
+
+def test_the_masks_of_a_scene_are_drawn_on_fresh_zeros_and_not_copied_on_their_way_back(tmp_path, monkeypatch):
+    """Such pages take no memory until they are written."""
+    triangle = "0 0.5 0.5 0.51 0.5 0.5 0.51\n"
+    write(tmp_path, {"classes.txt": "a\n", "images/a.png": photo(size=(2048, 2048)), "labels/a.txt": triangle})
+    empty, shapes = Recycler.empty, []
+    monkeypatch.setattr(Recycler, "empty", lambda self, shape, dtype: shapes.append(shape) or empty(self, shape, dtype))
+    dm, (batch,) = evaluated({"detection": tmp_path}, StillBoxes(), masks=True)
+    assert (1, 1, 2048, 2048) not in shapes
+    assert batch["masks"].count_nonzero() == batch["masks"][0, 0, 1024:1045, 1024:1045].sum() > 180
+    truth = {key: batch[key][0] for key in ("boxes", "labels", "masks")} | {"scores": batch["labels"][0]}
+    assert dm.to_original([truth], batch)[0]["masks"].data_ptr() == batch["masks"].data_ptr()
