@@ -46,7 +46,9 @@ def finish_into(batch: Mapping[str, Array], recipe: Recipe, allocate: Allocate) 
             finished[key][...] = array
         elif fields[key] is Kind.IMAGE and (array.dtype.kind != "f" or UNFINISHED in batch):
             finished[key] = allocate(array.shape, np.float32)
-            _normalize(array, finished[key], recipe, batch[SIZE].tolist() if SIZE in batch else [])
+            _normalize(array, finished[key], recipe)
+            if SIZE in batch:
+                _zero_padding(finished[key], batch[SIZE].tolist())
     return finished
 
 
@@ -77,23 +79,23 @@ def _gains_and_offsets(recipe: Recipe) -> tuple[list[float], list[float]]:
     return gains, offsets
 
 
-def _normalize(images: Array, normalized: Array, recipe: Recipe, sizes: list[list[int]]) -> None:
-    gains, offsets = _gains_and_offsets(recipe)
-    parts, places = _parts(images, sizes), _parts(normalized, sizes)
-    for part, place, gain, offset in zip(parts, places, cycle(gains), cycle(offsets)):
-        cv2.addWeighted(part, gain, part, 0, offset, place, cv2.CV_32F)
-    for image, (height, width) in zip(normalized, sizes, strict=False):
-        if (height, width) != image.shape[-2:]:
-            pad_beyond(image, (*image.shape[:-2], height, width), 0)
+def _normalize(images: Array, normalized: Array, recipe: Recipe) -> None:
+    """One call for each channel, since each has to win the GIL back.
 
-
-def _parts(images: Array, sizes: list[list[int]]) -> list[Array]:
-    """Views of each channel in turn, without the padding. They are few, since each call has to win the GIL back."""
+    The padding is included: OpenCV rounds short rows differently, which would make a sample depend on its batch.
+    """
     channels, rows, columns = images.shape[-3:]
-    if all(size == [rows, columns] for size in sizes):
-        return list(images.reshape(-1, channels, rows * columns).swapaxes(0, 1))
-    planes = images.reshape(len(images), -1, rows, columns)
-    return [plane for own, (height, width) in zip(planes, sizes, strict=True) for plane in own[:, :height, :width]]
+    planes, places = (array.reshape(-1, channels, rows * columns).swapaxes(0, 1) for array in (images, normalized))
+    gains, offsets = _gains_and_offsets(recipe)
+    for plane, place, gain, offset in zip(planes, places, cycle(gains), cycle(offsets)):
+        cv2.addWeighted(plane, gain, plane, 0, offset, place, cv2.CV_32F)
+
+
+def _zero_padding(images: Array, sizes: list[list[int]]) -> None:
+    padded_size = list(images.shape[-2:])
+    for image, size in zip(images, sizes, strict=True):
+        if size != padded_size:
+            pad_beyond(image, (*image.shape[:-2], *size), 0)
 
 
 def _padding(images: Tensor, sizes: Tensor) -> Tensor:
