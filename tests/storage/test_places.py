@@ -37,11 +37,9 @@ def all_batches(dm):
     return [(it.dataset.name, [record.id for record in it.dataset.records], epochs(it, 1)) for it in loaders]
 
 
-@pytest.mark.parametrize("split", [{}, {"folds": 3, "fold": 1}], ids=["splits", "folds"])
-def test_every_stage_has_the_same_batches(generated, place, task, split):
+def test_every_stage_has_the_same_batches(generated, place, task):
     roots, options = place
-    split = split | {"global_batch_size": 3}
-    assert all_batches(make(task, roots, **options, **split)) == all_batches(make(task, generated, **split))
+    assert all_batches(make(task, roots, **options)) == all_batches(make(task, generated))
 
 
 @needs_fork
@@ -76,7 +74,7 @@ def test_a_spawned_process(generated, place, task, spawned):
     assert there == samples_of(make(task, generated).train_set)
 
 
-def test_a_checkpoint_resumes_in_the_other_place(generated, place, task, tmp_path):
+def test_a_checkpoint_of_a_fold_resumes_in_the_other_place(generated, place, task, tmp_path):
     roots, options = place
     held_out = {"folds": 3, "global_batch_size": 3}
     here, there = (lambda: make(task, generated, **held_out)), (lambda: make(task, roots, **options, **held_out))

@@ -11,7 +11,7 @@ from torchmetrics import Metric
 
 from visionfeed.core.lightning import loaders, loop_state, restoring, resuming, serving, sharing
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint, name_of
-from visionfeed.core.lightning.depths import Depths
+from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.placement import Placement
 from visionfeed.core.lightning.sets import samples_in_a_pass
 from visionfeed.core.lightning.signatures import with_arguments
@@ -34,7 +34,7 @@ _TRAINING_BATCH_SIZES = "batch_size", "global_batch_size"
 
 
 @with_arguments  # which also fills in `Args` for `--data.help`: jsonargparse 4.49 reads no base's docstring
-class DataModule(Depths[SetT]):
+class DataModule(PixelValues[SetT]):
     """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule.
 
     Args:

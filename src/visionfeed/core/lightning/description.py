@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from visionfeed.core.lightning.depths import Depths
+from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.samples.bands import as_stored
@@ -20,7 +20,7 @@ _SHAPE_THE_SAMPLES = (  # the arguments that evaluation needs as they were
 )
 
 
-def describe(dm: Depths[Any]) -> Description:
+def describe(dm: PixelValues[Any]) -> Description:
     """Where evaluation depends on a user's own code, this only names that code."""
     task = dm.task_description
     catalog = dm._catalog
@@ -65,7 +65,7 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
     return {"dataset": without_data, **stored}
 
 
-def _own_code(dm: Depths[Any]) -> tuple[str, ...]:
+def _own_code(dm: PixelValues[Any]) -> tuple[str, ...]:
     parts = []
     if not type(dm).__module__.startswith("visionfeed."):
         parts.append(f"the DataModule {type(dm).__name__}")

@@ -11,15 +11,15 @@ from visionfeed import storage
 from visionfeed.core.lightning import resuming
 from visionfeed.core.lightning.arguments import LOADER_ARGUMENTS
 from visionfeed.core.lightning.checkpoint_file import data_state_of
-from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.description import arguments_from, description_in
+from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.remotes import given_paths
 from visionfeed.core.lightning.trained_images import keep_out_trained_images
 from visionfeed.core.loading.selection import selection_of
 from visionfeed.core.loading.stream import check_version
 from visionfeed.errors import BadArgument, DatasetError
 
-DataT = TypeVar("DataT", bound=Depths[Any])
+DataT = TypeVar("DataT", bound=PixelValues[Any])
 
 _KEPT = (LOADER_ARGUMENTS - {"download"}) | {"recipe", "eval_transform"}  # of the stored arguments, without the data
 _WITHOUT_DATA = dict.fromkeys(("val_dataset", "test_dataset", "predict_dataset", "folds", "dataset_weights")) | {
@@ -104,7 +104,7 @@ def _require_own_code(state: Mapping[str, Any], given: Mapping[str, Any], path: 
 
 def _class_for(cls: type[DataT], name: str, state: Mapping[str, Any], path: Path) -> type[DataT]:
     """The base class stands for that of the checkpoint's task."""
-    built_in = {it.task_description.name: it for it in _subclasses(Depths) if _is_a_tasks_class(it)}
+    built_in = {it.task_description.name: it for it in _subclasses(PixelValues) if _is_a_tasks_class(it)}
     by_name = {it.__name__: task for task, it in built_in.items()}
     task = state.get("description", {}).get("task") or by_name.get(name)
     is_users_own = not cls.__module__.startswith("visionfeed.")

@@ -7,8 +7,8 @@ from typing import Any
 from lightning.pytorch import Trainer
 
 from visionfeed.core.lightning import loop_state
-from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.description import describe
+from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
 from visionfeed.core.listing.splits.stored import StoredSplit
@@ -19,7 +19,7 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.imaging.deep import FULL_DEPTH
 
 
-def state_of(dm: Depths[Any]) -> dict[str, Any]:
+def state_of(dm: PixelValues[Any]) -> dict[str, Any]:
     state = {
         "version": STATE_VERSION,
         "classes": list(dm.classes),
@@ -38,7 +38,7 @@ def state_of(dm: Depths[Any]) -> dict[str, Any]:
     return state
 
 
-def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
+def load_state(dm: PixelValues[Any], state: Mapping[str, Any]) -> None:
     check_version(state)
     may_use_other_data = loop_state.running(dm.trainer, "test") or loop_state.running(dm.trainer, "predict")
     if not may_use_other_data:
@@ -56,12 +56,12 @@ def load_state(dm: Depths[Any], state: Mapping[str, Any]) -> None:
         _resume_stream(dm, state["stream"])
 
 
-def use_split_of(dm: Depths[Any], stream: State) -> None:
+def use_split_of(dm: PixelValues[Any], stream: State) -> None:
     check_version(stream)
     dm._use_split(StoredSplit.of_stream(stream))
 
 
-def _run_being_trained(dm: Depths[Any], trainer: Trainer) -> TrainingRun | None:
+def _run_being_trained(dm: PixelValues[Any], trainer: Trainer) -> TrainingRun | None:
     """The run of the Trainer's loader, whose data the DataModule's arguments may no longer describe."""
     for loader in loop_state.train_loaders(trainer):
         run = getattr(loader, "run", None)
@@ -96,7 +96,7 @@ def _warn_if_recipe_differs(stored: Mapping[str, object], settings: Mapping[str,
         warnings.warn(message, stacklevel=4)  # the caller of load_state_dict
 
 
-def _restore_pixel_range(dm: Depths[Any], state: Mapping[str, Any]) -> None:
+def _restore_pixel_range(dm: PixelValues[Any], state: Mapping[str, Any]) -> None:
     """Unless the user gives a range, images are scaled as they were in training."""
     described = state.get("description", {}).get("arguments", {})  # where 0.2.0 kept the range
     if dm.pixel_range is None and (stored := state.get("pixel_range", described.get("pixel_range"))):
@@ -108,7 +108,7 @@ def _restore_pixel_range(dm: Depths[Any], state: Mapping[str, Any]) -> None:
             dm._list_again()
 
 
-def _resume_stream(dm: Depths[Any], state: State) -> None:
+def _resume_stream(dm: PixelValues[Any], state: State) -> None:
     trainer = loop_state.running(dm.trainer)
     if trainer and trainer.state.fn != "fit":
         return

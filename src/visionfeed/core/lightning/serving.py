@@ -13,8 +13,8 @@ import torch
 from PIL import Image
 
 from visionfeed import storage
-from visionfeed.core.lightning.depths import Depths
 from visionfeed.core.lightning.loaders import collate_for
+from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.listing.index import Index
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.delivery import Recycler, deliver
@@ -36,7 +36,7 @@ _transforming = threading.Lock()  # a transform is seeded through the global gen
 _measuring = threading.Lock()
 
 
-def preprocess(dm: Depths[Any], images: Iterable[Any]) -> Batch:
+def preprocess(dm: PixelValues[Any], images: Iterable[Any]) -> Batch:
     samples = _samples(images, dm.task_description.views)
     given = _GivenPictures()
     try:
@@ -98,7 +98,7 @@ def _views(image: Any, name: str, keys: tuple[str, ...]) -> Views:
     return {f"{name}[{position}]": view for position, view in enumerate(image)}
 
 
-def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> AnySet:
+def _set_of(dm: PixelValues[Any], samples: list[Views], given: _GivenPictures) -> AnySet:
     task = dm.task_description
 
     def records(as_photos: bool, bands: Bands | None = None) -> Index[Any]:
@@ -124,12 +124,12 @@ def _set_of(dm: Depths[Any], samples: list[Views], given: _GivenPictures) -> Any
     return dataset
 
 
-def _is_unmeasured(dm: Depths[Any]) -> bool:
+def _is_unmeasured(dm: PixelValues[Any]) -> bool:
     """Whether only the training images can tell the bands and the bit depth."""
     return dm.pixel_range is None and dm._stored_bands is None and "train_set" not in vars(dm)
 
 
-def _measure_if_needed(dm: Depths[Any], records: Callable[[bool], Index[Any]]) -> None:
+def _measure_if_needed(dm: PixelValues[Any], records: Callable[[bool], Index[Any]]) -> None:
     """8-bit photos need no dataset. Floats may be photos or measurements, which the dataset tells if it is there."""
 
     def are_ordinary(as_photos: bool) -> bool:

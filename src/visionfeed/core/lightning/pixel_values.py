@@ -19,8 +19,8 @@ from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.bands import Bands
 
 
-class Depths(Sets[SetT]):
-    """The part of a DataModule that measures its images."""
+class PixelValues(Sets[SetT]):
+    """The part of a DataModule that decides what its images' values mean. A checkpoint does, or else the training set."""
 
     _restored_bit_depth: int | None = None  # a checkpoint's
     _restored_bands: Mapping[str, Any] | None = None
