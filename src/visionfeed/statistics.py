@@ -17,10 +17,9 @@ from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.carried import LABELLED, carried_fields
 from visionfeed.core.samples.dataset import ImageSet
-from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, Kind, Sample
+from visionfeed.core.samples.fields import PIXEL_KINDS, SIZE, USUAL_FIELDS, Kind, Sample
 from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels
-from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, require, warn
 from visionfeed.imaging.arrays import IGNORE, Array

@@ -43,7 +43,7 @@ def test_fit_chooses_tiles_and_says_so_and_its_checkpoint_predicts_by_windows(sc
     with caplog.at_level(logging.INFO):
         fit("detection", scenes, *SHORT)
     assert "Tiles       20 of 64x64 pixels" in caplog.messages[0]
-    assert "decodes" not in caplog.text
+    assert "training images hold" not in caplog.text
     assert saved_config()["data"]["init_args"]["tile"] == 64
 
     shapes_seen.clear()

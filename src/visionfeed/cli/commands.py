@@ -73,7 +73,8 @@ def _bench(dm: DataModule[Any], options: Namespace) -> None:
 
 
 def _datamodule(options: Namespace, overrides: list[str]) -> DataModule[Any]:
-    if options.task if options.config else not options.path:
+    is_clear = not options.task if options.config else options.path
+    if not is_clear:
         options.parser.error("give either --config FILE, or a task and a path")
     if options.config:
         return data.from_configs(options.config, overrides)
@@ -90,16 +91,16 @@ def _parser() -> ArgumentParser:
 
     parsers["check"].add_argument("--json", action="store_true", help="Print every problem as JSON.")
     add = parsers["stats"].add_argument
-    add("--limit", type=_from(1), metavar="N", help="Read only N samples, drawn at random. Default: all.")
+    add("--limit", type=_integer_from(1), metavar="N", help="Read only N samples, drawn at random. Default: all.")
     add("--output", type=Path, default="stats.png", metavar="FILE", help="The chart. Default: %(default)s.")
     add = parsers["preview"].add_argument
-    add("--count", type=_from(1), default=6, metavar="N", help="How many samples. Default: %(default)s.")
+    add("--count", type=_integer_from(1), default=6, metavar="N", help="How many samples. Default: %(default)s.")
     add("--split", choices=["train", "val", "test", "predict"], default="train", help="Default: %(default)s.")
-    add("--seed", type=_from(0), default=0, metavar="N", help="Chooses the samples and their augmentation.")
+    add("--seed", type=_integer_from(0), default=0, metavar="N", help="Chooses the samples and their augmentation.")
     add("--output", type=Path, default="preview.png", metavar="FILE", help="The picture. Default: %(default)s.")
     parsers["download"].add_argument("--mirror", help="An address or folder that has the archives, or one archive.")
     add = parsers["bench"].add_argument
-    add("--workers", type=_from(0), nargs="+", metavar="N", help="The numbers of worker processes to try.")
+    add("--workers", type=_integer_from(0), nargs="+", metavar="N", help="The numbers of worker processes to try.")
     add("--seconds", type=float, default=3.0, metavar="S", help="Time for each trial. Default: %(default)s.")
     add = parsers["demo"].add_argument
     add("--output", type=Path, default="demo", metavar="FOLDER", help="For data and pictures. Default: %(default)s.")
@@ -114,7 +115,7 @@ def _add_dataset(parser: ArgumentParser) -> None:
     parser.epilog = _OVERRIDES
 
 
-def _from(lowest: int) -> Callable[[str], int]:
+def _integer_from(lowest: int) -> Callable[[str], int]:
     def integer(word: str) -> int:
         if int(word) < lowest:
             raise ArgumentTypeError(f"must be {lowest} or more, not {word}")

@@ -55,7 +55,7 @@ def fit(args: Sequence[str]) -> None:
     if is_multi_label:
         preset["best"]["metric"] = "map"
 
-    with messages.without_lightnings_advice():
+    with messages.without_lightnings_advice(), messages.without_lines(_IN_THE_SUMMARY):
         training.run(["fit", "--config", yaml.safe_dump(preset, default_flow_style=True), *flags], listed=dm)
 
 

@@ -107,6 +107,11 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
     def _named_background(self) -> int | None:
         return next((label for label, name in enumerate(self.classes) if is_background(name)), None)
 
+    @property
+    def _zero_is_background(self) -> bool:
+        """As in any binary mask, whatever its classes are called."""
+        return self._named_background == 0 or len(self.classes) == 2
+
     def _take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         names = [name for name, _ in class_ids]
         values = [int(value) for _, value in class_ids]

@@ -96,9 +96,20 @@ class OverlapInBatch(Overlap):
 
 
 def as_own_original(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The batch as it would be if its images were the files."""
+    """The batch as it would be if its images were the files. What a transform has padded them with is not scored."""
     unmoved = {key: value for key, value in batch.items() if key != ORIGINAL_BOX}
+    if ORIGINAL_BOX in batch:
+        unmoved["mask"] = batch["mask"].masked_fill(_is_padding(batch), IGNORE)
     return unmoved | {ORIGINAL_SIZE: batch[SIZE]}
+
+
+def _is_padding(batch: Mapping[str, Tensor]) -> Tensor:
+    """[B, H, W]. Where an image's place is unknown, none of it is."""
+    corners = batch[ORIGINAL_BOX].unflatten(1, (2, 2)).flip(2) * batch[SIZE][:, None]  # two of (row, column)
+    low, high = corners.aminmax(dim=1)
+    centres = [torch.arange(side, device=low.device) + 0.5 for side in batch["mask"].shape[1:]]
+    rows, columns = ((centres[axis] < low[:, axis, None]) | (centres[axis] > high[:, axis, None]) for axis in (0, 1))
+    return torch.logical_or(rows[:, :, None], columns[:, None])
 
 
 def _mask_in(batch: Mapping[str, Tensor], position: int) -> Tensor:

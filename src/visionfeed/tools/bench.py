@@ -90,7 +90,7 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
     for step in (step for epoch in itertools.count() for step in stream.steps_of(Pass(epoch))):
         work = dataset._work_for(step, skipped=None)
         with timed("read the cache" if dataset.cache else "read and decode"):
-            loaded = [work.load_anew(index, window_rng) for index in step.indices]
+            loaded = [work.load(index, window_rng) for index in step.indices]
         with timed("recipe and transform" if dataset.transform else "recipe"):
             work.loaded.update(zip(step.indices, loaded, strict=True))
             samples = []

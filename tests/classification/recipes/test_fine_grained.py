@@ -79,7 +79,7 @@ def test_a_large_photo_is_decoded_at_a_quarter_and_looks_the_same(tmp_path):
             sizes.append(image.shape[:2])
             return super().prepare(image, training)
 
-    pixels = ClassificationDataModule(ClassFolders(tmp_path), recipe=Watched()).train_set._load(0)
+    pixels = ClassificationDataModule(ClassFolders(tmp_path), recipe=Watched()).train_set._load(0, rng=None)
     assert (sizes, pixels["original_size"]) == ([(750, 1000)], (3000, 4000))
     assert (
         difference(

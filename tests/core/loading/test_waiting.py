@@ -18,9 +18,9 @@ def advice(generated, monkeypatch, recwarn):
         dm = birds(generated["classification"], batch_size=1, global_batch_size=None, steps_per_epoch=8, **options)
         load = dm.train_set._load
 
-        def slow(index):
+        def slow(index, rng):
             clock.now += wait
-            return load(index)
+            return load(index, rng)
 
         dm.train_set._load = slow
         loader = dm.train_dataloader()

@@ -236,6 +236,13 @@ def test_a_fixed_step_that_resizes_gets_each_tile(roots):
             assert (sample["image"][top + 1 : bottom - 1, left + 1 : right - 1, 2] == 255).all()
 
 
+def test_the_cache_tells_tiles_apart_where_a_fixed_step_gets_each(roots, tmp_path):
+    for tile in (None, TILE, 2 * TILE):
+        options = {"recipe": RECIPES["resizing fixed step"], "tile": tile, "eval_batch_size": 1}
+        (_, decoded), (_, cached) = evaluated(roots, **options), evaluated(roots, cache=tmp_path, **options)
+        assert cached[0]["image"].equal(decoded[0]["image"])
+
+
 def test_a_map_from_a_fixed_step_is_cut_too_unless_that_step_resizes(roots):
     for sample in samples_of(module(roots, RECIPES["DFN"], steps_per_epoch=3)):
         assert_array_equal(sample["weight"], weights_of(sample["mask"]))

@@ -185,7 +185,7 @@ def test_a_large_photo_is_decoded_at_half_size_and_keeps_its_boxes(tmp_path):
     Image.fromarray(image).save(tmp_path / "a.jpg")
     (tmp_path / "a.xml").write_text(xml(("x", 601, 501, 1801, 1001), size=image.shape[1::-1]))
     dataset = DetectionDataModule(tmp_path, recipe=SSD(color=0, zoom_out=0, mirror=0)).train_set
-    assert dataset._load(0)["image"].shape == (1001, 1202, 3)
+    assert dataset._load(0, rng=None)["image"].shape == (1001, 1202, 3)
     for sample in (dataset[0] for _ in range(5)):
         rows, columns = torch.where(sample["image"][0] > 127)
         assert_allclose(sample["boxes"][0], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1.1)

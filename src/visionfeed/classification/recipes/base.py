@@ -5,7 +5,7 @@ import numpy as np
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import Kind, Sample
 from visionfeed.core.samples.recipe import Recipe
-from visionfeed.core.samples.transform import check_image
+from visionfeed.core.samples.returned import check_image
 from visionfeed.imaging.arrays import Array, channels_first
 
 PARTNER_LABEL = "partner_label"

@@ -13,9 +13,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 
 from visionfeed.core.loading.mask_runs import RUNS, frames_shape
-from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, Fields, Kind
+from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, USUAL_FIELDS, Fields, Kind
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
-from visionfeed.core.samples.usual_fields import USUAL_FIELDS
 from visionfeed.imaging.arrays import IGNORE, Array, copy_planes, is_flipped
 from visionfeed.imaging.masks import Masks
 

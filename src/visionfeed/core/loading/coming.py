@@ -10,7 +10,6 @@ from typing import Generic, TypeVar
 
 from torch.utils.data import get_worker_info
 
-from visionfeed.core.samples.context import BatchWork
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices, Companions, Purpose, Turn
 from visionfeed.storage.ahead import Coming, ReadAhead
@@ -64,7 +63,7 @@ class ComingFiles:
     def _plan(self, batch: BatchIndices) -> list[Coming]:
         """The files in the order of their reading, as far as the samples so far show what the recipe asks for."""
         dataset, others = self._dataset, self._companions.others
-        work = BatchWork(batch.step, dataset._load, len(dataset), None, dataset.label_sets)
+        work = dataset._work_for(batch.step, skipped=None)
         turns = [*batch.turns(), *batch.coming]
         own = {index for index, _, _ in turns}
         known, self._files = self._files, {}

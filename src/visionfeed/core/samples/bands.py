@@ -1,6 +1,5 @@
 """Which bands a dataset has, their statistics, and what they change in a recipe."""
 
-import copy
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -112,9 +111,7 @@ def with_bands(recipe: RecipeT, bands: Bands | None, normalization: Normalizatio
             for name, values in (("mean", recipe.mean), ("std", recipe.std)):
                 require(_suits_rgb(values), f"the recipe's {name}", values, "3 numbers in 0..1 for RGB images")
         return recipe
-    changed = copy.copy(recipe)  # a subclass may have any constructor
-    vars(changed).update(recipe.without_rgb, _bands=bands, mean=bands.mean, std=bands.std, fill=bands.fill)
-    return changed
+    return recipe._with(**recipe.without_rgb)._with(_bands=bands, mean=bands.mean, std=bands.std, fill=bands.fill)
 
 
 def _indices(wanted: Wanted, layout: Layout) -> tuple[int, ...]:
@@ -133,9 +130,7 @@ def _normalized_as(recipe: RecipeT, normalization: Normalization) -> RecipeT:
     mean, std = (tuple(round(value / 255, 12) for value in values) for values in normalization.in_pixels(RGB))
     is_chosen = (tuple(recipe.mean), tuple(recipe.std)) != (type(recipe).mean, type(recipe).std)
     _require_same(recipe if is_chosen and not normalization.per_image else None, mean, std)
-    changed = copy.copy(recipe)  # a subclass may have any constructor
-    vars(changed).update(mean=mean, std=std, fill=tuple(round(255 * min(max(each, 0), 1)) for each in mean))
-    return changed
+    return recipe._with(mean=mean, std=std, fill=tuple(round(255 * min(max(each, 0), 1)) for each in mean))
 
 
 def _require_same(chosen: Recipe | Bands | None, mean: Sequence[float], std: Sequence[float]) -> None:

@@ -25,39 +25,36 @@ class BatchWork:
 
     Args:
         step: The global batch.
-        load: Gives the sample at an index as a recipe gets it.
+        load: Gives the sample at an index as a recipe gets it. It draws any choice from the generator.
         count: The number of samples in the dataset.
         skipped: Where to note unusable samples, which are then replaced. With None, they raise.
         label_sets: For each sample, a number that those share whose datasets label the same classes.
-        load_tile: With tiles, gives a random one in place of `load`.
+        loads_alike: Whether an index always gives the same sample. It does not with tiles.
     """
 
     def __init__(
         self,
         step: Step,
-        load: Callable[[int], Sample],
+        load: Callable[[int, np.random.Generator], Sample],
         count: int,
         skipped: list[DatasetError] | None,
         label_sets: Array | None = None,
-        load_tile: Callable[[int, np.random.Generator], Sample] | None = None,
+        loads_alike: bool = True,
     ) -> None:
         self.step = step
         self.load = load
-        self.load_tile = load_tile
+        self.loads_alike = loads_alike
         self.count = count
         self.skipped = skipped
         self.label_sets = label_sets
         self.loaded: dict[int, Sample] = {}  # by index, so that a partner is not decoded again in its own turn
         self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, for the same reason
 
-    def load_anew(self, index: int, rng: np.random.Generator) -> Sample:
-        return self.load_tile(index, rng) if self.load_tile else self.load(index)
-
     def load_once(self, index: int, rng: np.random.Generator) -> Sample:
-        if self.load_tile:  # an image may fill several slots, each with another tile
-            return self.load_tile(index, rng)
+        if not self.loads_alike:
+            return self.load(index, rng)
         if index not in self.loaded:
-            self.loaded[index] = self.load(index)
+            self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
 
     def forget(self, index: int) -> None:
@@ -122,7 +119,7 @@ class Context:
         number, index = next(self._others)
         companions = self._work.step.companions
         companions.others = max(companions.others, number)
-        return self._work.make_or_replace(partial(self._work.load_anew, rng=self.rng), index, self.rng)
+        return self._work.make_or_replace(lambda other: self._work.load(other, self.rng), index, self.rng)
 
     def with_partner(self, augment: Augment) -> tuple[Sample, Sample]:
         """This sample and its partner in the global batch, each after `augment(sample, context)`, as mixup needs.

@@ -15,30 +15,29 @@ from torch.utils.data import Dataset
 
 from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import ClassIds, R
-from visionfeed.core.samples import transform as transforms
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.carried import carried_fields
 from visionfeed.core.samples.context import BatchWork, Context
-from visionfeed.core.samples.exif import labels_ignore_exif
+from visionfeed.core.samples.exif import LabelledOrientation
 from visionfeed.core.samples.fields import (
     INDEX,
-    MAP_KINDS,
     ORIGINAL_BOX,
     ORIGINAL_SIZE,
     SIZE,
     TILE_SIZE,
     UNFINISHED,
     Fields,
-    Kind,
     Sample,
 )
 from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
 from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
+from visionfeed.core.samples.returned import in_batch_layout
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile, require_same_scale
+from visionfeed.core.samples.transform import Transform, TransformRunner, to_tensors
 from visionfeed.errors import BadArgument, DatasetError, warn
-from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
+from visionfeed.imaging.arrays import Array, Size, size_of
 from visionfeed.imaging.deep import ReadAs
 from visionfeed.imaging.geometry import Window
 
@@ -55,7 +54,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     classes: Sequence[str]
     recipe: RecipeT
     training: bool
-    transform: transforms.Transform | None = None
+    transform: Transform | None = None
     skip_errors: bool = False
     read_as: ReadAs | None = None
     cache: Cache | None = None
@@ -66,7 +65,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     unrepaired: Mapping[int, R] = field(default_factory=dict)  # by index: records with the labels that listing dropped
     label_sets: Array | None = None  # in training: which samples' datasets label the same classes
 
-    _transformer: transforms.Transformer | None = field(default=None, init=False)
+    _runner: TransformRunner | None = field(default=None, init=False)
 
     _hidden_from_transform: ClassVar[tuple[str, ...]] = ()  # the task's fields that a transform could not keep true
     _must_stay: ClassVar[str] = ""  # the error for a transform that moves the images, if that makes those fields false
@@ -113,6 +112,11 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _take_ids(self, class_ids: ClassIds, rename: Rename) -> None:
         """Note what the dataset's own files call each class, for writing predictions."""
 
+    @property
+    def _zero_is_background(self) -> bool:
+        """Whether a mask's 0 is a true label for padding."""
+        return False
+
     # The path of a sample.
 
     def _samples(self, indices: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
@@ -133,8 +137,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
             skipped += self.cache.take_troubles()
 
     def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
-        load_tile = self._load_tile if self._cuts_tiles else None
-        return BatchWork(step, self._load, len(self), skipped, self.label_sets, load_tile)
+        return BatchWork(step, self._load, len(self), skipped, self.label_sets, loads_alike=not self._cuts_tiles)
 
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
         loaded = work.load_once(index, context.rng)  # calls `_load`, unless it has already served as a partner
@@ -145,16 +148,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         sample[INDEX] = index
         return sample
 
-    def _load(self, index: int) -> Sample:
-        """The sample as the recipe's training or evaluation step gets it."""
+    def _load(self, index: int, rng: np.random.Generator) -> Sample:
+        """The sample as the recipe's training or evaluation step gets it. Only a tile is random."""
         record = self.records[index]
-        pixels = self._pixels(index, record)
         carried = carried_fields(record, len(self.classes))
+        if self._cuts_tiles:
+            return random_tile(self, record, rng) | carried
+        pixels = self._pixels(index, record)
         return {**pixels.arrays, **self._labels_of(record, pixels), **carried, ORIGINAL_SIZE: pixels.original_size}
-
-    def _load_tile(self, index: int, rng: np.random.Generator) -> Sample:
-        record = self.records[index]
-        return random_tile(self, record, rng) | carried_fields(record, len(self.classes))
 
     def _pixels(self, index: int, record: R) -> Pixels:
         """From the cache, or else decoded and added to it."""
@@ -177,7 +178,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _build(self, sample: Sample, context: Context) -> Sample:
         """Apply the recipe and the transform, and derive the targets from what they leave."""
         original_size = sample[ORIGINAL_SIZE]
-        sample = self._in_batch_layout(self._after_recipe(sample, context))
+        sample = in_batch_layout(self._after_recipe(sample, context), self.recipe, self._fields)
 
         # A transform sees none of these, since it could not keep them true.
         sample.pop(ORIGINAL_SIZE, None)
@@ -208,51 +209,18 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         """With the place that the transform has given the image, where predictions have to find their way back."""
         if not self.transform:
             return sample, WHOLE_SAMPLE
-        if not self._transformer or self._transformer.transform is not self.transform:
-            self._transformer = transforms.Transformer(self.transform, self._fields)
+        if not self._runner or self._runner.transform is not self.transform:
+            self._runner = TransformRunner(self.transform, self._fields, self._zero_is_background)
         is_followed = self.maps_back and not self.training
-        result, place = follow_transform(self._transformer, sample, self._fields, rng, is_followed, self._must_stay)
+        result, place = follow_transform(self._runner, sample, self._fields, rng, is_followed, self._must_stay)
         if is_followed and self.recipe._tile:
             require_same_scale(self._fields.image_size(sample), self._fields.image_size(result), place)
         return result, place
 
-    def _in_batch_layout(self, sample: Sample) -> Sample:
-        """What a recipe has returned, checked, with the channels first and the boxes in float32."""
-        if not isinstance(sample, dict):
-            raise ValueError(f"each step of a recipe must return its sample as a dict, not {type(sample).__name__}")
-        laid_out = dict(sample)
-        maps = []
-        for key, value in sample.items():
-            kind = self._fields.get(key)
-            if kind is None:
-                _refuse_undeclared_image(key, value)
-            elif kind is Kind.IMAGE:
-                laid_out[key] = channels_first(value)
-                transforms.check_image(laid_out[key], "a recipe", self.recipe._layout)
-            elif kind is Kind.BOXES:
-                laid_out[key] = np.asarray(value, np.float32)
-            elif kind in MAP_KINDS:
-                maps.append(key)
-        for key in maps:
-            if laid_out[key].shape != self._fields.image_size(laid_out):
-                raise BadArgument(
-                    f"the {key!r} from {type(self.recipe).__name__} has another size than its image. Move it with the"
-                    " image, as `resized` and `cropped` do, or declare it as Kind.PLAIN"
-                )
-        return laid_out
-
-    def _ignores_exif(self, path: str) -> bool:
-        if self._labels_ignore_exif is None:
-            cause = "has an EXIF orientation, which the labels of some photos in its dataset follow and others ignore"
-            remedy = "Save it without the tag, turned as its labels are"
-            raise DatasetError(path, cause, remedy, "orientation")
-        return self._labels_ignore_exif
-
     @cached_property
-    def _labels_ignore_exif(self) -> bool | None:
-        """Found out only when a photo needs it, since it takes the headers of many."""
+    def _ignores_exif(self) -> Callable[[str], bool]:
         datasets = [self.records, self.training_records] if self.training_records else [self.records]
-        return labels_ignore_exif(datasets, self._size_of_labels)
+        return LabelledOrientation(datasets, self._size_of_labels).ignores_exif
 
     @property
     def _cuts_tiles(self) -> bool:
@@ -264,7 +232,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     @property
     def _transform_normalizes(self) -> bool:
-        return bool(self.transform and self._transformer and self._transformer.normalizes)
+        return bool(self.transform and self._runner and self._runner.normalizes)
 
     @cached_property
     def _carries_fields(self) -> bool:
@@ -288,7 +256,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         skipped: list[DatasetError] = []
         (sample,) = self._samples_at(step, [0], skipped)
         warn(error.as_skipped() for error in skipped)
-        return transforms.to_tensors(sample)
+        return to_tensors(sample)
 
     def path(self, index: int) -> Path:
         """The image's file; for a stereo pair, the left one."""
@@ -301,15 +269,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def read(self, index: int) -> dict[str, Tensor]:
         """The sample at its original size and without augmentation, for exact scoring. Images are [C, H, W]."""
         record = self.records[int(index)]
-        return transforms.to_tensors(self._original(record) | carried_fields(record, len(self.classes)))
+        return to_tensors(self._original(record) | carried_fields(record, len(self.classes)))
 
 
 AnySet = ImageSet[Any, Any]
-
-
-def _refuse_undeclared_image(key: str, value: object) -> None:
-    if isinstance(value, np.ndarray) and value.ndim >= 3 and value.shape[-1] == 3 and value.dtype == np.uint8:
-        raise BadArgument(
-            f"the {key!r} from a recipe looks like an image. Give the recipe field_kinds = {{{key!r}: Kind.IMAGE}} to"
-            " have it normalised, or Kind.PLAIN to leave it as it is"
-        )

@@ -6,7 +6,10 @@ is treated as the others are.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import Generic
 
 from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.source import R
@@ -18,13 +21,24 @@ _MOST_HEADERS = 1000
 _ENOUGH_PHOTOS = 20
 
 
-def labels_ignore_exif(datasets: Sequence[Index[R]], size_of_labels: Callable[[R], Size | None]) -> bool | None:
-    """By the first dataset that shows it. None if some of its labels do and others do not."""
-    for records in datasets:
-        answers = set(islice(_answers(records, size_of_labels), _ENOUGH_PHOTOS))
-        if answers:
-            return answers.pop() if len(answers) == 1 else None
-    return False
+@dataclass
+class LabelledOrientation(Generic[R]):
+    """It is found out only when a photo needs it, since it takes the headers of many."""
+
+    datasets: Sequence[Index[R]]
+    size_of_labels: Callable[[R], Size | None]
+
+    def ignores_exif(self, path: str) -> bool:
+        if len(self._answers) > 1:
+            cause = "has an EXIF orientation, which the labels of some photos in its dataset follow and others ignore"
+            raise DatasetError(path, cause, "Save it without the tag, turned as its labels are", "orientation")
+        return True in self._answers
+
+    @cached_property
+    def _answers(self) -> set[bool]:
+        """Those of the first dataset that has any."""
+        of_each = (set(islice(_answers(records, self.size_of_labels), _ENOUGH_PHOTOS)) for records in self.datasets)
+        return next(filter(None, of_each), set())
 
 
 def _answers(records: Index[R], size_of_labels: Callable[[R], Size | None]) -> Iterator[bool]:

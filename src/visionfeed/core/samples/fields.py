@@ -71,3 +71,14 @@ class Fields(dict[str, Kind]):
         """The height and width of a sample whose images have the channels first."""
         height, width = self.first_image(sample).shape[-2:]
         return height, width
+
+
+# The keys that have their kind in every task, and in `pad_collate`, which is not told the task.
+USUAL_FIELDS = Fields(
+    image=Kind.IMAGE,
+    left=Kind.IMAGE,
+    right=Kind.IMAGE,
+    mask=Kind.LABEL_MAP,
+    edge=Kind.LABEL_MAP,
+    boxes=Kind.BOXES,
+)

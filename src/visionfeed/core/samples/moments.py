@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from visionfeed.core.samples.fields import Kind, Sample
-from visionfeed.core.samples.usual_fields import USUAL_FIELDS
+from visionfeed.core.samples.fields import USUAL_FIELDS, Kind, Sample
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array
 

@@ -1,18 +1,18 @@
 """The protocol of all recipes: three steps, each of which takes a sample and returns one."""
 
+import copy
 import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.fields import Fields, Kind, Sample
-from visionfeed.core.samples.usual_fields import USUAL_FIELDS
+from visionfeed.core.samples.fields import USUAL_FIELDS, Fields, Kind, Sample
 from visionfeed.errors import require
 from visionfeed.imaging.arrays import Array, Fill, Size
 from visionfeed.imaging.bands import RGB, Bands, Layout
@@ -112,10 +112,16 @@ class Recipe(ABC):
 
     def _scaled_size(self, size: Size) -> Size:
         """As `eval_size`, but with tiles an image is resized by as much as they are."""
-        if not self._tile:
+        if not (self._tile and self._tile_size):
             return self.eval_size(size)
-        height, width = np.rint(np.multiply(size, self.eval_size((self._tile, self._tile))) / self._tile).clip(min=1)
+        height, width = np.rint(np.multiply(size, self._tile_size) / self._tile).clip(min=1)
         return int(height), int(width)
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy. It is not constructed, since a subclass may have any constructor."""
+        changed = copy.copy(self)
+        vars(changed).update(changes)
+        return changed
 
     def _lacks_augment(self) -> NotImplementedError:
         return NotImplementedError(f"to train with {type(self).__name__}, give it `augment` or `training_step`")

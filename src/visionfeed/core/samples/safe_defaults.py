@@ -1,6 +1,5 @@
 """Defaults of a recipe that give way where they would make a label false, such as a flip of `turn_left`."""
 
-import copy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
@@ -50,8 +49,7 @@ def with_true_labels(recipe: Recipe, cues: Mapping[Cue, Sequence[str]]) -> tuple
     }
     if not unsafe:
         return recipe, None
-    safe = copy.copy(recipe)  # a subclass may have any constructor
-    vars(safe).update({name: choices.safe for name, choices in unsafe.items()})
+    safe = recipe._with(**{name: choices.safe for name, choices in unsafe.items()})
 
     used_cues = dict.fromkeys(choices.cue for choices in unsafe.values())
     classes = dict.fromkeys(repr(name) for cue in used_cues for name in cues[cue])

@@ -1,6 +1,5 @@
 """Tiles: training on random windows of large images, and evaluating the whole images at the same scale."""
 
-import copy
 from contextlib import suppress
 from itertools import product
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,11 +28,7 @@ _UNFIXED = "the fixed step is left to each tile"  # a key among a scene's arrays
 
 def with_tile(recipe: RecipeT, tile: int | None) -> RecipeT:
     """The recipe for tiles of this side."""
-    if tile is None:
-        return recipe
-    changed = copy.copy(recipe)  # a subclass may have any constructor
-    vars(changed)["_tile"] = tile
-    return changed
+    return recipe if tile is None else recipe._with(_tile=tile)
 
 
 def tiles_in(size: Size, tile: int) -> float:

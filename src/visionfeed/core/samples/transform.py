@@ -16,6 +16,7 @@ from visionfeed.core.samples.fields import FLIP_ORDER, MAP_KINDS, OBJECT_KINDS, 
 from visionfeed.core.samples.following import require_shapes_moved
 from visionfeed.core.samples.objects import around_shapes, flip_order_of, with_objects
 from visionfeed.core.samples.pipelines import is_pipeline
+from visionfeed.core.samples.returned import check_image
 from visionfeed.core.samples.tv_points import Points
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.arrays import Array
@@ -27,17 +28,17 @@ _FIRST_CHECKED = 32  # samples in each process, since a transform may leave most
 _CHECK_INTERVAL = 128
 
 
-class Transformer:
+class TransformRunner:
     """One set's transform, as a function of a sample and its generator."""
 
-    def __init__(self, transform: Transform, fields: Fields) -> None:
+    def __init__(self, transform: Transform, fields: Fields, zero_is_background: bool) -> None:
         self.transform, self._fields = transform, fields
         self._pipeline = None
         self._calls = self._chances_to_check = 0
         if is_pipeline(transform):
             from visionfeed.core.samples.pipelines.pipeline import Pipeline
 
-            self._pipeline = Pipeline(transform, fields)
+            self._pipeline = Pipeline(transform, fields, zero_is_background)
 
     @property
     def normalizes(self) -> bool:
@@ -116,16 +117,6 @@ def _called(transform: Transform, sample: Sample, fields: Fields, seeds: list[in
 def to_tensors(sample: Sample) -> dict[str, Tensor]:
     """Copies, since the arrays may be views of the read-only cache."""
     return {key: torch.from_numpy(np.array(value, order="C")) for key, value in sample.items()}
-
-
-def check_image(image: Array, origin: str, expected: Layout) -> None:
-    """An image [C, H, W], or a stack of them, from a user's own code."""
-    if image.dtype != expected.dtype or image.ndim < 3 or image.shape[-3] != expected.bands:
-        raise ValueError(
-            f"{origin} must return images as {expected.dtype} with {expected.bands} channels,"
-            f" not {image.dtype} {list(image.shape)};"
-            " the loader normalises afterwards, with the recipe's mean and std"
-        )
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from tests.helpers.harness import assert_resumes_from_every_batch, epochs, make,
 from tests.helpers.refusals import misuse
 from visionfeed import Kind
 from visionfeed.core.loading.unbatch import unbatch
+from visionfeed.segmentation.metric import as_own_original
 from visionfeed.stereo import Monodepth2
 
 SIZE = 60, 90
@@ -136,6 +137,17 @@ def test_masks_lie_on_their_pixels_and_padding_is_ignored(root):
 )
 def test_what_a_mask_is_filled_with(root, step, value):
     assert (module("segmentation", root, step).train_set[0]["mask"][:4] == value).all()
+
+
+@pytest.mark.parametrize("class_map", [{"rest": "background"}, {"kind2": "kind1"}], ids=["named", "binary"])
+def test_padding_stays_background_and_is_not_scored(root, class_map):
+    pad = A.Pad((1, 2, 30, 4))
+    dm = module("segmentation", root, pad, eval_transform=A.Compose([pad, A.HorizontalFlip(p=1)]), class_map=class_map)
+    batch = next(iter(dm.val_dataloader()))
+    assert (dm.train_set[0]["mask"][:2] == 0).all()
+    assert (batch["mask"][:, :2] == 0).all()
+    is_scored = as_own_original(batch)["mask"][0] != 255
+    assert is_scored.sum() == is_scored[2:-4, 30:-1].sum() == SIZE[0] * SIZE[1]
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,8 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
         cache.note_failure(error)
     if any(is_users_own(recipe, step) for step in _FIXED_STEPS):
         arguments = re.sub(r" at 0x\w+", "", str(recipe.settings()))
+        if recipe._tile and not dataset.training:  # a step that resizes is run on each tile
+            arguments += f" on tiles of {recipe._tile}"
         behavior = [_result_of(dataset, trial) for trial in _trials(dataset, cache, root)]
         cache.settings = _digest([settings, dataset.training, arguments, _source_code(recipe), behavior])
     return cache

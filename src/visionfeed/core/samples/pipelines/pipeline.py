@@ -30,7 +30,7 @@ _CORNERS_OF_BOX = [[0, 1], [2, 1], [2, 3], [0, 3]]
 class Pipeline:
     """It runs a copy, so the user's own object keeps its settings and its random state."""
 
-    def __init__(self, given: steps.Step, fields: Fields) -> None:
+    def __init__(self, given: steps.Step, fields: Fields, zero_is_background: bool) -> None:
         own = copy.deepcopy(given)
         own.set_deterministic(False)  # a ReplayCompose would record each call
         steps.leave_finishing_to_the_loader(own)
@@ -39,6 +39,7 @@ class Pipeline:
             warnings.filterwarnings("ignore", "Got processor for")
             self._compose = A.Compose([own], _box_params(own), _keypoint_params(own), is_check_shapes=False)
         self._fields = fields
+        self._keeps_zero_padding = zero_is_background
         self._declared: dict[str, str] = dict(getattr(own, "additional_targets", {}))
         self._added: set[str] = set()
         self._leaves = list(steps.leaves(own))
@@ -145,7 +146,7 @@ class Pipeline:
         return image.astype(np.float32, copy=False)
 
     def _maps(self, sample: Sample, targets: Targets, names: dict[str, str]) -> Sample:
-        """The library pads with 0 by default, which is a class. Another `fill_mask` is meant for the labels."""
+        """The library pads with 0 by default, a false label unless it is the background. Only labels take `fill_mask`."""
         covered = targets.get(_COVERED)
         is_padded = covered is not None and (not self.has_own_code or _INSIDE in covered)  # own code may relabel it
         maps: Sample = {}
@@ -157,7 +158,8 @@ class Pipeline:
             elif kind is Kind.MASKS:
                 values = np.asarray(values) == 1
             elif is_padded and kind is Kind.LABEL_MAP:
-                values = np.where(covered == 0, IGNORE, values)
+                is_true = self._keeps_zero_padding and name == "mask"
+                values = values if is_true else np.where(covered == 0, IGNORE, values)
             elif is_padded and kind in (*MAP_KINDS, Kind.PER_OBJECT):
                 values = np.where(covered == _INSIDE, values, 0)
             maps[key] = values if kind is Kind.LABEL_MAP else np.asarray(values, dtype)
@@ -176,7 +178,7 @@ class Pipeline:
         kinds.update(dict.fromkeys(others, Kind.ORIENTED_BOXES))
         corners = None if self.has_own_code else np.array([[0.0, 0], [width, 0], [0, height]])
         travelling = shapes | others | {FLIP_ORDER: sample.get(FLIP_ORDER, ())}
-        targets: Targets = {_POINTS: points.Points(travelling, kinds, corners)}
+        targets: Targets = {_POINTS: points.Travellers(travelling, kinds, corners)}
         if main:  # a box's class is where steps look for it, and its row says which objects are left
             boxes, usable = clip_boxes(sample[main].reshape(-1, 4), (height, width))
             labels = sample[key] if (key := self._classes_key(sample)) else np.zeros(len(boxes))

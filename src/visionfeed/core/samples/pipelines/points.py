@@ -26,8 +26,8 @@ _ROUNDING = 0.01  # pixels
 
 
 @dataclass
-class Points:
-    """It travels with the image as a target of its own, for which each step calls `moved` or `erased`."""
+class Travellers:
+    """They go with the image as a target of their own, for which each step calls `moved` or `erased`."""
 
     shapes: Sample  # by key, with the keypoints' flip order
     fields: Fields
@@ -64,7 +64,7 @@ class Points:
         return [key for key in self.shapes if key != FLIP_ORDER]
 
 
-def moved(leaf: steps.Step, points: Points, **params: Any) -> Points:
+def moved(leaf: steps.Step, points: Travellers, **params: Any) -> Travellers:
     """`params` has the choices that the step has drawn."""
     family, size = steps.family(leaf), params["shape"][:2]
     shapes = points.within(size)
@@ -92,7 +92,7 @@ def moved(leaf: steps.Step, points: Points, **params: Any) -> Points:
     return points
 
 
-def erased(leaf: steps.Step, points: Points, **params: Any) -> Points:
+def erased(leaf: steps.Step, points: Travellers, **params: Any) -> Travellers:
     """With `remove_invisible`, the step removes the keypoints under its holes."""
     for key, values in points.within(params["shape"][:2]).items():
         if points.fields[key] is Kind.KEYPOINTS:
