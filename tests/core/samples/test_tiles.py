@@ -94,6 +94,7 @@ def samples_of(dm, count=1):
 def evaluated(roots, recipe, **options):
     dm = module(roots, recipe, **options)
     dataset = dm._new_set(dm._catalog.train(), training=False)
+    dataset.cache = dm._open_cache(dataset)
     return dm, list(dm._eval_loaders([dataset], "test"))
 
 

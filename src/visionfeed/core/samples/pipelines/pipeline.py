@@ -146,7 +146,7 @@ class Pipeline:
         return image.astype(np.float32, copy=False)
 
     def _maps(self, sample: Sample, targets: Targets, names: dict[str, str]) -> Sample:
-        """The library pads with 0 by default, a false label unless it is the background. Only labels take `fill_mask`."""
+        """The library pads with 0 by default, which may be a false label. Another `fill_mask` is meant for labels."""
         covered = targets.get(_COVERED)
         is_padded = covered is not None and (not self.has_own_code or _INSIDE in covered)  # own code may relabel it
         maps: Sample = {}
