@@ -15,7 +15,7 @@ _CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud80
 SCHEME = r"(?:[a-z][a-z0-9+.-]*::)*[a-z][a-z0-9+.-]+"  # of a URL, which fsspec may chain. One letter is a drive.
 _KEPT_URL = re.compile(rf"(?<![\w./~-])/({SCHEME}):/")
 _LOGIN = re.compile(r"(\bhttps?://?)[^/\s?]*@|(\w\w://?)[^/\s:@]*:(?!\d*/)[^\s@]*(?:@[^/\s@]*)*@")
-_QUERY = re.compile(r"""(\bhttps?://?[^\s?'"]*)\?[^\s'"]*""")
+_QUERY = re.compile(r"""(\bhttps?://?(?:[^\s?'"]*|[^?\n]*(?=\?[\w-]+=)))\?[^\s'"]*""")  # a path may have spaces
 
 
 def as_typed(text: object) -> str:

@@ -90,6 +90,8 @@ def test_reprs_and_hyperparameters():
     [
         ("ftp://me:a@b@host/x", "ftp://host/x"),
         ("https://token@host/a.zip?sig=1&b=2", "https://host/a.zip"),
+        ("https://host/bob's photos.zip?sig=1", "https://host/bob's photos.zip"),
+        ("https://host/a.zip. Is it there?", None),
         ("simplecache::sftp://me:pw@host:22/x", "simplecache::sftp://host:22/x"),
         ("https://me:123@host/x", "https://host/x"),
         ("ftp://me:pw@host/icons/a@2x.png", "ftp://host/icons/a@2x.png"),
