@@ -20,7 +20,7 @@ from visionfeed.imaging.bands import Bands
 
 
 class PixelValues(Sets[SetT]):
-    """The part of a DataModule that decides what its images' values mean. A checkpoint does, or else the training set."""
+    """The part of a DataModule that decides what its images' values mean, by a checkpoint or the training set."""
 
     _restored_bit_depth: int | None = None  # a checkpoint's
     _restored_bands: Mapping[str, Any] | None = None
