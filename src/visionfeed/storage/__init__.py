@@ -47,9 +47,9 @@ def stream(path: StrPath) -> BinaryIO:
     return _reader_of(path).stream(path)
 
 
-def gather(paths: Iterable[str], only_headers: bool = False) -> None:
+def gather(paths: Iterable[StrPath], only_headers: bool = False) -> None:
     """Set-up is going to read these files. Those of a remote dataset are fetched now, many at once."""
-    for backend, its_paths in groupby(paths, backend_of):
+    for backend, its_paths in groupby(map(fspath, paths), backend_of):
         if backend.fetched:
             Gathering(backend, backend.fetched).gather(its_paths, HEADS[0] if only_headers else WHOLE)
 
