@@ -143,7 +143,8 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             objects["oriented_boxes"] = corners
         return objects if all_usable else with_objects(objects, self._fields, usable)
 
-    def _size_of_labels(self, record: DetectionRecord) -> Size | None:
+    @staticmethod
+    def _size_of_labels(record: DetectionRecord) -> Size | None:
         return record.size
 
     def _decode_details(self, record: DetectionRecord) -> object:

@@ -94,7 +94,8 @@ class SegmentationSet(ImageSet[SegmentationRecord, SegmentationRecipe]):
             sample["mask"] = arrays["mask"].astype(np.int64)
         return sample
 
-    def _size_of_labels(self, record: SegmentationRecord) -> Size | None:
+    @staticmethod
+    def _size_of_labels(record: SegmentationRecord) -> Size | None:
         if isinstance(record.mask, Outlines):
             return record.mask.size
         return read_size(record.mask) if record.mask else None

@@ -97,8 +97,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _cache_the_rest(self, record: R, pixels: Pixels) -> None:
         """Fill the entries that a sample needs besides that of its own pixels."""
 
-    def _size_of_labels(self, record: R) -> Size | None:
-        """The size of the image as the labels have it, if they say."""
+    @staticmethod
+    def _size_of_labels(record: R) -> Size | None:
+        """The size of the image as the labels have it, if they say. Static, or the set would refer to itself."""
         return None
 
     def _spots_of_objects(self, record: R, summary: Pixels) -> Array:
