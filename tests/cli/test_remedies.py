@@ -125,3 +125,13 @@ def test_following_a_remedy_gives_a_dataset_that_loads(case, tmp_path, capsys):
     for word in own_words:
         first_advice = first_advice.replace("...", word, 1)
     assert remedies(capsys, task, root, *shlex.split(first_advice)) == []
+
+
+@pytest.mark.parametrize("argument", ["val_dataset", "test_dataset"])
+def test_a_remedy_has_the_flags_of_the_dataset_that_needs_it(argument, tmp_path, capsys):
+    root = write(tmp_path / "a", {"images/a.png": photo(1), "labels/a.txt": BOX, "classes.txt": "cat"})
+    other = write(tmp_path / "b", {"images/b.png": photo(2), "labels/b.txt": BOX})
+    (remedy,) = remedies(capsys, "detection", str(root), f"--data.{argument}", str(other))
+    advice = re.search(r"(--data\S* ('[^']*'|[^\s,;]+) ?)+", remedy)[0].replace("...", "cat")
+    assert advice.startswith(f"--data.{argument} ")
+    assert remedies(capsys, "detection", str(root), *shlex.split(advice)) == []

@@ -2,12 +2,15 @@
 
 import ast
 import shlex
+from pathlib import Path
 
 import yaml
 
 from visionfeed.core.lightning.signatures import argument_types
+from visionfeed.core.listing.datasets import DATASET_ARGUMENTS, roots_in
 from visionfeed.core.listing.remedy_lines import python_in
 from visionfeed.errors import P
+from visionfeed.storage import absolute
 from visionfeed.tasks import DATAMODULES
 
 _DATA_ARGUMENTS = {name for datamodule in DATAMODULES.values() for name in argument_types(datamodule)}
@@ -18,7 +21,18 @@ _SOURCE_PATHS = {
 }
 
 
-def as_flags(remedy: str) -> str:
+_ARGUMENTS_BY_ROOT: dict[Path, str] = {}  # of the command's DataModule
+
+
+def name_datasets_of(dm: object) -> None:
+    """From now on, a problem in its `val_dataset` gets the flags of that argument, and so on."""
+    _ARGUMENTS_BY_ROOT.clear()
+    for argument in DATASET_ARGUMENTS:
+        for root in roots_in(getattr(dm, argument, None)):
+            _ARGUMENTS_BY_ROOT.setdefault(root, argument)
+
+
+def as_flags(remedy: str, dataset: str = "dataset") -> str:
     """`values={0: 0}` becomes `--data.dataset.values '{0: 0}'`, and likewise a source with its arguments."""
     parts: list[str] = []
     position = 0
@@ -27,14 +41,14 @@ def as_flags(remedy: str) -> str:
         if python.argument == "recipe" or called <= _SOURCE_PATHS.keys():  # no flag can give a DataFrame
             between = remedy[position : python.start]
             is_same_line = parts and python.argument and between == ", "
-            parts += [" " if is_same_line else between, _flag(python.argument or "dataset", python.value)]
+            parts += [" " if is_same_line else between, _flag(python.argument or dataset, python.value, dataset)]
             position = python.end
     return "".join(parts) + remedy[position:]
 
 
-def _flag(argument: str, value: ast.expr) -> str:
+def _flag(argument: str, value: ast.expr, dataset: str) -> str:
     """A recipe or a source takes a flag for its name, and one for each of its arguments."""
-    flag = f"--data.{argument}" if argument in _DATA_ARGUMENTS else f"--data.dataset.{argument}"
+    flag = f"--data.{argument}" if argument in _DATA_ARGUMENTS else f"--data.{dataset}.{argument}"
     if not isinstance(value, ast.Call):
         return f"{flag} {_quoted(value)}"
     name, arguments = _parts(value)
@@ -73,4 +87,6 @@ def _as_yaml(value: ast.expr) -> str:
 
 
 def with_flags(problem: P) -> P:
-    return type(problem)(problem.path, problem.cause, as_flags(problem.remedy), problem.kind)
+    path = absolute(problem.path)
+    dataset = next(filter(None, map(_ARGUMENTS_BY_ROOT.get, (path, *path.parents))), "dataset")
+    return type(problem)(problem.path, problem.cause, as_flags(problem.remedy, dataset), problem.kind)

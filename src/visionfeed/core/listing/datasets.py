@@ -38,8 +38,13 @@ def datasets_of(dm: object) -> list[OneDataset]:
 
 
 def roots_of(dm: object) -> list[Path]:
-    """Where they lie. No storage is asked."""
-    roots = (it.root if isinstance(it, Source | Indexable) else it for it in datasets_of(dm))
+    """Where they lie."""
+    return roots_in(datasets_of(dm))
+
+
+def roots_in(*arguments: DatasetArgument) -> list[Path]:
+    """No storage is asked."""
+    roots = (it.root if isinstance(it, Source | Indexable) else it for it in each_given(*arguments))
     return [absolute(root) for root in roots if isinstance(root, str | os.PathLike)]  # listing refuses any other
 
 

@@ -7,8 +7,8 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, Protocol
 
-from visionfeed.core.listing.datasets import SourceFinder, each_given
-from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.datasets import SourceFinder, roots_in
+from visionfeed.core.listing.source import R, Source
 from visionfeed.core.listing.splits import cutting
 from visionfeed.core.listing.splits.cutting import Item
 from visionfeed.core.listing.splits.groups import GroupBy, group_of
@@ -144,9 +144,8 @@ class RecordRules(ABC, Generic[R]):
 
     def roots(self, own: Source[R] | None) -> list[Path]:
         """One source's folder, and where all datasets lie, for which none is read."""
-        given = each_given(self.options.dataset, self.options.val_dataset, self.options.test_dataset)
-        places = (item.root if isinstance(item, Source) else item for item in given)
-        return [*([own.folder] if own else []), *(absolute(it) for it in places if isinstance(it, str | os.PathLike))]
+        roots = roots_in(self.options.dataset, self.options.val_dataset, self.options.test_dataset)
+        return [own.folder, *roots] if own else roots
 
     def contains(self, path: Path) -> bool:
         """Whether a path lies inside one of the datasets, which are never written to."""
