@@ -202,6 +202,17 @@ def test_one_hot_labels():
     ]
 
 
+@pytest.mark.parametrize(
+    ("trained_on", "scored", "target"),
+    [([[0], [1], [0, 1]], [0, 1], [1, 1]), ([[1, 0], [0, 1], [1, 1]], [0, 1], [0, 1]), ([[0], [0, 1]], [1, 1], [1, 1])],
+)
+def test_a_validation_dataset_writes_its_labels_as_the_training_data_does(trained_on, scored, target):
+    train = [(noise(number), labels) for number, labels in enumerate(trained_on)]
+    val = [(noise(number), scored) for number in (8, 9)]
+    dm = vf.ClassificationDataModule(train, val_dataset=val, num_workers=0)
+    assert dm.val_sets[0][0]["target"].tolist() == target
+
+
 # Detection.
 
 

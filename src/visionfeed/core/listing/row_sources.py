@@ -39,6 +39,9 @@ class _GivenRows(RowReader):
     def inherited_names(self) -> Names:
         return self._inherited_names
 
+    def inherits_class_lists(self) -> bool:
+        return bool(self.options.first) and row_reader(self.options.first).lists_classes()
+
     @cached_property
     def _inherited_names(self) -> Names:
         """Numbers mean what they do in the first dataset, if that has named numbers too."""

@@ -57,6 +57,16 @@ class RowReader(Reader[RowOptions]):
         """For data that has only numbers."""
         return {}
 
+    def inherits_class_lists(self) -> bool:
+        """For a later dataset: what `lists_classes` says of the first."""
+        return False
+
+    def lists_classes(self) -> bool:
+        """Whether the first split's labels are lists of class numbers, as opposed to a 0 or 1 for each class."""
+        table = self._table(self._first_split, self.wanted)
+        has_numbers = not any(isinstance(label, str) for label in table.used_labels)
+        return bool(table.label_counts) and has_numbers and not table.hot_length
+
     def items(self, split: str) -> Iterator[Item]:
         return self._items(self._table(split, self.wanted), self._with_labels)
 
@@ -169,11 +179,11 @@ class RowReader(Reader[RowOptions]):
         """[0, 1] is two classes if the first split lists its images' classes, which a small split may not show."""
         if Labels.CLASSES not in wanted:
             return False
-        first = self.own_name(next(iter(self._splits_in_use)))
-        if split == first:
-            return True
-        table = self._table(first, wanted)
-        return bool(table.hot_length or not table.label_counts)
+        return not (self.inherits_class_lists() if split == self._first_split else self.lists_classes())
+
+    @property
+    def _first_split(self) -> str:
+        return self.own_name(next(iter(self._splits_in_use)))
 
     # Items.
 

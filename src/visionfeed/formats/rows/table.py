@@ -19,7 +19,7 @@ from visionfeed.imaging.decode import read_size
 
 
 class RowTable:
-    """Making one lists the split. `may_be_hot` says whether a label may be a 0 or 1 for each class."""
+    """Making one lists the split. `may_be_hot` says whether [0, 1] may be a 0 or 1 for each class."""
 
     def __init__(self, rows: Rows, columns: Columns, each: Mapper, may_be_hot: bool) -> None:
         self.rows = rows
@@ -57,8 +57,11 @@ class RowTable:
     def hot_length(self) -> int:
         """The number of classes if each label is a list of a 0 or 1 for each, or else 0."""
         labels = [self.labels(cells).get("label") for _, cells in self.usable()]
-        is_hot = self._may_be_hot and not self.is_numbered and classes.are_many_hot(labels)
-        return len(next(filter(None, labels))) if is_hot else 0
+        if self.is_numbered or not classes.are_many_hot(labels):
+            return 0
+        lists: list[list[int]] = list(filter(None, labels))
+        may_be_classes = all(len(set(label)) == len(label) for label in lists)
+        return 0 if may_be_classes and not self._may_be_hot else len(lists[0])
 
     @cached_property
     def used_labels(self) -> set[Label]:
