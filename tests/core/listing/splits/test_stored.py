@@ -128,3 +128,45 @@ def test_a_checkpoint_of_the_second_release_is_tested_on_its_hold_out(task, opti
 def originals():
     """The names of the files that are there twice."""
     return {name + ending for name in photos(4) for ending in ("", " copy")}
+
+
+def with_sizes_of_their_own(root):
+    """As photos have them. What follows the end of a PNG is not read."""
+    for number, path in enumerate(sorted(root.rglob("*.png")), 1):
+        path.write_bytes(path.read_bytes() + bytes(number))
+    return root
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_a_renamed_copy_of_a_training_image_is_not_scored_later(is_large, tmp_path, monkeypatch):
+    """Of a large dataset, it takes the original to tell."""
+    if is_large:
+        monkeypatch.setattr("visionfeed.core.listing.splits.identical._MOST_SAMPLED", 0)
+    root = with_sizes_of_their_own(write("classification", tmp_path / "data", photos(8)))
+    fit(dm := small("classification", root, val_fraction=0), max_steps=1)
+    later = write("classification", tmp_path / "later", photos(2, "later"))
+    shutil.copy(min(root.glob("cat/*")), later / "cat/renamed.png")
+    beside = small("classification", root, val_fraction=0, test_dataset=later)
+    beside.load_state_dict(dm.state_dict())
+    assert names_in(*beside.test_sets) == photos(2, "later").keys()
+    if not is_large:
+        assert names_in(*alone("classification", dm.state_dict(), later).test_sets) == photos(2, "later").keys()
+
+
+def test_a_trained_namesake_in_another_dataset_does_not_join_the_hold_out(tmp_path):
+    names = [*photos(12)]
+    roots = [
+        write("classification", tmp_path / it, dict(zip(names, photos(12, it).values(), strict=True))) for it in "ab"
+    ]
+
+    def paths(dm):
+        sets = dm.train_set, *dm.val_sets
+        return [{dataset.path(index) for index in range(len(dataset))} for dataset in sets]
+
+    def patient(record):
+        return Path(record.image).parts[-3] + Path(record.image).stem
+
+    fit(dm := small("classification", roots, val_fraction=0.3, group_by=patient), max_steps=1)
+    resumed = small("classification", roots, val_fraction=0.3, group_by=patient)
+    resumed.load_state_dict(dm.state_dict())
+    assert paths(resumed) == paths(dm)

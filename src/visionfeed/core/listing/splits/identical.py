@@ -13,12 +13,15 @@ from xxhash import xxh3_64_intdigest
 from visionfeed import storage
 from visionfeed.imaging.arrays import Array
 from visionfeed.storage import memory
+from visionfeed.storage.disk import DISK
+from visionfeed.storage.mounts import backend_of
 from visionfeed.storage.threads import THREADS, Threads
 
 File = TypeVar("File")
 T = TypeVar("T")
 
 _SAMPLE_BYTES = 1024
+_MOST_SAMPLED = 5000  # files, which take a few hundredths of a second
 _FIRST_CALLS = 100  # which are timed
 _SLOW_CALL = 1e-4  # seconds; a local disk whose entries are in memory takes a few microseconds
 
@@ -32,10 +35,11 @@ def signatures(paths: Sequence[str]) -> dict[str, int]:
     paths = [path for path in dict.fromkeys(paths) if path not in known]
     sizes = _for_each(_size, paths)
     found = np.fromiter(map(_size_digest, paths, sizes), np.uint64, len(paths))
-    alike = np.flatnonzero(_are_repeated(np.array(sizes)) & np.array(sizes, bool))
+    are_sampled = _are_cheap_to_sample(paths) | _are_repeated(np.array(sizes))
+    alike = np.flatnonzero(are_sampled & np.array(sizes, bool))
     found[alike] = _for_each(lambda position: _sample_digest(paths[position], sizes[position]), alike.tolist())
     alike = alike[_are_repeated(found[alike])]
-    found[alike] = _for_each(lambda position: digest(paths[position]), alike.tolist())
+    found[alike] = _for_each(lambda position: _whole_digest(paths[position]), alike.tolist())
     known.update(zip(paths, found.tolist(), strict=True))
     return known
 
@@ -48,15 +52,20 @@ def possible_signatures(paths: Sequence[str]) -> list[tuple[int, int, int]]:
         if path in known:
             return known[path], known[path], known[path]
         size = _size(path)
-        return _size_digest(path, size), _sample_digest(path, size), digest(path)
+        return _size_digest(path, size), _sample_digest(path, size), _whole_digest(path)
 
     return _for_each(of, paths)
 
 
-def digest(path: str) -> int:
+def _whole_digest(path: str) -> int:
     with suppress(OSError):
         return xxh3_64_intdigest(storage.read(path))
     return _unreadable(path)
+
+
+def _are_cheap_to_sample(paths: Sequence[str]) -> bool:
+    """A sample is then taken of each, since it lets a checkpoint know the file under any name."""
+    return len(paths) <= _MOST_SAMPLED and all(backend_of(path) is DISK for path in paths)
 
 
 def _size(path: str) -> int:

@@ -26,7 +26,7 @@ class Separation(NamedTuple):
 
     left_out: set[str]  # the training images that are scored too, or that belong with such images
     repeats: set[SplitKey]  # the splits that are only the training data again
-    unscored: dict[SplitKey, set[str]]  # of each split that has all the training data and more, that data
+    unscored: dict[SplitKey, set[str]]  # each split's copies of what is trained on, now or by the checkpoint
     scored: set[str]  # the images that must not reach training in another way
     covers_checkpoint: bool  # whether all that the checkpoint was trained on is still trained on
 
@@ -77,7 +77,7 @@ class Sides(Generic[R]):
             trained = StoredSplit() if stage == "val" else self.divide().to_store
         else:
             trained = StoredSplit() if self.separation.covers_checkpoint else self._stored
-        unscored = self.separation.unscored.get((stage, id(source), split), ())
+        unscored = self.separation.unscored.get((stage, id(source), split), set())
         unseen = [record for record in records if image_of(record) not in unscored]
         unseen = list(compress(unseen, trained.are_unseen(list(map(image_of, unseen)))))
         if len(unseen) == len(records) or (not unseen and self._is_asked_for(source, stage)):
@@ -104,7 +104,7 @@ class Sides(Generic[R]):
                 found.repeats.add(key)
                 self.notes.append(f"split {part.splits[0]!r} repeats the training images, so it is not scored")
             elif not is_repeat:
-                found.unscored[key] = shared.repeated
+                found.unscored[key] = shared.repeated | self._copies_of_trained(shared.trained, part.images)
                 found.scored.update(shared.scored)
                 found.left_out.update(shared.trained)
         if found.left_out:
@@ -140,12 +140,20 @@ class Sides(Generic[R]):
             held = _parts_at(earlier.held_out(pools, self._rules), pools)
             return held, _images(held)
         division = Division(pools, self._rules, self._signatures)
-        if positions := self._stored.held_positions(division.names):
+        if positions := self._stored.held_positions(division.names, self._signatures_of(pools)):
             return _parts_at(positions, pools), _images(_parts_at(division.related(positions), pools))
         held = _parts_at(division.held_out(), pools)
         if grouped := division.summary():
             self.notes.append(f"kept together in the split: {grouped}")
         return [part.where(self._stored.are_unseen(part.images)) for part in held], _images(held)
+
+    def _copies_of_trained(self, left_out: set[str], scored: list[str]) -> set[str]:
+        """The checkpoint may know a file only by its name and size, so its copies are found through the original."""
+        known = self._signatures
+        originals = [image for image in left_out if image in known]
+        unseen = set(compress(originals, self._stored.are_unseen(originals)))
+        trained = {known[image] for image in originals if image not in unseen}
+        return {image for image in scored if known.get(image) in trained}
 
     def _is_asked_for(self, source: Source[R], stage: str) -> bool:
         """The training images are scored only for a user who names them, and wants no hold-out in their place."""

@@ -27,8 +27,13 @@ class StoredSplit(NamedTuple):
         all_trained = np.concatenate([_unpacked(self.trained), np.fromiter(trained, "<u8")])
         return self._replace(trained=_packed(all_trained), held_out=_packed(_hashes(held_out)))
 
-    def held_positions(self, names: Sequence[str]) -> set[int]:
-        return set(np.flatnonzero(np.isin(_hashes(names), _unpacked(self.held_out))).tolist())
+    def held_positions(self, names: Sequence[str], signatures: Iterable[int]) -> set[int]:
+        """Another dataset's image may have the name of one that is held out."""
+        if not self.held_out:
+            return set()
+        is_named = np.isin(_hashes(names), _unpacked(self.held_out))
+        is_trained = np.isin(np.fromiter(signatures, "<u8"), _unpacked(self.trained))
+        return set(np.flatnonzero(is_named & ~is_trained).tolist())
 
     def is_trained_within(self, signatures: Sequence[int]) -> bool:
         return bool(np.isin(_unpacked(self.trained), np.array(signatures, "<u8")).all())
