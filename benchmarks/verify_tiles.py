@@ -1,17 +1,19 @@
 """Objects of 16 pixels in scenes of 2000x2000: python -m benchmarks.verify --only tiles"""
 
 import io
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
+from unittest.mock import patch
 
 import cv2
 import numpy as np
 
 from visionfeed.cli import from_folder
-from visionfeed.cli.checkpoints import Checkpoint
+from visionfeed.models.checkpoints import Checkpoint
 
 if TYPE_CHECKING:
     from benchmarks.verify import Result
@@ -52,7 +54,8 @@ def tiles(samples: Path) -> Iterator["Result"]:
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stdout(io.StringIO()):
         root = write_scenes(Path(folder, "scenes"), {"train": 4, "val": 1}, side=2000, objects=500)
-        from_folder.fit(["detection", str(root), *(f"--{flag}={value}" for flag, value in SHORTER_RUN.items())])
-        callbacks = Checkpoint(next(Path(folder).rglob("best*.ckpt")))._contents["callbacks"].values()
+        with patch.dict(os.environ, XDG_CACHE_HOME=folder):  # for the cache that the command turns on
+            from_folder.fit(["detection", str(root), *(f"--{flag}={value}" for flag, value in SHORTER_RUN.items())])
+        callbacks = Checkpoint(next(Path(folder).rglob("best*.ckpt"))).contents["callbacks"].values()
         score = next(state["best_model_score"] for state in callbacks if state.get("monitor"))
     yield Result("mAP@0.5 on another scene of 500 objects", float(score), 0.8)

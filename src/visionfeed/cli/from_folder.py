@@ -18,7 +18,7 @@ from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
 from visionfeed.core.lightning.sets import new_catalog, samples_in_a_pass
 from visionfeed.core.lightning.sharing import handed_down
-from visionfeed.core.samples.cache.layout import cache_folder
+from visionfeed.core.samples.cache.layout import default_folder
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
 from visionfeed.formats.text import read_yaml
 from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
@@ -68,9 +68,10 @@ def _fitted_to_data(
         _use_tile(dm, tile)
         fitted: dict[str, Any] = {"tile": tile} if tile else {}
         lines = _summary(dm, reason)
-    if "Tiles" in lines and "cache" in left_open:  # or each tile would decode its whole image
+    may_cache = "cache" in left_open and not dm._catalog.contains(default_folder())
+    if "Tiles" in lines and may_cache:  # or each tile would decode its whole image
         fitted["cache"] = True
-        lines["Cache"] = f"{cache_folder(True)}, since tiles are read from it. `--data.cache false` does without"
+        lines["Cache"] = f"{default_folder()}, since tiles are read from it. `--data.cache false` does without"
     rank_zero_info("\n".join(f"{title:12}{printable(text)}" for title, text in lines.items()))
     return fitted | _batches(dm), bool(getattr(dm, "multi_label", False))
 

@@ -157,7 +157,7 @@ def test_boxes_through_recipes_that_crop(generated, step):
     ("recipe", "least"),
     [
         (DFN(), 1),
-        (MMSeg(), 0.99),
+        (MMSeg(short_side=200), 0.99),
         (DeepLab(base_size=101), 0.97),
         (own(Letterboxing, DFN), 0.93),
         (own(CentreCropping, DFN), 0.97),
