@@ -14,7 +14,7 @@ from visionfeed.detection import COCODetection, VOCDetection, YOLODetection
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.image_names import ImageNames
 from visionfeed.formats.files.pairing import pair_by_split
-from visionfeed.formats.files.resolving import Listing, resolve
+from visionfeed.formats.files.resolving import ListedImages, resolve
 
 CAT_XML, CAT_ROW = xml(("cat", 7, 11, 31, 21)), "0 0.3 0.375 0.4 0.25\n"
 HEIC = b"\0\0\0\x18ftypheic\0\0\0\0mif1heic"
@@ -51,11 +51,11 @@ def test_a_walk_is_sorted_and_has_no_junk_and_no_link_that_leads_up(tmp_path):
 )
 def test_a_path_is_resolved_as_it_was_meant(tmp_path, listed, meant):
     files = tree(tmp_path, *{meant, "a.jpg", "day/100%.jpg"})
-    assert resolve(files, Listing(tmp_path / "x.json", "all", [listed])) == [str(tmp_path / meant)]
+    assert resolve(files, ListedImages(tmp_path / "x.json", "all", [listed])) == [str(tmp_path / meant)]
 
 
 def test_another_spelling_never_lands_on_an_image_that_is_listed_too(tmp_path):
-    found, lost = resolve(tree(tmp_path, "a.jpg"), Listing(tmp_path / "x.json", "all", ["a.jpg", "A.jpg"]))
+    found, lost = resolve(tree(tmp_path, "a.jpg"), ListedImages(tmp_path / "x.json", "all", ["a.jpg", "A.jpg"]))
     assert (found, lost.path) == (str(tmp_path / "a.jpg"), str(tmp_path / "x.json"))
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from visionfeed.classification.record import ClassificationRecord, ClassificationSource
 from visionfeed.classification.sources import SOURCES
-from visionfeed.core.listing.class_catalog import ClassCatalog, shared
+from visionfeed.core.listing.class_catalog import ClassCatalog, interned
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.splits.cutting import Item
 from visionfeed.core.listing.splits.earlier import stratified
@@ -72,7 +72,7 @@ class ClassificationCatalog(ClassCatalog[ClassificationRecord]):
             yield record if label == record.label else record._replace(label=label)
 
     def classes_in(self, records: Sequence[ClassificationRecord]) -> list[frozenset[str]]:
-        return list(shared(frozenset(record.names) for record in records))
+        return list(interned(frozenset(record.names) for record in records))
 
     def part_to_train_on(self, records: list[ClassificationRecord]) -> list[ClassificationRecord]:
         for name in () if self.classes else ("shots", "balanced"):

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.filesize import decimal
 
 from visionfeed.core.lightning.datamodule import AnyDataModule
-from visionfeed.core.listing.source import absolute
 from visionfeed.core.samples.cache.layout import cache_folder, default_folder
 from visionfeed.errors import DatasetError, printable
+from visionfeed.storage import absolute
 from visionfeed.tools import caching
 
 _ACTIONS = {

@@ -14,13 +14,12 @@ from visionfeed.cli.remedies import name_datasets_of
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.recognition.other_tasks import better_matches, naming_tasks
-from visionfeed.core.listing.source import absolute
 from visionfeed.core.task import Task
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.text import read_yaml
-from visionfeed.storage import is_url
+from visionfeed.storage import absolute, is_url
 from visionfeed.tasks import DATAMODULES
 
 Section = dict[str, Any]  # the `data` of a config

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
-from visionfeed.core.listing.class_catalog import ClassCatalog, ClassOptions, shared
+from visionfeed.core.listing.class_catalog import ClassCatalog, ClassOptions, interned
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.splits.earlier import stratified
 from visionfeed.core.listing.splits.stored import StoredSplit
@@ -76,7 +76,7 @@ class DetectionCatalog(ClassCatalog[DetectionRecord]):
         return stratified(classes, self.options.val_fraction, self.options.split_seed)
 
     def classes_in(self, records: Sequence[DetectionRecord]) -> list[frozenset[str]]:
-        return list(shared(frozenset(_without_difficult(record).labels or ()) for record in records))
+        return list(interned(frozenset(_without_difficult(record).labels or ()) for record in records))
 
     def bare_images(self, path: Path) -> Iterable[DetectionRecord]:
         return (DetectionRecord(name, image) for image, name in images_under(self.sources.files(path)))

@@ -1,1 +1,1 @@
-"""Parsers for the files and folder layouts that more than one task reads."""
+"""A dataset's files, and the readers that make `Annotated` items of them. They know nothing of tasks."""

@@ -14,7 +14,7 @@ from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.files import pairing
 from visionfeed.formats.files.names import folder_of, is_for_derived_images, loosely, relative_id, stem
-from visionfeed.formats.files.resolving import Listing, follow, resolve
+from visionfeed.formats.files.resolving import ListedImages, follow, resolve
 from visionfeed.formats.garbage_collection import collector_paused
 from visionfeed.formats.instances import with_named_objects
 from visionfeed.formats.reader import ImageOptions, LayoutMatch, Reader
@@ -196,7 +196,7 @@ class FileOfImages(LabelFiles):
         listings = []
         for (file, split), items in parts.items():
             names = [item.image for item in items if isinstance(item, Annotated)]
-            listings.append(Listing(file, split, names, images=self.options.images))
+            listings.append(ListedImages(file, split, names, images=self.options.images))
 
         splits: dict[str, list[Item]] = defaultdict(list)
         first_files: dict[str, dict[str, Path]] = defaultdict(dict)  # by split: the file that has listed each image
@@ -235,5 +235,5 @@ def _plain_name(path: str) -> str:
     return re.sub(r"[^-\w.]", "", loosely(os.path.basename(path)).replace(" ", "_"))
 
 
-def _all_but(listing: Listing, listings: list[Listing]) -> list[Listing]:
+def _all_but(listing: ListedImages, listings: list[ListedImages]) -> list[ListedImages]:
     return [other for other in listings if other is not listing]

@@ -10,7 +10,8 @@ from visionfeed.formats.classes import fold
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.image_names import ImageNames, normal_path
 from visionfeed.formats.files.names import folder_of, stem
-from visionfeed.formats.tables.split_lists import Entry, file_and_part, first_word, read_split
+from visionfeed.formats.reader import source_line
+from visionfeed.formats.tables.split_lists import Entry, first_word, read_split
 
 _SAMPLE_ENTRIES = 50
 
@@ -29,7 +30,7 @@ class ListFile:
     def __init__(self, files: Files, split: str, items: Sequence[Item], avoids_test: bool, otherwise: str) -> None:
         self._files, self._root = files, files.root
         self._split = split
-        path, self._part = file_and_part(files, split)
+        path, self._part = files.file_and_part(split)
         self._path = path or files.root / split
         self._avoids_test = avoids_test
         self._otherwise = otherwise
@@ -75,7 +76,7 @@ class ListFile:
             return DatasetError(self._path, cause, "Add the other image, or correct its line", "missing file")
         if item.classes and self._contradicts(entry.label, item.classes[0]):
             cause = f"gives {entry.name!r} the class {entry.label!r}, and the dataset has it as {item.classes[0]!r}"
-            line = f"ImageList({str(self._root)!r}, train={self._split!r})"
+            line = source_line("ImageList", self._root, train=self._split)
             return DatasetError(self._path, cause, f"Correct the list, or take the labels from it with {line}")
         return item
 

@@ -144,6 +144,9 @@ class Reader(ABC, Generic[OptionsT]):
     def splits_of(self, stage: str) -> Sequence[str]:
         return self.chosen[stage] if stage in self.chosen else self.default_splits(stage)
 
+    def splits_in_use(self) -> list[str]:
+        return [split for stage in stages.STAGE_NAMES for split in self.splits_of(stage)]
+
     def own_name(self, split: str) -> str:
         """What `items` is to get for a split's name: `val` finds `valid`."""
         return stages.choose(self.files.root, split, self.splits())
@@ -180,8 +183,7 @@ class Reader(ABC, Generic[OptionsT]):
 
     def names_file(self, split: str) -> bool:
         """Whether a split is a file, or a part of one as in `splits.csv:val`."""
-        file, _, _ = split.rpartition(":")
-        return bool(self.files.named(split) or (file and self.files.named(file)))
+        return self.files.file_and_part(split)[0] is not None
 
     def is_list(self, split: str) -> bool:
         """Whether a split is a list that chooses among the images of all splits."""

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from visionfeed.core.lightning.checkpoint_file import data_state_of, load_checkpoint
 from visionfeed.core.lightning.description import Description
-from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.stream import check_version
 from visionfeed.errors import BadArgument, DatasetError, StrPath
 from visionfeed.models.backbones import without_first_weights
@@ -17,7 +16,7 @@ from visionfeed.models.classification import ClassificationModel
 from visionfeed.models.detection import DetectionModel
 from visionfeed.models.segmentation import SegmentationModel
 from visionfeed.models.stereo import StereoModel
-from visionfeed.storage import is_url
+from visionfeed.storage import absolute, is_url
 
 _MODELS: dict[str, type[ReferenceModel[Any]]] = {
     model.__name__: model for model in (SegmentationModel, DetectionModel, StereoModel, ClassificationModel)

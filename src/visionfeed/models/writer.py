@@ -9,7 +9,6 @@ from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.listing.datasets import roots_of
-from visionfeed.core.listing.source import absolute
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.loader import Loader
 from visionfeed.core.metrics import of_each_rank
@@ -18,6 +17,7 @@ from visionfeed.core.samples.dataset import ImageSet
 from visionfeed.errors import BadArgument, DatasetError, printable, require_probability, summarize
 from visionfeed.formats.writing import is_inside
 from visionfeed.models.outputs import SetOutput, reserve
+from visionfeed.storage import absolute
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.recognition.review import review
-from visionfeed.core.listing.source import Record, Source, absolute, image_of
+from visionfeed.core.listing.source import Record, Source, image_of
 from visionfeed.core.listing.survey import Survey
 from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.bands import find_bands, holds_bands
@@ -21,6 +21,7 @@ from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.workers import parallel_map
 from visionfeed.errors import DatasetError, DatasetWarning, Problem
 from visionfeed.imaging.bands import Bands
+from visionfeed.storage import absolute
 from visionfeed.tools.inspection.class_names import near_namesakes
 from visionfeed.tools.inspection.copies import Copies, Occurrence
 from visionfeed.tools.inspection.report import CheckedSplit, Report

@@ -5,10 +5,11 @@ from typing import Any
 from visionfeed import storage
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.listing.datasets import datasets_of
-from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.listing.source import Source
 from visionfeed.downloads import install
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files import Files
+from visionfeed.storage import absolute
 
 
 def download(data: DataModule[Any] | Source[Any], mirror: str | None = None) -> list[str]:

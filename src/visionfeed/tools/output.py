@@ -7,9 +7,9 @@ from lightning.pytorch.utilities import rank_zero_info
 
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.core.lightning.sets import new_catalog
-from visionfeed.core.listing.source import absolute
 from visionfeed.errors import DatasetError, StrPath, printable
 from visionfeed.formats.writing import unused_path
+from visionfeed.storage import absolute
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

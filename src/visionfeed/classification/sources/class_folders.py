@@ -14,7 +14,7 @@ from visionfeed.formats.annotated import Annotated, Labels
 from visionfeed.formats.classes import fold, union
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import PICTURE_SUFFIXES, is_for_derived_images, is_for_masks, relative_id
-from visionfeed.formats.reader import LayoutMatch, Options, Reader
+from visionfeed.formats.reader import LayoutMatch, Options, Reader, source_line
 from visionfeed.formats.tables.lists import first_labels
 
 _WANTED = "a folder of images for each class"
@@ -38,7 +38,7 @@ class FolderPerClass(Reader[Options]):
 
     @cached_property
     def found_classes(self) -> list[str]:
-        used = [split for stage in stages.STAGE_NAMES for split in self.splits_of(stage)]
+        used = self.splits_in_use()
         folders = [self._folder(self.own_name(split)) for split in used if not self.is_list(split)]
         if stages.WHOLE not in self._splits or not used or len(folders) < len(used):  # a list chooses among them all
             folders += self._splits.values()
@@ -145,7 +145,7 @@ class FolderPerClass(Reader[Options]):
         root = self.files.root
         outer = next(place for place in (folder, *folder.parents) if stages.folder_stage(place.name))
         for table in self.files.in_folder(outer, (".txt", ".csv", ".tsv"))[:1]:
-            table_line = f"ImageList({str(root)!r}, val={os.path.relpath(table, root)!r}, columns={{'label': 1}})"
+            table_line = source_line("ImageList", root, val=os.path.relpath(table, root), columns={"label": 1})
             remedy = f"If it has the labels, write {self.source_line(val=[])} and val_dataset={table_line}"
             yield DatasetError(table, "is not read, and its split has no class folders", remedy, "unused file")
 

@@ -11,6 +11,7 @@ from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.files.names import posix
 from visionfeed.formats.published import Published
 from visionfeed.formats.reader import Download
+from visionfeed.formats.shapes import as_corners
 from visionfeed.formats.text import finite
 
 _URL = "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz"
@@ -42,7 +43,7 @@ class CUBLists(Published):
             try:
                 (is_training,) = trains[image_id]
                 if is_training == (split == "train"):
-                    crop = None if boxes is None else _corners(*boxes[image_id])
+                    crop = None if boxes is None else as_corners("xywh", boxes[image_id])
                     yield Annotated(id=image_id, image=image, classes=[self._names[self._labels[image_id]]], crop=crop)
             except KeyError:
                 cause = f"image {image_id} lacks a split, a known class or a box in the lists"
@@ -81,7 +82,3 @@ class NABirds(CroppedFormat, reader=NABirdsLists):
 
     official_counts = {"train": 23929, "test": 24633}
     instructions = "Fetch it from https://dl.allaboutbirds.org/nabirds, and unpack it into this folder"
-
-
-def _corners(x: float, y: float, width: float, height: float) -> tuple[float, float, float, float]:
-    return x, y, x + width, y + height

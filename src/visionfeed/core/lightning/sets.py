@@ -18,7 +18,7 @@ from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.datasets import DATASET_ARGUMENTS, datasets_of
 from visionfeed.core.listing.indexable import with_indexables
-from visionfeed.core.listing.source import Source, absolute
+from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.loading.selection import selection_of
 from visionfeed.core.samples.cache import Cache
@@ -29,7 +29,7 @@ from visionfeed.core.samples.safe_defaults import with_true_labels
 from visionfeed.core.task import SetT, Task
 from visionfeed.downloads.install import download
 from visionfeed.errors import BadArgument, DatasetError, printable, require
-from visionfeed.storage import Mounts
+from visionfeed.storage import Mounts, absolute
 from visionfeed.storage.archive_cache import keep_archives_in
 
 _BUILT_FROM_ARGUMENTS = "_catalog", "_bit_depth", "_bands", "_training_data", *SETS

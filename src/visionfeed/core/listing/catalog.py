@@ -17,6 +17,7 @@ from visionfeed.core.listing.row_sources import records_to_predict
 from visionfeed.core.listing.rules import Options, Part, RecordRules, first_splits
 from visionfeed.core.listing.source import ClassIds, R, Source
 from visionfeed.core.listing.splits import earlier
+from visionfeed.core.listing.splits.division import in_one_list
 from visionfeed.core.listing.splits.sides import Sides
 from visionfeed.core.listing.splits.stored import StoredSplit
 from visionfeed.core.listing.survey import Survey
@@ -81,7 +82,7 @@ class Catalog(RecordRules[R]):
                 remedy = "Check that the training part was unpacked, or give its name as the source's `train`"
                 raise DatasetError(source.folder, "has no training samples", remedy, "layout")
         self.training_counts = list(map(len, parts))
-        return Listing("train", _joined(parts))
+        return Listing("train", in_one_list(parts))
 
     @collector_paused()
     def val(self) -> list[Listing[R]]:
@@ -161,7 +162,7 @@ class Catalog(RecordRules[R]):
 
     def _to_train_on(self, by_source: list[list[R]]) -> list[list[R]]:
         """All in one list, unless the sources have weights."""
-        records = self.part_to_train_on(_joined(by_source))
+        records = self.part_to_train_on(in_one_list(by_source))
         if self.options.dataset_weights is None:
             return [self.for_training(records)]
         chosen = set(map(id, records))
@@ -180,7 +181,7 @@ class Catalog(RecordRules[R]):
         stored = self.split.earlier_samples
         if stored is None or not held_out or not earlier.is_drawn_at_random(held_out, self):
             return
-        train = _joined(self._to_train_on(by_source))
+        train = in_one_list(self._to_train_on(by_source))
         if stored != samples_text(len(train), fingerprint(train)):
             cause = (
                 f"gives {len(train)} training samples, not the checkpoint's {stored}. That was saved before 0.3.0,"
@@ -203,10 +204,6 @@ class Catalog(RecordRules[R]):
         if len(self.all_sources()) > 1:
             name = f"{source.folder.stem}_{name}"
         return re.sub(r"\W+", "_", name).strip("_")
-
-
-def _joined(parts: list[list[R]]) -> list[R]:
-    return [record for part in parts for record in part]
 
 
 def _with_unique_names(listings: list[Listing[R]]) -> list[Listing[R]]:

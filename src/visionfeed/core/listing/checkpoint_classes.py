@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from visionfeed.core.listing.source import ClassIds, ExtraColumns, Source, absolute
+from visionfeed.core.listing.source import ClassIds, ExtraColumns, Source
 from visionfeed.errors import DatasetError
+from visionfeed.storage import absolute
 
 
 @dataclass(frozen=True, kw_only=True)

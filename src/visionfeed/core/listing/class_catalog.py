@@ -198,7 +198,7 @@ class ClassCatalog(Catalog[R]):
         _refuse_differences(source, misplaced, "Match the classes by name with join_classes=True")
 
 
-def shared(class_sets: Iterable[frozenset[str]]) -> Iterator[frozenset[str]]:
+def interned(class_sets: Iterable[frozenset[str]]) -> Iterator[frozenset[str]]:
     """One object for all that are equal, since a set takes more memory than its record."""
     first_of_each: dict[frozenset[str], frozenset[str]] = {}
     return (first_of_each.setdefault(classes, classes) for classes in class_sets)

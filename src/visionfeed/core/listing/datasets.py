@@ -10,10 +10,11 @@ from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
 from visionfeed.core.listing.indexable import Indexable
 from visionfeed.core.listing.recognition.layouts import recognize
 from visionfeed.core.listing.row_sources import has_rows, source_of
-from visionfeed.core.listing.source import R, Source, absolute
+from visionfeed.core.listing.source import R, Source
 from visionfeed.errors import StrPath
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
+from visionfeed.storage import absolute
 
 OneDataset = StrPath | Source[Any] | Indexable
 DatasetArgument = OneDataset | Sequence[OneDataset] | None

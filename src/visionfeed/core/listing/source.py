@@ -12,7 +12,6 @@ from visionfeed import storage
 from visionfeed.errors import DatasetError, Problem, require, without_secrets
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
-from visionfeed.formats.files.tree import absolute as absolute
 from visionfeed.formats.reader import Download, LayoutMatch
 from visionfeed.formats.unsupported import refuse_unsupported_root
 
@@ -57,7 +56,7 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
     official_counts: ClassVar[Mapping[str, int]] = {}
     test_labels_withheld: ClassVar[bool] = False  # so its test split serves only for prediction
     instructions: ClassVar[str] = "Check the path"  # the remedy when the root is missing
-    _takes_any_file: ClassVar[bool] = False  # as its reader does
+    _takes_any_file: ClassVar[bool] = False  # see `Reader.takes_any_file`
 
     def __post_init__(self) -> None:
         require(isinstance(self.root, str | os.PathLike), "root", self.root, "a path")
@@ -158,6 +157,8 @@ class Source(ABC, Generic[R]):  # jsonargparse takes no subclasses of a dataclas
 
 
 class _SecretUrl(str):
+    """A root whose password or token stays out of the source's repr."""
+
     def __repr__(self) -> str:
         return repr(without_secrets(self))
 

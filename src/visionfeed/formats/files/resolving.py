@@ -23,7 +23,7 @@ _MOST_PARTS = 16  # of a path that is shortened
 _SERVED_FILE = re.compile(r".*\?d=")  # Label Studio's address of a local file
 
 
-class Listing(NamedTuple):
+class ListedImages(NamedTuple):
     """The images that one file lists for one split."""
 
     file: Path
@@ -46,7 +46,7 @@ class _Home(NamedTuple):
 
 
 def resolve(
-    files: Files, listing: Listing, others: Callable[[], Iterable[Listing]] = tuple
+    files: Files, listing: ListedImages, others: Callable[[], Iterable[ListedImages]] = tuple
 ) -> Sequence[str | DatasetError]:
     """The path of each listed image. `others` gives the dataset's other listings, and is called only for a guess."""
     located = _locate(files, listing, others)
@@ -97,7 +97,7 @@ def ever_shorter(written: str, fewest_parts: int = 0) -> Iterator[str]:
             yield shorter
 
 
-def _locate(files: Files, listing: Listing, others: Callable[[], Iterable[Listing]]) -> _Located:
+def _locate(files: Files, listing: ListedImages, others: Callable[[], Iterable[ListedImages]]) -> _Located:
     located = _from_bases(files, listing.names, listing.bases or _usual_bases(files, listing))
     if located.any_found or listing.bases or listing.images:
         return located
@@ -162,7 +162,7 @@ def _image_called(files: Files, folder: str, name: str) -> str | None:
     return found[0] if found else None
 
 
-def _usual_bases(files: Files, listing: Listing) -> list[Path]:
+def _usual_bases(files: Files, listing: ListedImages) -> list[Path]:
     """The folders that the listed names may be relative to, the likeliest first."""
     beside = listing.file.parent
     starts = [beside] if beside == files.root else [beside, beside.parent, files.root]
@@ -180,7 +180,7 @@ def _usual_bases(files: Files, listing: Listing) -> list[Path]:
     return bases
 
 
-def _only_holder(files: Files, listing: Listing, others: Callable[[], Iterable[Listing]]) -> Path | None:
+def _only_holder(files: Files, listing: ListedImages, others: Callable[[], Iterable[ListedImages]]) -> Path | None:
     """The one folder of the dataset that has the listed images. One of the listing's own split comes first."""
     top = _dataset_folder(files.root) if files.root_is_file else files.root
     holders = _holders(files, top, listing.names)
@@ -208,7 +208,7 @@ def _holders(files: Files, top: Path, listed: Sequence[str]) -> list[Path]:
     return [path for path in inside if not any(map(is_for_derived_images, path.relative_to(top).parts))]
 
 
-def _is_theirs(folder: Path, rival: Listing, listing: Listing, top: Path) -> bool:
+def _is_theirs(folder: Path, rival: ListedImages, listing: ListedImages, top: Path) -> bool:
     """Whether a folder belongs to another listing, whose images have the same names."""
     if stages.split_of(top, str(folder)) != stages.WHOLE:
         return True

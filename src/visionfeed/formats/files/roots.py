@@ -6,7 +6,8 @@ from pathlib import Path
 from visionfeed import storage
 from visionfeed.errors import StrPath
 from visionfeed.formats import stages
-from visionfeed.formats.files.names import is_image, is_junk
+from visionfeed.formats.files.folder import scan
+from visionfeed.formats.files.names import is_image
 
 
 def dataset_root(given: StrPath) -> Path:
@@ -27,8 +28,8 @@ def past_lone_folder(path: str) -> str:
     """An archive's only entry, if that is a folder. Any other path stays as it is."""
     if not storage.is_archive(path):
         return path
-    files, folders = _entries(Path(path))
-    return os.path.join(path, folders[0]) if len(folders) == 1 and not files else path
+    files, folders, _ = scan(path)
+    return os.path.join(path, *folders) if len(folders) == 1 and not files else path
 
 
 def _wrapper(archive: Path) -> Path | None:
@@ -36,11 +37,6 @@ def _wrapper(archive: Path) -> Path | None:
     inner = Path(past_lone_folder(str(archive)))
     if inner == archive:
         return None
-    files, folders = _entries(inner)
+    files, folders, _ = scan(str(inner))
     is_part = stages.folder_stage(inner.name) or (not folders and all(map(is_image, files)))
     return None if is_part and not archive.name.startswith(f"{inner.name}.") else inner
-
-
-def _entries(folder: Path) -> tuple[list[str], list[str]]:
-    files, folders = storage.scan(folder)
-    return [name for name in files if not is_junk(name)], [name for name in folders if not is_junk(name)]

@@ -2,42 +2,32 @@
 
 import copy
 import os
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from visionfeed import storage
 from visionfeed.errors import DatasetError, StrPath, examples
 from visionfeed.formats.files.arrays import arrays_are_images
+from visionfeed.formats.files.folder import EMPTY, Folder, number_key, scan
 from visionfeed.formats.files.names import (
     ANY_SUFFIX,
     IMAGE_SUFFIXES,
     PICTURE_SUFFIXES,
     UNREAD_SUFFIXES,
     is_array,
-    is_image,
     is_junk,
     loosely,
     stem,
 )
 from visionfeed.formats.text import MAX_TEXT_BYTES, decode, peek, read_bytes
-from visionfeed.storage import absolute as absolute
 
 _WRAPPER_DEPTH = 3
 _WRAPPER_ENTRIES = 200  # a folder with more holds data, not other datasets
 _PICTURE_ENDINGS = {suffix.removeprefix(".") for suffix in PICTURE_SUFFIXES}
-
-
-class Folder(NamedTuple):
-    """The names in a folder, as sorted sets."""
-
-    files: Mapping[str, None]
-    folders: Mapping[str, None]
-    suffixes: frozenset[str]  # of its files, in lower case and without the dot
 
 
 class Files:
@@ -69,7 +59,7 @@ class Files:
     def listing(self, folder: StrPath) -> Folder:
         folder = os.fspath(folder)
         if folder not in self._folders:
-            self._folders[folder] = _scanned(folder)
+            self._folders[folder] = scan(folder)
         return self._folders[folder]
 
     def subfolders(self, folder: StrPath) -> list[Path]:
@@ -86,11 +76,11 @@ class Files:
         """
         key = os.fspath(folder), suffixes
         if key not in self._paths:
-            names = self._names_ending(folder, IMAGE_SUFFIXES if suffixes == PICTURE_SUFFIXES else suffixes)
+            names = self.listing(folder).ending_with(IMAGE_SUFFIXES if suffixes == PICTURE_SUFFIXES else suffixes)
             if suffixes in (IMAGE_SUFFIXES, PICTURE_SUFFIXES) and self._has_other_arrays(folder):
                 names = [name for name in names if not is_array(name)]
             has_photos = suffixes == PICTURE_SUFFIXES or (names and suffixes == IMAGE_SUFFIXES)
-            if has_photos and (photos := self._names_ending(folder, UNREAD_SUFFIXES)):
+            if has_photos and (photos := self.listing(folder).ending_with(UNREAD_SUFFIXES)):
                 converted = {loosely(stem(name)) for name in names}  # `a.heic` is no loss beside `a.jpg`
                 names = sorted([*names, *(name for name in photos if loosely(stem(name)) not in converted)])
             if suffixes != ANY_SUFFIX and len(names) == len(self.listing(folder).files):
@@ -156,16 +146,23 @@ class Files:
 
     def named(self, split: str) -> Path | None:
         """The file that a split names, if it names one: under the root, or as a path of its own."""
-        own = [] if split.isidentifier() else [absolute(split)]  # `test` may well be a script in the working folder
+        is_word = split.isidentifier()  # `test` may well be a script in the working folder
+        own = [] if is_word else [storage.absolute(split)]
         return next(filter(storage.is_file, [self.root / split, *own]), None)
+
+    def file_and_part(self, split: str) -> tuple[Path | None, str]:
+        """As `named`, with the `val` of `splits.csv:val`."""
+        name, _, part = split.rpartition(":")
+        file = self.named(split)
+        return (self.named(name), part) if name and not file else (file, "")
 
     def spelt_like(self, folder: StrPath, name: str) -> Sequence[str]:
         """The names in a folder that are other spellings of this one. An image's may lack its suffix."""
         folder = os.fspath(folder)
         if folder not in self._spellings:
-            self._spellings[folder] = _spellings(self.listing(folder), self._has_other_arrays(folder))
+            self._spellings[folder] = self.listing(folder).spellings(self._has_other_arrays(folder))
         spellings = self._spellings[folder]
-        return spellings.get(loosely(name)) or spellings.get(_number_key(name), ())
+        return spellings.get(loosely(name)) or spellings.get(number_key(name), ())
 
     # Finding a dataset past the folders that wrap it.
 
@@ -234,15 +231,6 @@ class Files:
         view.opened = set()
         return view
 
-    def _names_ending(self, folder: StrPath, suffixes: tuple[str, ...]) -> list[str]:
-        """Every reader asks for its own suffixes, so a huge folder that has none or only those is settled at once."""
-        names, _, its_suffixes = self.listing(folder)
-        if suffixes != ANY_SUFFIX and its_suffixes.isdisjoint(suffix.rpartition(".")[2] for suffix in suffixes):
-            return []
-        if suffixes == ANY_SUFFIX or all(f".{suffix}" in suffixes for suffix in its_suffixes):
-            return list(names)
-        return [name for name in names if name.lower().endswith(suffixes)]
-
     def _has_other_arrays(self, folder: StrPath) -> bool:
         """Whether it has .npy files that are no images."""
         return "npy" in self.listing(folder).suffixes and not self._has_arrays_as_images
@@ -262,7 +250,7 @@ class Files:
         folder = os.fspath(self.top)
         for part in above:
             if part not in self.listing(folder).folders:
-                return None if storage.is_archive_name(part) else _EMPTY
+                return None if storage.is_archive_name(part) else EMPTY
             folder = os.path.join(folder, part)
         return self.listing(folder)
 
@@ -271,36 +259,3 @@ class Files:
             files, folders, _ = self.listing(folder)
             return len(files) + len(folders) <= _WRAPPER_ENTRIES
         return False
-
-
-_EMPTY = Folder({}, {}, frozenset())
-
-
-def _scanned(folder: str) -> Folder:
-    try:
-        files, folders = storage.scan(folder)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return _EMPTY
-    except OSError as error:
-        raise DatasetError(folder, f"cannot be listed ({error.strerror})", "Check its permissions", "layout") from None
-    suffixes = {name.rpartition(".")[2] for name in files}
-    return Folder(_sorted_set(files), _sorted_set(folders), frozenset(map(str.lower, suffixes)))
-
-
-def _sorted_set(names: list[str]) -> dict[str, None]:
-    return {name: None for name in sorted(names) if not is_junk(name)}
-
-
-def _spellings(folder: Folder, has_other_arrays: bool) -> dict[str, list[str]]:
-    names = defaultdict(list)
-    for name in (*folder.files, *folder.folders):
-        names[loosely(name)].append(name)
-        if is_image(name) and not (has_other_arrays and is_array(name)):
-            for key in {loosely(stem(name)), _number_key(stem(name))} - {""}:
-                names[key].append(name)
-    return names
-
-
-def _number_key(name: str) -> str:
-    """Spreadsheets drop a number's leading zeros. The slash is in no name."""
-    return f"{name.lstrip('0')}/" if name.isdecimal() else ""

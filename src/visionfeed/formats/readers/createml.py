@@ -11,7 +11,7 @@ from visionfeed.formats.entries import attempt, entries_in, listed_path
 from visionfeed.formats.files.names import stem
 from visionfeed.formats.instances import class_name
 from visionfeed.formats.reader import LayoutMatch
-from visionfeed.formats.shapes import finite_numbers
+from visionfeed.formats.shapes import as_corners, finite_numbers
 from visionfeed.formats.text import parse_json
 
 
@@ -43,6 +43,5 @@ def _image(entry: dict[str, Any]) -> Annotated:
 
 
 def _instance(annotation: dict[str, Any]) -> Instance:
-    x, y, width, height = finite_numbers(annotation["coordinates"][key] for key in ("x", "y", "width", "height"))
-    box = x - width / 2, y - height / 2, x + width / 2, y + height / 2
-    return Instance(class_name(annotation["label"]), box)
+    numbers = finite_numbers(annotation["coordinates"][key] for key in ("x", "y", "width", "height"))
+    return Instance(class_name(annotation["label"]), as_corners("cxcywh", numbers))

@@ -12,6 +12,7 @@ from typing import Any
 from visionfeed.errors import DatasetError, examples, require
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels, is_background
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.classes import distinct, fold
 from visionfeed.formats.entries import MALFORMED, BadEntry
 from visionfeed.formats.files.names import relative_id
@@ -119,6 +120,7 @@ class RowReader(Reader[RowOptions]):
         points = (it.keypoints for item in self.every_item() for it in item.objects or () if it.keypoints)
         return numbered(len(next(points, ())) // 3)
 
+    @cached_method
     def _names(self, table: RowTable) -> Names:
         """Each split may list the classes in an order of its own."""
         listed, given = table.listed_names or self._listed_names, self.options.classes or []
@@ -157,7 +159,7 @@ class RowReader(Reader[RowOptions]):
 
     @property
     def _splits_in_use(self) -> Collection[str]:
-        return [split for stage in stages.STAGE_NAMES for split in self.splits_of(stage)] or self.splits()
+        return self.splits_in_use() or self.splits()
 
     @cached_property
     def _known_tables(self) -> dict[tuple[str, Labels], RowTable]:
@@ -209,24 +211,15 @@ class RowReader(Reader[RowOptions]):
             truths = (Truth(kind, path) for kind in ("disparity", "depth") if (path := table.file(index, cells, kind)))
             item.views = Views(table.file(index, cells, "right"), _camera(labels), next(truths, None))
         elif (found := objects.objects_in(labels)) is not None:
-            names, form = self._names_of(table), self._box_form
+            names, form = self._names(table), self._box_form
             item.objects = [objects.instance(_object_name(it.label, names), it, form) for it in found]
             item.size, item.relative = table.size(cells), form.relative
             item.id = labels["id"] if isinstance(labels.get("id"), int | str) else item.id
         elif "boxes" not in labels:
             own = classes.labels_in(labels.get("label"), bool(table.hot_length))
             is_withheld = own is None or table.label_counts == {0}
-            item.classes = None if is_withheld else [classes.name_of(it, self._names_of(table)) for it in own or ()]
+            item.classes = None if is_withheld else [classes.name_of(it, self._names(table)) for it in own or ()]
         return item
-
-    def _names_of(self, table: RowTable) -> Names:
-        if table not in self._known_names:
-            self._known_names[table] = self._names(table)
-        return self._known_names[table]
-
-    @cached_property
-    def _known_names(self) -> dict[RowTable, Names]:
-        return {}
 
     @cached_property
     def _box_form(self) -> objects.BoxForm:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats.annotated import IGNORED
 from visionfeed.formats.files import Files
 from visionfeed.formats.tables.class_files import read_classes
 
@@ -35,7 +36,7 @@ def find_legend(files: Files, highest_value: Callable[[], int] | None = None) ->
 def _read_legend(files: Files, path: Path, highest_value: Callable[[], int] | None) -> Legend:
     """Colours keep the order of the file, and values their own. Where a file has both, the masks hold the values."""
     listed = read_classes(files, path, highest_value, of_masks=True)
-    entries = [entry for entry in listed if entry.name != "__ignore__"]  # LabelMe's
+    entries = [entry for entry in listed if entry.name != IGNORED]
     if entries and entries[0].id is not None:
         entries.sort(key=lambda entry: entry.id or 0)
         keys: list[Any] = [entry.id for entry in entries]

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files.names import ANY_IMAGE_SUFFIX
-from visionfeed.formats.text import MAX_LINES, over_limit, require_few_lines, visible
+from visionfeed.formats.text import MAX_LINES, Line, over_limit, require_few_lines, visible
 
 TEXT_SUFFIXES = ".csv", ".tsv", ".txt"
 WORKBOOK_SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
@@ -90,7 +90,7 @@ class Row(NamedTuple):
         return bool(_TOTAL.fullmatch(next(filter(None, self.cells), "")))
 
     def error(self, expected: str) -> DatasetError:
-        return DatasetError(self.path, f"line {self.number} is {self.text[:80]!r}", f"Make it {expected}")
+        return Line(self.path, self.number, self.text).error(expected)
 
 
 class Table:

@@ -47,14 +47,6 @@ def read_split(files: Files, path: Path, part: str = "", written: str | None = N
     return [entry for entry in entries if entry.split == part]
 
 
-def file_and_part(files: Files, split: str) -> tuple[Path | None, str]:
-    """The file that a split names, if any, and the `val` of `splits.csv:val`."""
-    if ":" not in split or files.named(split):
-        return files.named(split), ""
-    name, _, part = split.rpartition(":")
-    return files.named(name), part
-
-
 def first_word(entry: Entry) -> Entry:
     """For lines such as `0034309 DC-8`, where no suffix shows the end of the name."""
     name, *rest = entry.name.split(None, 1) or [""]

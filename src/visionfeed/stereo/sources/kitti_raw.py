@@ -13,7 +13,7 @@ from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import by_stem
-from visionfeed.formats.files.tree import absolute
+from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.reader import LayoutMatch, Reader
 from visionfeed.formats.views import Lidar, Truth, Views
 from visionfeed.imaging.camera import Camera
@@ -142,7 +142,7 @@ class Drives(Reader["KITTIRaw"]):
     @cached_property
     def _depth_folders(self) -> dict[str, Path]:
         """The drives with improved depth, if that is wanted."""
-        root = absolute(self.options.depth_root or self.files.root)
+        root = dataset_root(self.options.depth_root) if self.options.depth_root else self.files.root
         if self.options.depth == "lidar":
             if self.options.depth_root:
                 cause = "is not used, as the ground truth is taken from the lidar scans"

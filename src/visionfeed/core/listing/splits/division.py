@@ -27,8 +27,8 @@ class Division(Generic[R]):
         self._rules = rules
         self._options = rules.options
         self._root = pools[0].source.folder  # to name in messages
-        self._records = _in_one_list([pool.records for pool in pools])
-        self._paths = _in_one_list([pool.images for pool in pools])
+        self._records = in_one_list([pool.records for pool in pools])
+        self._paths = in_one_list([pool.images for pool in pools])
         self._signatures = signatures
         self.names = [name for pool in pools for name in pool.names()]
 
@@ -43,9 +43,7 @@ class Division(Generic[R]):
             self._warn_of_untrained_classes(items, held)
             return held
         held = cutting.held_out(items, options.val_fraction, options.split_seed)
-        if held:
-            return held
-        if (units := _count_units(items)) < len(set(self._picture_numbers())):  # else there are just too few pictures
+        if not held and (units := _count_units(items)) < len(set(self._picture_numbers())):  # else too few pictures
             raise self._too_few(f"has no group, of its {units}, that training could spare without losing a class")
         return held
 
@@ -152,5 +150,5 @@ def _count_units(items: list[Item]) -> int:
     return len({item.unit for item in items})
 
 
-def _in_one_list(lists: list[list[T]]) -> list[T]:
+def in_one_list(lists: list[list[T]]) -> list[T]:
     return lists[0] if len(lists) == 1 else list(chain.from_iterable(lists))

@@ -38,7 +38,9 @@ class Divided(NamedTuple, Generic[R]):
 
 
 class Sides(Generic[R]):
-    """It passes over what is wrong with a split, which the stage that uses the split reports.
+    """Decides which records are trained on, held out and scored. A *pool* is one source's training splits.
+
+    It passes over what is wrong with a split, which the stage that uses the split reports.
 
     Args:
         rules: The catalog.
@@ -51,7 +53,7 @@ class Sides(Generic[R]):
         self._options = rules.options
         self._survey = survey
         self._stored = stored
-        self._is_earlier = stored.earlier_samples is not None
+        self._is_earlier = stored.earlier_samples is not None  # the checkpoint is from before 0.3.0
         self.notes: list[str] = []  # for set-up to say
 
     def splits(self, stage: str) -> list[Split[R]]:

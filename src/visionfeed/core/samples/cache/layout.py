@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from visionfeed.core.listing.source import absolute
 from visionfeed.core.samples.cache.entry import VERSION
+from visionfeed.storage import absolute
 from visionfeed.storage.archive_cache import default_folder as default_folder
 
 SHARDS = 256  # subfolders, among which entries are divided by the first byte of their names

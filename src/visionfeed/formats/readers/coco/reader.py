@@ -12,8 +12,9 @@ from msgspec.structs import replace
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Item, Labels
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.classes import union
-from visionfeed.formats.files.resolving import Listing, resolve
+from visionfeed.formats.files.resolving import ListedImages, resolve
 from visionfeed.formats.reader import ImageOptions, LayoutMatch, Reader
 from visionfeed.formats.readers.coco import official
 from visionfeed.formats.readers.coco.file import COCOFile, read_coco
@@ -83,22 +84,20 @@ class COCO(Reader[ImageOptions]):
         return [self.files.named(split) or self._paths[self.own_name(split)]]
 
     def _in_use(self) -> list[Path]:
-        splits = (split for stage in stages.STAGE_NAMES for split in self.splits_of(stage))
-        return list(dict.fromkeys(path for split in splits for path in self._paths_of(split)))
+        return list(dict.fromkeys(path for split in self.splits_in_use() for path in self._paths_of(split)))
 
     def _trains_on_rest_of_val(self) -> bool:
         return REST_OF_VAL in self._paths and any("valminusminival" in split for split in self.splits_of("train"))
 
+    @cached_method
     def _file(self, path: Path) -> COCOFile:
-        if path not in self._parsed:
-            self._parsed[path] = read_coco(self.files, path, self.wanted)
-        return self._parsed[path]
+        return read_coco(self.files, path, self.wanted)
 
-    def _listing(self, path: Path) -> Listing:
+    def _listing(self, path: Path) -> ListedImages:
         names = [item.image for item in self._file(path).images]
-        return Listing(path, official.image_folder(self._split_name(path)), names, images=self.options.images)
+        return ListedImages(path, official.image_folder(self._split_name(path)), names, images=self.options.images)
 
-    def _other_listings(self, own: Path) -> Iterator[Listing]:
+    def _other_listings(self, own: Path) -> Iterator[ListedImages]:
         with suppress(DatasetError):  # reported when that stage is needed
             yield from (self._listing(path) for path in self._in_use() if path != own)
 
@@ -127,10 +126,6 @@ class COCO(Reader[ImageOptions]):
         """By its ends, without parsing gigabytes. A file of predictions is a list."""
         ends = self.files.peek(path)
         return not ends.lstrip().startswith("[") and bool(_SIGNATURE.search(ends))
-
-    @cached_property
-    def _parsed(self) -> dict[Path, COCOFile]:
-        return {}
 
     @cached_property
     def _paths(self) -> dict[str, Path]:

@@ -11,9 +11,10 @@ from typing import ClassVar
 from visionfeed.errors import DatasetError
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import folder_of, posix, relative_id
-from visionfeed.formats.files.resolving import Listing
+from visionfeed.formats.files.resolving import ListedImages
 from visionfeed.formats.reader import Options, Reader
 from visionfeed.formats.readers.tables.parts import Part, Parts
 from visionfeed.formats.readers.tables.places import Paths, Places
@@ -63,7 +64,6 @@ class Tables(Reader[TableOptions]):
         self.extra = by_key(options.extra)
         self._parts = Parts(files, chosen, frames, options.columns or {}, self.extra, self._is_usable)
         self._places = Places(files, "images", options.images)
-        self._images_by_part: dict[Part, Paths] = {}
         self._glanced: dict[Path, ImageTable | None] = {}  # the usable tables; None for a damaged one
 
     @abstractmethod
@@ -130,8 +130,7 @@ class Tables(Reader[TableOptions]):
 
     @cached_property
     def used_parts(self) -> list[Part]:
-        splits = (split for stage in stages.STAGE_NAMES for split in self.splits_of(stage))
-        return list(dict.fromkeys(self._parts[split] for split in splits))
+        return list(dict.fromkeys(self._parts[split] for split in self.splits_in_use()))
 
     @cached_property
     def extra_columns(self) -> dict[str, ExtraColumn]:
@@ -154,13 +153,12 @@ class Tables(Reader[TableOptions]):
         """Any that fit, or that are too damaged to tell."""
         return bool(self.fitting_tables() or self._glanced)
 
+    @cached_method
     def images_of(self, part: Part) -> Paths:
-        if part not in self._images_by_part:
-            first_names = (row.cell(part.table.image) for row in part.first_rows(FIRST_ROWS))
-            self._places.require_any(part, self._places.find(part, first_names))
-            paths = self._places.find(part, _names(part), partial(self._other_listings, part))
-            self._images_by_part[part] = paths | dict(self._borrowed(part, paths))
-        return self._images_by_part[part]
+        first_names = (row.cell(part.table.image) for row in part.first_rows(FIRST_ROWS))
+        self._places.require_any(part, self._places.find(part, first_names))
+        paths = self._places.find(part, _names(part), partial(self._other_listings, part))
+        return paths | dict(self._borrowed(part, paths))
 
     def _extra_by_image(self, part: Part) -> dict[str, dict[str, str]]:
         """By the image's cell. A test table may lack columns, such as one that is to be predicted."""
@@ -178,7 +176,7 @@ class Tables(Reader[TableOptions]):
                 raise DatasetError(table.path, cause, "Give an image one value, or leave the column out of extra=[...]")
         return by_image
 
-    def _other_listings(self, part: Part) -> Iterator[Listing]:
+    def _other_listings(self, part: Part) -> Iterator[ListedImages]:
         with suppress(DatasetError):  # reported when a stage needs the split
             yield from (self._places.listing(other, _names(other)) for other in self.used_parts if other is not part)
 

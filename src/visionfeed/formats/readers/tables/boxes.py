@@ -7,6 +7,7 @@ from itertools import islice
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats.annotated import Annotated, Instance, Item, Labels
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.classes import union
 from visionfeed.formats.reader import LayoutMatch
 from visionfeed.formats.readers.tables.box_columns import BoxColumns, find_boxes, has_boxes
@@ -114,13 +115,11 @@ class BoxTables(TablesWithClasses):
         """None for a test table that lists only images."""
         if part.stage == "test" and not has_boxes(part.table):
             return None
-        if part.table not in self._columns_by_table:
-            self._columns_by_table[part.table] = find_boxes(part.table)
-        return self._columns_by_table[part.table]
+        return self._box_columns(part.table)
 
-    @cached_property
-    def _columns_by_table(self) -> dict[ImageTable, BoxColumns]:
-        return {}
+    @cached_method
+    def _box_columns(self, table: ImageTable) -> BoxColumns:
+        return find_boxes(table)
 
 
 def _objects(row: Row, columns: BoxColumns, classes: Mapping[str, str]) -> Iterator[Instance]:

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import ClassVar
 
 from visionfeed.errors import DatasetError
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.readers.tables.base import Tables
 from visionfeed.formats.readers.tables.parts import Part
 from visionfeed.formats.tables.class_files import moved_names, read_class_names
@@ -23,11 +24,10 @@ class TablesWithClasses(Tables):
     def listed_classes(self) -> Sequence[str]:
         return list(self.by_number.values())
 
+    @cached_method
     def labels_of(self, part: Part) -> list[str]:
         """Sorted, and each once."""
-        if part not in self._labels_by_part:
-            self._labels_by_part[part] = sorted(set(self.cells_with_labels(part)) - {""})
-        return self._labels_by_part[part]
+        return sorted(set(self.cells_with_labels(part)) - {""})
 
     @cached_property
     def labels(self) -> set[str]:
@@ -73,7 +73,3 @@ class TablesWithClasses(Tables):
 
     def _uses_zero(self) -> bool:
         return 0 in map(whole_number, self.labels)
-
-    @cached_property
-    def _labels_by_part(self) -> dict[Part, list[str]]:
-        return {}

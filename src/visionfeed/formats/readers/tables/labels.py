@@ -10,6 +10,7 @@ from pathlib import Path
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.annotated import Annotated, Item, Labels
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.classes import fold, union
 from visionfeed.formats.files.names import posix
 from visionfeed.formats.reader import LayoutMatch
@@ -128,11 +129,10 @@ class LabelTables(TablesWithClasses):
         """A test table without a single label is a form for predictions."""
         return bool(self.labels_of(part) if part.stage == "test" else self.classes())
 
+    @cached_method
     def _cells_of(self, part: Part) -> set[str]:
-        if part not in self._cells_by_part:
-            columns = self._columns(part)
-            self._cells_by_part[part] = {columns.label(row) for row in part.rows if row.cell(part.table.image)}
-        return self._cells_by_part[part]
+        columns = self._columns(part)
+        return {columns.label(row) for row in part.rows if row.cell(part.table.image)}
 
     def _tags_of(self, part: Part) -> dict[str, list[str]]:
         """The labels in each cell of a split. One that is the name of a class is not divided."""
@@ -161,10 +161,6 @@ class LabelTables(TablesWithClasses):
     @property
     def _has_tags(self) -> bool:
         return "labels" in (self.options.columns or {})
-
-    @cached_property
-    def _cells_by_part(self) -> dict[Part, set[str]]:
-        return {}
 
     @cached_property
     def found_classes(self) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
+from visionfeed.formats.cached import cached_method
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.image_names import ImageNames
 from visionfeed.formats.files.names import posix
@@ -16,7 +17,7 @@ from visionfeed.formats.tables import lists
 from visionfeed.formats.tables.image_table import Columns, ImageTable
 from visionfeed.formats.tables.opening import read_table
 from visionfeed.formats.tables.reader import Row, Table, TableText
-from visionfeed.formats.tables.split_lists import NESTED_SUFFIXES, file_and_part, read_split
+from visionfeed.formats.tables.split_lists import NESTED_SUFFIXES, read_split
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +67,12 @@ class Parts:
         self._files, self._chosen, self._columns, self._fits = files, chosen, columns, fits
         self._extra = extra
         self._named: dict[str, tuple[Path | TableText, str]] = {}  # each table with its stage
-        self._wholes: dict[str, Part] = {}
         for stage, names in chosen.items():
             for name in names:
                 if name in frames:
                     self._named[name] = frames[name], stage
                     continue
-                file, part = file_and_part(files, name)
+                file, part = files.file_and_part(name)
                 if file and part:
                     self._named[name] = file, stage
                 elif file:
@@ -118,13 +118,12 @@ class Parts:
                 remedy = f"To validate on them, write val={other.name!r}; to go without them, val={self.usual('val')}"
                 yield DatasetError(part.table.path, cause, remedy, "layout")
 
+    @cached_method
     def _whole(self, name: str) -> Part:
-        if name not in self._wholes:
-            source, stage = self._named.get(name) or (self.found[name], stages.stage_of(name) or "train")
-            optional = {"train": (), "val": ("split", "group"), "test": tuple(self._columns)}[stage]
-            listed = self._listed(name, stage, source) if isinstance(source, Path) else None
-            self._wholes[name] = listed or self._read(name, stage, source, optional)
-        return self._wholes[name]
+        source, stage = self._named.get(name) or (self.found[name], stages.stage_of(name) or "train")
+        optional = {"train": (), "val": ("split", "group"), "test": tuple(self._columns)}[stage]
+        listed = self._listed(name, stage, source) if isinstance(source, Path) else None
+        return listed or self._read(name, stage, source, optional)
 
     def _read(self, name: str, stage: str, source: Path | TableText, optional: Sequence[str]) -> Part:
         root = self._files.root
@@ -137,7 +136,7 @@ class Parts:
 
     def _listed(self, name: str, stage: str, file: Path) -> Part | None:
         """None unless the file is a list of a table's images. Those of a folder such as `test/` only share names."""
-        _, part = file_and_part(self._files, name)
+        _, part = self._files.file_and_part(name)
         if not part and (self._fits(file) or (stage != "train" and lists.has_folder_for(self._files, stage))):
             return None
         tables = lists.labelled_tables(self._files, self._fits)

@@ -10,7 +10,7 @@ from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import folder_of, is_for_derived_images, is_for_masks, is_image, loosely, stem
-from visionfeed.formats.files.resolving import Listing, as_path, ever_shorter, follow, resolve
+from visionfeed.formats.files.resolving import ListedImages, as_path, ever_shorter, follow, resolve
 from visionfeed.formats.readers.tables.parts import Part
 from visionfeed.formats.unsupported import explained
 
@@ -32,9 +32,9 @@ class Places:
         self._files, self._argument, self._folder = files, argument, folder
         self._of_masks = argument == "masks"
 
-    def listing(self, part: Part, names: Iterable[str]) -> Listing:
+    def listing(self, part: Part, names: Iterable[str]) -> ListedImages:
         bases = [self._top] if self.is_named_for(part) else part.bases
-        return Listing(Path(part.table.path), part.name, [name for name in dict.fromkeys(names) if name], bases)
+        return ListedImages(Path(part.table.path), part.name, [name for name in dict.fromkeys(names) if name], bases)
 
     def is_named_for(self, part: Part) -> bool:
         """A table that was found, not named, keeps to its own folders if the argument names another stage's."""
@@ -44,7 +44,7 @@ class Places:
         self,
         part: Part,
         names: Iterable[str],
-        others: Callable[[], Iterable[Listing]] = tuple,
+        others: Callable[[], Iterable[ListedImages]] = tuple,
         images: Collection[object] = (),
     ) -> Paths:
         """`others` gives the listings of the other splits. A mask cannot be one of `images`."""

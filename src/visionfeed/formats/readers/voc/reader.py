@@ -59,11 +59,11 @@ class VOC(FilePerImage):
         is_usual = "train" in self.chosen or not self._year_lists.keys().isdisjoint(USUAL_SPLITS["train"])
         if self._year_lists and is_usual:
             return [split for split in USUAL_SPLITS[stage] if split in self._year_lists]
-        return stages.splits_for(stage, self.splits())
+        return super().default_splits(stage)
 
     def own_name(self, split: str) -> str:
         if not self._year_lists:
-            return stages.choose(self.files.root, split, self.splits())
+            return super().own_name(split)
         names = [split, f"{min(self._years)}/{split}"] if len(self._years) == 1 else [split]
         for name in names:
             if name in self._year_lists:

@@ -11,7 +11,7 @@ from visionfeed.errors import DatasetError
 from visionfeed.formats import stages
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.names import is_image, posix
-from visionfeed.formats.files.resolving import Listing, ever_shorter, follow, resolve
+from visionfeed.formats.files.resolving import ListedImages, ever_shorter, follow, resolve
 from visionfeed.formats.tables.opening import read_table
 from visionfeed.formats.tables.split_lists import read_split
 
@@ -74,15 +74,15 @@ class SplitPaths:
                     return f"which does not exist; {place.path} ends alike, but has the images of {other.written}"
         return None
 
-    def _listing(self, place: Path) -> Listing:
+    def _listing(self, place: Path) -> ListedImages:
         names = list(self.files.walk(place)) if self.files.is_folder(place) else _read_list(self.files, place)
         bases = [place.parent, self.homes[0] / posix(self.base), *self.homes]
-        return Listing(place, place.stem, names, list(dict.fromkeys(bases)))
+        return ListedImages(place, place.stem, names, list(dict.fromkeys(bases)))
 
     def _every_place(self) -> list[Place]:
         return [self.resolve(written) for paths in self.splits.values() for written in paths]
 
-    def _every_listing(self) -> Iterator[Listing]:
+    def _every_listing(self) -> Iterator[ListedImages]:
         for place in self._every_place():
             with suppress(DatasetError):  # reported when its split is listed
                 yield self._listing(place.path)
