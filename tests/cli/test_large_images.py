@@ -67,6 +67,12 @@ def test_a_flag_decides_and_tiles_bring_the_cache(scenes, cache_home, flag, tile
     assert bool(entries(cache_home)) == is_cached
 
 
+def test_fit_does_without_a_cache_that_would_lie_in_the_dataset(scenes, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(scenes))
+    fit("detection", scenes, *SHORT, "--trainer.limit_val_batches=1")
+    assert not (scenes / "visionfeed").exists()
+
+
 def test_segmentation_is_evaluated_in_windows_of_a_tile(generated, shapes_seen):
     fit("segmentation", generated["segmentation"], *SHORT, "--data.tile=64", "--trainer.limit_val_batches=1")
     assert set(shapes_seen) == {(1, 3, 40, 40)}

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 import torch
@@ -14,11 +13,11 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.utilities import rank_zero_info
 from torch import Tensor
 
+from visionfeed.cli.run_folder import unused_name
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint, opened
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.errors import BadArgument, DatasetError, DatasetWarning, examples, warn
-from visionfeed.formats.writing import unused_path
 
 _LOWER_IS_BETTER = re.compile(r"loss|error|^(abs_rel|sq_rel|rmse|rmse_log|epe|d1|bad\d+)$")
 _SUPERLATIVES = {"max": "highest", "min": "lowest"}
@@ -112,9 +111,8 @@ class BestCheckpoint(ModelCheckpoint):
         folder = str(self.dirpath)
         path = os.path.join(folder, os.path.basename(earlier))
         if not _is_in(earlier, folder):
+            path = os.path.join(folder, unused_name(folder, "best.ckpt"))
             files = get_filesystem(folder)
-            name = unused_path(Path("best.ckpt"), lambda name: files.exists(os.path.join(folder, name)))
-            path = os.path.join(folder, name)
             files.makedirs(folder, exist_ok=True)
             with opened(earlier) as source, files.open(path, "wb") as copy:
                 shutil.copyfileobj(source, copy)

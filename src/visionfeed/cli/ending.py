@@ -3,24 +3,22 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
-from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 
 from visionfeed import progress
 from visionfeed.cli import messages
 from visionfeed.cli.checkpoints import long_command
+from visionfeed.cli.run_folder import unused_name
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.errors import printable
-from visionfeed.formats.writing import unused_path
 from visionfeed.models.checkpoints import Checkpoint, NotSelfContained
 from visionfeed.models.report_writer import MetricFinder
 
 Scores = Sequence[Mapping[str, float]]  # as the Trainer returns them, for each set
 
 
-def report(trainer: Trainer, model: LightningModule, dm: AnyDataModule, metric: str, pages: bool | str | None) -> None:
+def sum_up(trainer: Trainer, model: LightningModule, dm: AnyDataModule, metric: str, pages: bool | str | None) -> None:
     """`pages` is the value of --report."""
     saved = [getattr(callback, "best_model_path", "") for callback in trainer.checkpoint_callbacks]
     path = next(filter(None, saved), None)
@@ -43,13 +41,10 @@ def report(trainer: Trainer, model: LightningModule, dm: AnyDataModule, metric: 
 
 
 def report_folder(trainer: Trainer, wanted: bool | str) -> str:
-    """Runs may share a folder, as they do without a logger. The second one's report is then in report-2."""
     if isinstance(wanted, str):
         return wanted
     run = str(trainer.log_dir)
-    files = get_filesystem(run)
-    name = unused_path(Path("report"), lambda name: files.exists(os.path.join(run, name)))
-    return trainer.strategy.broadcast(os.path.join(run, name))
+    return trainer.strategy.broadcast(os.path.join(run, unused_name(run, "report")))
 
 
 def _write_pages(trainer: Trainer, metrics: MetricFinder, wanted: bool | str) -> Iterator[str]:

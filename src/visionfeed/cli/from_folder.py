@@ -68,8 +68,8 @@ def _fitted_to_data(
         _use_tile(dm, tile)
         fitted: dict[str, Any] = {"tile": tile} if tile else {}
         lines = _summary(dm, reason)
-    may_cache = "cache" in left_open and not dm._catalog.contains(default_folder())
-    if "Tiles" in lines and may_cache:  # or each tile would decode its whole image
+    wants_cache = "Tiles" in lines and "cache" in left_open  # or each tile would decode its whole image
+    if wants_cache and not new_catalog(dm).contains(default_folder()):
         fitted["cache"] = True
         lines["Cache"] = f"{default_folder()}, since tiles are read from it. `--data.cache false` does without"
     rank_zero_info("\n".join(f"{title:12}{printable(text)}" for title, text in lines.items()))

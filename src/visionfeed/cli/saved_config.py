@@ -1,16 +1,13 @@
 """Saving a run's config."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from jsonargparse import Namespace
-from lightning.fabric.utilities.cloud_io import get_filesystem
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.cli import SaveConfigCallback
 
+from visionfeed.cli.run_folder import unused_name
 from visionfeed.errors import shareable
-from visionfeed.formats.writing import unused_path
 
 CONFIG_KEY = "visionfeed_config"  # in a checkpoint: the name of its run's config
 
@@ -24,10 +21,8 @@ class SaveConfig(SaveConfigCallback):
         self.config = _without_secrets(self.config.clone())
         if stage == "fit":  # or `test --config` would score the checkpoint that this run has resumed from
             self.config["ckpt_path"] = None
-        folder = str(trainer.log_dir)
-        files = get_filesystem(folder)
-        unused = unused_path(Path(self.config_filename), lambda name: files.exists(os.path.join(folder, name)))
-        self.config_filename: str = trainer.strategy.broadcast(unused.name)
+        unused = unused_name(str(trainer.log_dir), self.config_filename)
+        self.config_filename: str = trainer.strategy.broadcast(unused)
         super().setup(trainer, pl_module, stage)
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:

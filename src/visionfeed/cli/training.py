@@ -147,7 +147,7 @@ class TrainingCLI(LightningCLI):
 
     def after_fit(self) -> None:
         if best := self._get(self.config_init, "best"):
-            ending.report(self.trainer, self.model, self.datamodule, best.metric, self._get(self.config_init, "report"))
+            ending.sum_up(self.trainer, self.model, self.datamodule, best.metric, self._get(self.config_init, "report"))
 
     def configure_optimizers(  # type: ignore[override]
         self, lightning_module: LightningModule, optimizer: Optimizer, lr_scheduler: Any = None
