@@ -11,7 +11,7 @@ from visionfeed.core.lightning.description import describe
 from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.run import TrainingRun
-from visionfeed.core.listing.splits.stored import StoredSplit
+from visionfeed.core.listing.splits.stored import StoredSplit, contents_of
 from visionfeed.core.loading.selection import require_same_selection, selection_of
 from visionfeed.core.loading.stream import STATE_VERSION, State, check_version
 from visionfeed.core.samples.bands import as_stored
@@ -35,6 +35,7 @@ def state_of(dm: PixelValues[Any]) -> dict[str, Any]:
     if dm.trainer and (run := _run_being_trained(dm, dm.trainer)):
         stream = run.stream(loop_state.trainer_shard(dm.trainer).ranks)
         state["stream"] = stream.state(*loop_state.next_position(dm.trainer))
+        state["contents"] = contents_of(run.data.dataset.records) if run.data.split.trained else ""
     return state
 
 

@@ -19,7 +19,7 @@ def keep_out_trained_images(dm: Sets[Any], state: Mapping[str, Any]) -> None:
     split = StoredSplit.of_stream(state["stream"])
     if state["version"] < 3:
         split = _earlier_split(dm, split, state["selection"])
-    dm._use_split(StoredSplit(trained=split.trained))
+    dm._use_split(StoredSplit(trained=split.trained).with_contents(state.get("contents", "")))
 
 
 def _earlier_split(dm: Sets[Any], split: StoredSplit, selection: Mapping[str, str]) -> StoredSplit:

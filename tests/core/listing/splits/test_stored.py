@@ -141,7 +141,7 @@ def with_sizes_of_their_own(root):
 def test_a_renamed_copy_of_a_training_image_is_not_scored_later(is_large, tmp_path, monkeypatch):
     """Of a large dataset, it takes the original to tell."""
     if is_large:
-        monkeypatch.setattr("visionfeed.core.listing.splits.identical._MOST_SAMPLED", 0)
+        monkeypatch.setattr("visionfeed.core.listing.splits.stored._MOST_SAMPLED", 0)
     root = with_sizes_of_their_own(write("classification", tmp_path / "data", photos(8)))
     fit(dm := small("classification", root, val_fraction=0), max_steps=1)
     later = write("classification", tmp_path / "later", photos(2, "later"))

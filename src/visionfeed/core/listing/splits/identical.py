@@ -1,7 +1,7 @@
 """Finding identical files, while reading as little of them as it takes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from time import perf_counter
@@ -21,7 +21,6 @@ File = TypeVar("File")
 T = TypeVar("T")
 
 _SAMPLE_BYTES = 1024
-_MOST_SAMPLED = 5000  # files, which take a few hundredths of a second
 _FIRST_CALLS = 100  # which are timed
 _SLOW_CALL = 1e-4  # seconds; a local disk whose entries are in memory takes a few microseconds
 
@@ -35,8 +34,7 @@ def signatures(paths: Sequence[str]) -> dict[str, int]:
     paths = [path for path in dict.fromkeys(paths) if path not in known]
     sizes = _for_each(_size, paths)
     found = np.fromiter(map(_size_digest, paths, sizes), np.uint64, len(paths))
-    are_sampled = _are_cheap_to_sample(paths) | _are_repeated(np.array(sizes))
-    alike = np.flatnonzero(are_sampled & np.array(sizes, bool))
+    alike = np.flatnonzero(_are_repeated(np.array(sizes)) & np.array(sizes, bool))
     found[alike] = _for_each(lambda position: _sample_digest(paths[position], sizes[position]), alike.tolist())
     alike = alike[_are_repeated(found[alike])]
     found[alike] = _for_each(lambda position: _whole_digest(paths[position]), alike.tolist())
@@ -57,15 +55,16 @@ def possible_signatures(paths: Sequence[str]) -> list[tuple[int, int, int]]:
     return _for_each(of, paths)
 
 
+def sampled_signatures(paths: Iterable[str]) -> list[int]:
+    """Those that fit a file under any name. Only of the files on disk, where a sample is cheap."""
+    on_disk = [path for path in paths if backend_of(path) is DISK]
+    return _for_each(lambda path: _sample_digest(path, _size(path)), on_disk)
+
+
 def _whole_digest(path: str) -> int:
     with suppress(OSError):
         return xxh3_64_intdigest(storage.read(path))
     return _unreadable(path)
-
-
-def _are_cheap_to_sample(paths: Sequence[str]) -> bool:
-    """A sample is then taken of each, since it lets a checkpoint know the file under any name."""
-    return len(paths) <= _MOST_SAMPLED and all(backend_of(path) is DISK for path in paths)
 
 
 def _size(path: str) -> int:

@@ -2,13 +2,18 @@
 
 import base64
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from visionfeed.core.listing.index import Index
+from visionfeed.core.listing.source import image_of
 from visionfeed.core.listing.splits.cutting import hashed
-from visionfeed.core.listing.splits.identical import possible_signatures
+from visionfeed.core.listing.splits.identical import possible_signatures, sampled_signatures
 from visionfeed.imaging.arrays import Array
+
+_MOST_SAMPLED = 20_000  # images, which hold up a run's first checkpoint for a fifth of a second
 
 
 class StoredSplit(NamedTuple):
@@ -27,6 +32,10 @@ class StoredSplit(NamedTuple):
         all_trained = np.concatenate([_unpacked(self.trained), np.fromiter(trained, "<u8")])
         return self._replace(trained=_packed(all_trained), held_out=_packed(_hashes(held_out)))
 
+    def with_contents(self, contents: str) -> "StoredSplit":
+        """For use without the training data. `contents` is what `contents_of` gave."""
+        return self._replace(trained=_packed(np.concatenate([_unpacked(self.trained), _unpacked(contents)])))
+
     def held_positions(self, names: Sequence[str], signatures: Iterable[int]) -> set[int]:
         """Another dataset's image may have the name of one that is held out."""
         if not self.held_out:
@@ -44,6 +53,16 @@ class StoredSplit(NamedTuple):
             return [True] * len(images)
         signatures = np.array(possible_signatures(images), "<u8").reshape(-1, 3)
         return [not any(matches) for matches in np.isin(signatures, _unpacked(self.trained)).tolist()]
+
+
+def contents_of(records: Index[Any]) -> str:
+    """Set-up signs most files by name and size, which is quick. These signatures also find a renamed copy."""
+    return _sampled(records) if len(records) <= _MOST_SAMPLED else ""
+
+
+@lru_cache(1)
+def _sampled(records: Index[Any]) -> str:
+    return _packed(np.array(sampled_signatures(map(image_of, records)), "<u8"))
 
 
 def _hashes(names: Iterable[str]) -> Array:
