@@ -49,7 +49,7 @@ def stream(path: StrPath) -> BinaryIO:
 
 def gather(paths: Iterable[StrPath], only_headers: bool = False) -> None:
     """Set-up is going to read these files. Those of a remote dataset are fetched now, many at once."""
-    for backend, its_paths in groupby(map(fspath, paths), backend_of):
+    for backend, its_paths in groupby((fspath(path) for path in paths), backend_of):
         if backend.fetched:
             Gathering(backend, backend.fetched).gather(its_paths, HEADS[0] if only_headers else WHOLE)
 
