@@ -20,7 +20,10 @@ RELEASES = sorted((Path(__file__).parent / "releases").iterdir())
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 def test_a_released_config_and_checkpoint_resume(release, task, tmp_path, monkeypatch):
-    """Each was saved after step 2 of a run on the demo's data. `step3.json` has what that run's step 3 was fed."""
+    """Each was saved after step 2 of a run on the demo's data. `step3.json` has what that run's step 3 was fed.
+
+    To keep the files small, a large weight is one number, repeated.
+    """
     monkeypatch.chdir(tmp_path)
     synthetic.write_all(tmp_path / "data")
     fed = []
