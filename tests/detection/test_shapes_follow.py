@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pycocotools import mask as rle
 from pycocotools.coco import COCO
 from scipy.ndimage import binary_dilation, binary_erosion
+from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from tests.helpers.harness import assert_resumes_from_every_batch, epochs, on_ranks
@@ -118,6 +119,11 @@ CASES = {
 CASES |= {f"{name} on tiles": (replace(CASES[name][0], size=72), None) for name in ("SSD", "turned", "DETR")}
 
 
+def with_points(cases):
+    """torchvision moves points only from 0.23."""
+    return [case for case in cases if case != "torchvision" or hasattr(tv_tensors, "KeyPoints")]
+
+
 def of_case(root, case, **options):
     """Some images are lower than a tile."""
     recipe, transform = CASES[case]
@@ -138,7 +144,7 @@ def test_masks_lie_on_their_pixels_and_boxes_around_what_is_left(root, case):
     assert seen > 30
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", with_points(CASES))
 def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
     whole = lost = 0
     for sample in samples_of(of_case(root, case, keypoints=True), count=16):
@@ -154,7 +160,7 @@ def test_keypoints_stay_on_their_objects_and_on_their_sides(root, case):
     assert lost > 0
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", with_points(CASES))
 def test_oriented_boxes_fit_what_is_left_of_their_masks(root, case):
     for sample in samples_of(of_case(root, case, **ALL)):
         for mask, corners, box in zip(sample["masks"], sample["oriented_boxes"], sample["boxes"], strict=True):
@@ -299,7 +305,7 @@ def test_one_stream_on_any_workers_and_ranks_from_the_cache_and_after_a_resume(r
     assert_resumes_from_every_batch(new)
 
 
-@pytest.mark.parametrize("case", ["turned", "torchvision", "albumentations"])
+@pytest.mark.parametrize("case", with_points(["turned", "torchvision", "albumentations"]))
 def test_a_batch_without_objects(tmp_path, case):
     file = write_coco(tmp_path) / "annotations.json"
     document = json.loads(file.read_text())

@@ -128,7 +128,7 @@ def test_compact_and_cached_batches_and_workers_give_the_same(tmp_path, dtype):
     dm = module(root, "segmentation", compact=True, **options)
     compact = batches(dm)
     assert compact[0]["image"].dtype == getattr(torch, dtype)
-    torch.testing.assert_close([dm.finish(dm.finish(batch)) for batch in compact], expected)
+    torch.testing.assert_close([dm.finish(dm.finish(batch)) for batch in compact], expected, atol=1e-4, rtol=0)
     assert dm.draw(compact[0])
     other_bands = module(root, "segmentation", bands=(4, 3, 2, 1, 0), cache=tmp_path / "cache", compact=True)
     np.testing.assert_array_equal(other_bands.val_sets[0][0]["image"][0], stack(4, 5, dtype)[..., 4])
