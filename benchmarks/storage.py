@@ -12,6 +12,8 @@ import tarfile
 import tempfile
 import zipfile
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -39,6 +41,16 @@ def make_photos(folder: Path, count: int) -> Path:
         path = folder / f"class {number % CLASSES}/{rng.bytes(6).hex()}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         cv2.imwrite(path, cv2.add(shapes, grain[top : top + 375, left : left + 500]), [cv2.IMWRITE_JPEG_QUALITY, 88])
+    return folder
+
+
+def copy_photos(photos: Path, folder: Path, count: int) -> Path:
+    """Real JPEG files as they were encoded, which decides how a zip packs them. A few bytes at the end differ."""
+    rng = np.random.default_rng(0)
+    for number, photo in zip(range(count), cycle(sorted(photos.rglob("*.jpg")))):
+        path = folder / f"class {number % CLASSES}/{rng.bytes(6).hex()}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(photo.read_bytes() + rng.bytes(8))
     return folder
 
 
@@ -92,7 +104,8 @@ ROWS = {
 
 
 def compare_rates(scratch: Path, options: argparse.Namespace) -> None:
-    folder = make_photos(scratch / "photos", options.files)
+    make = partial(copy_photos, options.photos) if options.photos else make_photos
+    folder = make(scratch / "photos", options.files)
     contenders = {}
     for row in dict.fromkeys(["folder", *options.rows]):
         try:
@@ -138,10 +151,11 @@ def compare_set_up(scratch: Path, counts: list[int], kinds: list[str]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", nargs="+", choices=list(ROWS), default=list(ROWS))
+    parser.add_argument("--photos", type=Path, help="a folder of .jpg files to make the set of; default: generated")
     parser.add_argument("--files", type=int, default=4000)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=4, help="of each turn")
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--seconds", type=float, default=1, help="of each turn")
     parser.add_argument("--members", type=int, nargs="+", metavar="COUNT", help="such as 100000 1000000")
     parser.add_argument("--places", nargs="+", choices=PLACES, default=PLACES, help="for --members")
     options = parser.parse_args()
