@@ -1,5 +1,7 @@
 """Batches are made ready ahead of the caller, who must notice nothing of it but the speed."""
 
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -78,6 +80,21 @@ def test_leaving_does_not_wait_for_an_item_that_is_stuck():
     assert stager._thread.is_alive()
     released.set()
     stager.wait()
+
+
+LEFT_AT_WORK = """
+import atexit, threading, time
+atexit.register(lambda: print(threading.active_count()))  # the first one registered runs last
+from visionfeed.core.loading.staging import Stager
+items = Stager().ahead(time.sleep(seconds) for seconds in (0, 0.3))
+next(items)
+"""
+
+
+def test_the_thread_has_ended_before_python_does():
+    """If it were inside torch then, the process would abort."""
+    done = subprocess.run([sys.executable, "-c", LEFT_AT_WORK], capture_output=True, text=True, timeout=200)
+    assert done.stdout.split() == ["1"]
 
 
 @needs_gpu

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 import torch
 
@@ -14,9 +15,11 @@ from visionfeed.core.loading.collate import Batch
 
 T = TypeVar("T")
 
+_SECONDS_AT_EXIT = 1  # after which a thread is taken to be waiting for a slow worker, where it does no harm
+_orders_of: WeakKeyDictionary[threading.Thread, SimpleQueue[Any]] = WeakKeyDictionary()
+
 # Held inside torch and OpenCV. A fork there could inherit their locks, and Python's exit there aborts the process.
 _in_native_code = threading.RLock()
-atexit.register(_in_native_code.acquire)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_in_native_code.acquire, after_in_parent=_in_native_code.release, after_in_child=_in_native_code.release
@@ -35,6 +38,7 @@ class Stager:
         results: SimpleQueue[T | BaseException] = SimpleQueue()
         self._thread = threading.Thread(target=_serve, args=(orders, results), name="visionfeed-staging", daemon=True)
         self._thread.start()
+        _orders_of[self._thread] = orders
         try:
             orders.put(items)
             while not isinstance(item := results.get(), StopIteration):
@@ -59,6 +63,15 @@ def _serve(orders: SimpleQueue[Any], results: SimpleQueue[Any]) -> None:
         except BaseException as error:
             results.put(error)
         del items  # an idle thread must not keep the workers alive
+
+
+@atexit.register
+def _end_threads() -> None:
+    """The lock alone would not do: a thread enters torch also to fetch a batch, and to free one that was not taken."""
+    for thread, orders in list(_orders_of.items()):
+        orders.put(None)
+        thread.join(_SECONDS_AT_EXIT)
+    _in_native_code.acquire()
 
 
 class Staged(NamedTuple):
