@@ -36,19 +36,22 @@ class Ledger:
         with self._opened() as sizes:
             return sum(sizes.by_shard)
 
-    def add(self, partials: Iterable[Partial], limit: float) -> None:
-        """Give each file its entry's name, unless another process has taken that name or the room."""
+    def add(self, partials: Iterable[Partial], limit: float) -> list[Partial]:
+        """Give each file its entry's name. Returns those for which another process has taken the name or the room."""
         with self._opened() as sizes:
             room = limit - sum(sizes.by_shard)
-            accepted = []
+            accepted, refused = [], []
             for partial in partials:
                 if partial.size <= room and not os.path.exists(self.layout.entry(partial.name)):
                     room -= partial.size
                     sizes.by_shard[shard_of(partial.name)] += partial.size
                     accepted.append(partial)
+                else:
+                    refused.append(partial)
             sizes.save()
             for partial in accepted:
                 os.replace(partial.path, self.layout.entry(partial.name))
+        return refused
 
     def discard(self, name: str) -> None:
         path = self.layout.entry(name)

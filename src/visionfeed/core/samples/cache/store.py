@@ -22,7 +22,9 @@ GB = 10**9
 HOUR = 3600
 DAY = 24 * HOUR
 
-_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_BINARY = getattr(os, "O_BINARY", 0)
+_READING = os.O_RDONLY | _BINARY
+_CREATING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
 _PRIVATE = 0o700
 _OTHERS_RIGHTS = 0o077
 _LARGEST_READ = 1 << 20  # bytes; a larger entry is mapped, so that a crop costs only the pages that it touches
@@ -109,9 +111,8 @@ class Store:
         try:
             for partial in partials:
                 self._make_folder(os.path.dirname(self.layout.entry(partial.name)))
-                with open(partial.path, "xb", opener=_open_privately) as file:
-                    file.write(entries[partial.name])  # in one call, so that Linux keeps it in pieces that read quickly
-            self._ledger.add(partials, self._limit)
+                _write_privately(partial.path, entries[partial.name])
+            partials = self._ledger.add(partials, self._limit)
         finally:
             for partial in partials:
                 remove(partial.path)
@@ -150,5 +151,12 @@ def _room_on_disk(folder: str) -> float:
     return disk.free - min(_KEPT_FREE_SHARE * disk.total, _MOST_KEPT_FREE)
 
 
-def _open_privately(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
+def _write_privately(path: str, contents: bytes) -> None:
+    """In one call if it can, so that Linux keeps it in pieces that read quickly."""
+    descriptor = os.open(path, _CREATING, 0o600)
+    try:
+        unwritten = memoryview(contents)
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+    finally:
+        os.close(descriptor)
