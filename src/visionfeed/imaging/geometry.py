@@ -107,28 +107,32 @@ def _span(positions: Sequence[float], length: int) -> tuple[int, int]:
     return first, last - first + 1
 
 
+def cut(image: Array, window: Window, mirror: bool) -> Array:
+    """A view of a window of the image, or of its mirror image."""
+    return (image[:, ::-1] if mirror else image)[window.slices]
+
+
 def bilinear_window(image: Array, size: Size, window: Window, mirror: bool = False) -> Array:
     """A window of the image as it would be after mirroring it and resizing it to `size` with `cv2.resize`."""
     if size_of(image) == size:
-        return (image[:, ::-1] if mirror else image)[window.slices]
+        return cut(image, window, mirror)
     height, width = size_of(image)
     down, across = height / size[0], width / size[1]
     left, across = (width - window.left * across, -across) if mirror else (window.left * across, across)
     return resample(image, (window.height, window.width), (window.top * down, left), (down, across))
 
 
-def antialiased_window(image: Array, size: Size, window: Window) -> Array:
-    """A window of `resize(image, size)`."""
+def antialiased_window(image: Array, size: Size, window: Window, mirror: bool = False) -> Array:
+    """A window of `resize(image, size)`, or of its mirror image."""
     if size[0] >= image.shape[0] and size[1] >= image.shape[1]:  # enlarging needs no antialiasing
-        return bilinear_window(image, size, window)
-    return resize(image, size)[window.slices]
+        return bilinear_window(image, size, window, mirror)
+    return cut(resize(image, size), window, mirror)
 
 
 def nearest_window(labels: Array, size: Size, window: Window, rounding: Rounding, mirror: bool = False) -> Array:
     """A window of a map [H, W] as it would be after flipping it and resizing it to `size` by nearest pixel."""
     if size_of(labels) == size:
-        whole = labels[:, ::-1] if mirror else labels
-        return contiguous(whole[window.slices])
+        return contiguous(cut(labels, window, mirror))
     rows = nearest_sources(labels.shape[0], size[0], rounding)[window.slices[0]]
     columns = nearest_sources(labels.shape[1], size[1], rounding)[window.slices[1]]
     if mirror:

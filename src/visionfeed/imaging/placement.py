@@ -10,10 +10,11 @@ import numpy as np
 from visionfeed.imaging import geometry
 from visionfeed.imaging.affine import Affine, Box, box_of, of_pixels, pixels_in, translation
 from visionfeed.imaging.arrays import Array, Fill, Size, has_bands
-from visionfeed.imaging.geometry import Window, filled, nearest_window, pad, sampled_points
+from visionfeed.imaging.geometry import Window, cut, filled, nearest_window, pad, sampled_points
 from visionfeed.imaging.kernels import warped
 
-Resample = Callable[[Array, Size, Window], Array]  # gives a window of an image as it would be at another size
+# Gives a window of an image as it would be at another size, and perhaps mirrored.
+Resample = Callable[[Array, Size, Window, bool], Array]
 
 _TINY = 1e-9  # of a pixel: decides alike for two images that meet on its centre
 
@@ -100,12 +101,8 @@ class Placement(NamedTuple):
         seen = place.clip(self.size)
         if not all(seen.size):
             return filled(self.size, pixels, fill)
-        wanted = seen.within(place)
         pixels = pixels[part.slices] if self.window else pixels
-        if self.matrix.xx > 0:
-            return pad(resample(pixels, place.size, wanted), seen, self.size, fill)
-        wanted = Window(wanted.top, place.width - wanted.left - wanted.width, *wanted.size)
-        return pad(resample(pixels, place.size, wanted)[:, ::-1], seen, self.size, fill)
+        return pad(resample(pixels, place.size, seen.within(place), self.matrix.xx < 0), seen, self.size, fill)
 
     def _covered(self, target: Window) -> Array:
         """Which of the target's pixels show the source's window. In each row, they are one stretch."""
@@ -126,7 +123,7 @@ def _whole_pixels(box: Box) -> Window | None:
     return Window(top, left, bottom - top, right - left) if math.dist(box, rounded) < 1e-6 else None
 
 
-def _nearest(values: Array, size: Size, window: Window) -> Array:
+def _nearest(values: Array, size: Size, window: Window, mirror: bool) -> Array:
     if values.shape == size:
-        return values[window.slices]
-    return nearest_window(values, size, window, "center")
+        return cut(values, window, mirror)
+    return nearest_window(values, size, window, "center", mirror)

@@ -17,7 +17,7 @@ from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Channels
 from visionfeed.core.samples.safe_defaults import SafeDefaults, default
 from visionfeed.errors import BadArgument, require, require_probability, require_range
 from visionfeed.imaging.arrays import Array, Size, contiguous, size_of
-from visionfeed.imaging.geometry import Interpolation, Window, interpolated, short_side_to
+from visionfeed.imaging.geometry import Interpolation, Window, cut, interpolated, short_side_to
 from visionfeed.imaging.placement import Placement
 from visionfeed.imaging.randaugment import Operation, draw_operation, operation_names, whole_stage
 
@@ -199,5 +199,5 @@ class DeiT(ClassificationRecipe, SafeDefaults):
             sample["image"] = erase(sample["image"], plan.erased, self, rng)
         return sample
 
-    def _interpolated(self, image: Array, size: Size, window: Window) -> Array:
-        return interpolated(image, size, self.interpolation)[window.slices]
+    def _interpolated(self, image: Array, size: Size, window: Window, mirror: bool) -> Array:
+        return cut(interpolated(image, size, self.interpolation), window, mirror)

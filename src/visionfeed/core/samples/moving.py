@@ -12,12 +12,12 @@ from visionfeed.core.samples.objects import Source, may_flip, moved_objects, wit
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, nested
 from visionfeed.imaging.arrays import IGNORE, Array, Fill, Size, size_of
 from visionfeed.imaging.boxes import have_area
-from visionfeed.imaging.geometry import Window, filled, resize
+from visionfeed.imaging.geometry import Window, cut, filled, resize
 from visionfeed.imaging.placement import Placement, Resample
 
 
-def _antialiased(image: Array, size: Size, window: Window) -> Array:
-    return resize(image, size)[window.slices]
+def _antialiased(image: Array, size: Size, window: Window, mirror: bool) -> Array:
+    return cut(resize(image, size), window, mirror)
 
 
 def moved(
