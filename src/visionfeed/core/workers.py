@@ -17,7 +17,7 @@ from functools import cache, partial
 from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import cv2
 import numpy as np
@@ -35,6 +35,9 @@ PREFETCH = 2  # requests on order with each worker
 _JOB_SIGNALS = {getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1", "SIGUSR2") if hasattr(signal, name)}
 _JOBS_PER_WORKER = 16  # fewer take less time than starting a process
 _FROZEN_BY_PYTHON = 1000  # 3.12 keeps a few hundred objects of its own frozen
+
+# Collected in one cycle with their iterator, they would close before it has told its workers to end, costing 5 s each.
+_queues_of: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
 
 class Workers(Generic[Request, Result]):
@@ -77,6 +80,7 @@ class Workers(Generic[Request, Result]):
         with _signals_held(self._loader.multiprocessing_context or multiprocessing), _objects_frozen():
             results: Any = iter(self._loader)  # torch has no public way to its processes
         self.processes = results._workers
+        _queues_of[results] = results._index_queues
         for process in self.processes:  # torch terminates one that is stuck, and ours would ignore that
             process.terminate = process.kill
         _killed_at_exit(os.getpid()).update(self.processes)

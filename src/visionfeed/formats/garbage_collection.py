@@ -14,7 +14,4 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
-            if not gc.get_freeze_count():  # this makes the new objects old, which spares them the next collections
-                gc.freeze()
-                gc.unfreeze()
             gc.enable()

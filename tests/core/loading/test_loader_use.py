@@ -209,11 +209,10 @@ class Owner:
 def test_workers_end_with_an_owner_that_refers_to_itself(new):
     owner = Owner(new)
     epochs(owner.loader, 1)
-    (worker,) = workers_of(owner.loader)
+    (worker,) = owner.loader._iterator.workers.processes
     del owner
     gc.collect()
-    _, alive = psutil.wait_procs([worker], timeout=5)
-    assert alive == []
+    assert worker.exitcode == 0  # one that does not hear of its end is killed, after torch has waited 5 s for it
 
 
 LEFT_RUNNING = """
