@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import TypeVar
 
 import numpy as np
@@ -22,7 +22,8 @@ T = TypeVar("T")
 
 _SAMPLE_BYTES = 1024
 _FIRST_CALLS = 100  # which are timed
-_SLOW_CALL = 1e-4  # seconds; a local disk whose entries are in memory takes a few microseconds
+_STRETCH = 100 * THREADS  # calls, after which they are timed again
+_SLOW_CALL = 1e-4  # seconds of waiting; a local disk whose entries are in memory causes none
 
 
 def signatures(paths: Sequence[str]) -> dict[str, int]:
@@ -102,14 +103,27 @@ def _are_repeated(values: Array) -> Array:
 
 
 def _for_each(job: Callable[[File], T], files: Sequence[File]) -> list[T]:
+    """In stretches, so that a passing delay does not decide how a million files are read."""
+    threads = Threads()
+    stretches = _pieces(files, _STRETCH)
+    return [result for stretch in stretches for result in _for_stretch(job, stretch, threads)]
+
+
+def _for_stretch(job: Callable[[File], T], files: Sequence[File], threads: Threads) -> list[T]:
     """Threads hide the latency of a slow disk, but would only contend with each other on a fast one."""
-    deadline = perf_counter() + _FIRST_CALLS * _SLOW_CALL
-    results = list(map(job, takewhile(lambda _: perf_counter() < deadline, files[:_FIRST_CALLS])))
+    limit = _seconds_waited() + _FIRST_CALLS * _SLOW_CALL
+    results = list(map(job, takewhile(lambda _: _seconds_waited() < limit, files[:_FIRST_CALLS])))
     rest = files[len(results) :]
-    if perf_counter() < deadline:
+    if _seconds_waited() < limit:
         return results + list(map(job, rest))
-    size = min(len(rest) // THREADS + 1, _FIRST_CALLS)
-    chunks = (rest[first : first + size] for first in range(0, len(rest), size))
-    for chunk in Threads().map(lambda chunk: list(map(job, chunk)), chunks):
-        results += chunk
+    for piece in threads.map(lambda piece: list(map(job, piece)), _pieces(rest, len(rest) // THREADS + 1)):
+        results += piece
     return results
+
+
+def _pieces(files: Sequence[File], size: int) -> list[Sequence[File]]:
+    return [files[first : first + size] for first in range(0, len(files), size)]
+
+
+def _seconds_waited() -> float:
+    return perf_counter() - thread_time()
