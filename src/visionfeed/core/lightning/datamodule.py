@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _TRAINING_BATCH_SIZES = "batch_size", "global_batch_size"
 
 
-@with_arguments  # which also fills in `Args` for `--data.help`: jsonargparse 4.49 reads no base's docstring
+@with_arguments
 class DataModule(PixelValues[SetT]):
     """The data: a SegmentationDataModule, DetectionDataModule, StereoDataModule or ClassificationDataModule.
 
