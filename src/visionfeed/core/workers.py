@@ -36,7 +36,8 @@ _JOB_SIGNALS = {getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1
 _JOBS_PER_WORKER = 16  # fewer take less time than starting a process
 _FROZEN_BY_PYTHON = 1000  # 3.12 keeps a few hundred objects of its own frozen
 
-# Collected in one cycle with their iterator, they would close before it has told its workers to end, costing 5 s each.
+# Keeps each iterator's queues out of reference cycles. The collector would close them before the iterator has told its
+# workers to end, and torch would then wait 5 s for each worker.
 _queues_of: WeakKeyDictionary[Any, list[Any]] = WeakKeyDictionary()
 
 
