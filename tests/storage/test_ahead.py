@@ -10,7 +10,7 @@ from tests.helpers.slow import far, reads_of
 from visionfeed import mean_and_std, storage, tools
 from visionfeed.core.loading.coming import SAMPLES_AHEAD, with_coming
 from visionfeed.core.samples.step import BatchIndices, Step
-from visionfeed.storage import ahead
+from visionfeed.storage import ahead, threads
 from visionfeed.storage.ahead import Coming, ReadAhead
 from visionfeed.storage.disk import Disk
 from visionfeed.storage.threads import THREADS
@@ -41,7 +41,7 @@ def disk_reads(monkeypatch):
 def reads_take(seconds, monkeypatch):
     """By a clock of our own, so that a busy machine changes nothing."""
     moments = iter(range(10**9))
-    monkeypatch.setattr(ahead, "perf_counter", lambda: next(moments) * seconds)
+    monkeypatch.setattr(threads, "_seconds_waited", lambda: next(moments) * seconds)
 
 
 @pytest.mark.parametrize("workers", [0, 1, 3])

@@ -6,18 +6,15 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from time import perf_counter
 from typing import NamedTuple
 
 from visionfeed.storage.backend import Backend
 from visionfeed.storage.mounts import backend_of
-from visionfeed.storage.threads import Threads
+from visionfeed.storage.threads import Pace, Threads
 
 MOST_BYTES = 128 << 20  # that wait to be taken; no read starts beyond them
 
-_SLOW_START = 5e-4  # seconds; a file in the system's cache takes a twentieth of it
-_SLOW_RATE = 5e8  # bytes a second
-_SLOW_READS = 3  # in a row, since a busy machine holds up single ones
+_HARMLESS_WAIT = 5e-4  # seconds, which is little beside decoding the file
 
 
 class Coming(NamedTuple):
@@ -34,7 +31,7 @@ class ReadAhead:
     def __init__(self) -> None:
         self._threads = Threads()
         self._plan: Plan = tuple
-        self._slow_reads = 0
+        self._pace = Pace(_HARMLESS_WAIT)
         self._usual_size = 0.0
         self._taken: list[str] = []  # of the plan
         self._uses: Counter[str] = Counter()  # that are left of it
@@ -44,14 +41,14 @@ class ReadAhead:
 
     def start_again(self) -> None:
         """Drop the plan, and time the next read, since the system's cache may hold the files by now."""
-        self._slow_reads = min(self._slow_reads, _SLOW_READS - 1)
+        self._pace.doubt()
         self._plan = tuple
         self._follow_plan()
 
     def expect(self, plan: Plan) -> None:
         """`plan` gives the next reads in order. It is asked only if reading is slow, and again after a miss."""
         self._plan, self._taken = plan, []
-        if self._slow_reads >= _SLOW_READS:
+        if self._pace.is_slow:
             self._follow_plan()
 
     @contextmanager
@@ -65,7 +62,7 @@ class ReadAhead:
 
     def read(self, path: str) -> bytes:
         self._taken.append(path)
-        if self._slow_reads < _SLOW_READS:
+        if not self._pace.is_slow:
             return self._timed(path)
         if path not in self._uses:
             self._follow_plan()
@@ -82,11 +79,8 @@ class ReadAhead:
 
     def _timed(self, path: str) -> bytes:
         backend = backend_of(path)
-        start = perf_counter()
-        data = backend.read(path)
-        is_slow = perf_counter() - start > _SLOW_START + len(data) / _SLOW_RATE
-        self._slow_reads = self._slow_reads + 1 if is_slow and backend.is_thread_safe else 0
-        if self._slow_reads == _SLOW_READS:
+        data = self._pace.timed(backend.read, path) if backend.is_thread_safe else backend.read(path)
+        if self._pace.is_slow:
             self._usual_size = len(data)
             self._follow_plan()
         return data

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
+from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +16,37 @@ T = TypeVar("T")
 THREADS = 32
 
 _NAME = "visionfeed-reading"
+_QUICK_RATE = 5e8  # bytes a second
+_LONG_WAIT = 1e-3  # seconds; no read counts for more, since a busy machine holds up single ones
+_LONG_WAITS = 3  # that make reading slow
+
+
+class Pace:
+    """Judges whether reads wait so long that threads would pay. On a fast disk they only contend with each other.
+
+    Args:
+        harmless_wait: In seconds for each read. Shorter waits make up for longer ones.
+    """
+
+    def __init__(self, harmless_wait: float) -> None:
+        self._harmless_wait = harmless_wait
+        self._long_waits = 0.0
+
+    @property
+    def is_slow(self) -> bool:
+        return self._long_waits >= _LONG_WAITS
+
+    def timed(self, read: Callable[[str], T], path: str) -> T:
+        start = _seconds_waited()
+        result = read(path)
+        size = len(result) if isinstance(result, bytes) else 0
+        excess = _seconds_waited() - start - self._harmless_wait - size / _QUICK_RATE
+        self._long_waits = max(self._long_waits + min(excess / _LONG_WAIT, 1), 0)
+        return result
+
+    def doubt(self) -> None:
+        """It takes one more long wait for reading to be slow again."""
+        self._long_waits = min(self._long_waits, _LONG_WAITS - 1)
 
 
 class Threads:
@@ -51,6 +83,11 @@ class Threads:
 def is_one_of_many() -> bool:
     """Whether this thread's reads already run beside others."""
     return threading.current_thread().name == _NAME
+
+
+def _seconds_waited() -> float:
+    """The thread's own work does not count, since other threads could not hide it."""
+    return perf_counter() - thread_time()
 
 
 def _work(jobs: SimpleQueue[Any]) -> None:

@@ -113,9 +113,9 @@ def test_a_chain_of_keys_ties_its_ends():
     assert unit_names("abcdefg", keys) == ["group p"] * 4 + ["image e"] * 2 + ["image g"]
 
 
-@pytest.mark.parametrize("slow_call", [0, 1], ids=["in threads", "in turn"])
-def test_only_identical_files_share_a_signature(tmp_path, monkeypatch, slow_call):
-    monkeypatch.setattr("visionfeed.core.listing.splits.identical._SLOW_CALL", slow_call)
+@pytest.mark.parametrize("harmless_wait", [-1, 1], ids=["in threads", "in turn"])
+def test_only_identical_files_share_a_signature(tmp_path, monkeypatch, harmless_wait):
+    monkeypatch.setattr("visionfeed.core.listing.splits.identical._HARMLESS_WAIT", harmless_wait)
     rng = random.Random(0)
     contents = {}
     for number in range(300):  # most differ in one byte only, which is seldom in the middle

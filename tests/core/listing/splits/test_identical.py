@@ -1,21 +1,30 @@
 import pytest
 
 from visionfeed.core.listing.splits import identical
-from visionfeed.storage.threads import is_one_of_many
+from visionfeed.storage import threads
+from visionfeed.storage.disk import DISK
 
 
 @pytest.mark.parametrize(
-    ("slow", "on_threads"),
-    [([], []), ([0], range(1, 200)), ([0, 400], [*range(1, 200), *range(401, 500)])],
-    ids=["never", "once", "again"],
+    ("slow", "is_thread_safe", "on_threads"),
+    [
+        ([], True, []),
+        ([0], True, []),
+        ([0, 1, 2, 400, 401, 402], True, [*range(3, 200), *range(403, 500)]),
+        (range(0, 200, 5), True, range(21, 200)),
+        (range(500), False, []),
+    ],
+    ids=["never", "once", "in two stretches", "now and then", "in a user's code"],
 )
-def test_threads_are_used_only_in_the_stretch_of_a_slow_read(monkeypatch, slow, on_threads):
+def test_threads_are_used_only_in_a_stretch_of_slow_reads(monkeypatch, slow, is_thread_safe, on_threads):
     waits = []
     monkeypatch.setattr(identical, "_STRETCH", 200)
-    monkeypatch.setattr(identical, "_seconds_waited", lambda: sum(waits))
+    monkeypatch.setattr(threads, "_seconds_waited", lambda: sum(waits))
+    monkeypatch.setattr(type(DISK), "is_thread_safe", is_thread_safe)
 
-    def read(file):
-        waits.append(file in slow)
-        return file, is_one_of_many()
+    def read(path):
+        waits.append(int(path) in slow)
+        return int(path), threads.is_one_of_many()
 
-    assert identical._for_each(read, range(500)) == [(file, file in on_threads) for file in range(500)]
+    found = identical._for_each(read, list(map(str, range(500))))
+    assert found == [(file, file in on_threads) for file in range(500)]

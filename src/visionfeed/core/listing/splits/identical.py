@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
-from time import perf_counter, thread_time
 from typing import TypeVar
 
 import numpy as np
@@ -15,15 +14,14 @@ from visionfeed.imaging.arrays import Array
 from visionfeed.storage import memory
 from visionfeed.storage.disk import DISK
 from visionfeed.storage.mounts import backend_of
-from visionfeed.storage.threads import THREADS, Threads
+from visionfeed.storage.threads import THREADS, Pace, Threads
 
-File = TypeVar("File")
 T = TypeVar("T")
 
 _SAMPLE_BYTES = 1024
 _FIRST_CALLS = 100  # which are timed
 _STRETCH = 100 * THREADS  # calls, after which they are timed again
-_SLOW_CALL = 1e-4  # seconds of waiting; a local disk whose entries are in memory causes none
+_HARMLESS_WAIT = 1e-4  # seconds; a local disk whose entries are in memory causes none
 
 
 def signatures(paths: Sequence[str]) -> dict[str, int]:
@@ -36,9 +34,10 @@ def signatures(paths: Sequence[str]) -> dict[str, int]:
     sizes = _for_each(_size, paths)
     found = np.fromiter(map(_size_digest, paths, sizes), np.uint64, len(paths))
     alike = np.flatnonzero(_are_repeated(np.array(sizes)) & np.array(sizes, bool))
-    found[alike] = _for_each(lambda position: _sample_digest(paths[position], sizes[position]), alike.tolist())
+    size_of = {paths[position]: sizes[position] for position in alike.tolist()}
+    found[alike] = _for_each(lambda path: _sample_digest(path, size_of[path]), list(size_of))
     alike = alike[_are_repeated(found[alike])]
-    found[alike] = _for_each(lambda position: _whole_digest(paths[position]), alike.tolist())
+    found[alike] = _for_each(_whole_digest, [paths[position] for position in alike.tolist()])
     known.update(zip(paths, found.tolist(), strict=True))
     return known
 
@@ -102,28 +101,23 @@ def _are_repeated(values: Array) -> Array:
     return np.asarray(counts[kinds] > 1)
 
 
-def _for_each(job: Callable[[File], T], files: Sequence[File]) -> list[T]:
+def _for_each(job: Callable[[str], T], paths: Sequence[str]) -> list[T]:
     """In stretches, so that a passing delay does not decide how a million files are read."""
     threads = Threads()
-    stretches = _pieces(files, _STRETCH)
+    stretches = _pieces(paths, _STRETCH)
     return [result for stretch in stretches for result in _for_stretch(job, stretch, threads)]
 
 
-def _for_stretch(job: Callable[[File], T], files: Sequence[File], threads: Threads) -> list[T]:
-    """Threads hide the latency of a slow disk, but would only contend with each other on a fast one."""
-    limit = _seconds_waited() + _FIRST_CALLS * _SLOW_CALL
-    results = list(map(job, takewhile(lambda _: _seconds_waited() < limit, files[:_FIRST_CALLS])))
-    rest = files[len(results) :]
-    if _seconds_waited() < limit:
+def _for_stretch(job: Callable[[str], T], paths: Sequence[str], threads: Threads) -> list[T]:
+    pace = Pace(_HARMLESS_WAIT)
+    results = [pace.timed(job, path) for path in takewhile(lambda _: not pace.is_slow, paths[:_FIRST_CALLS])]
+    rest = paths[len(results) :]
+    if not (pace.is_slow and all(backend_of(path).is_thread_safe for path in rest)):
         return results + list(map(job, rest))
     for piece in threads.map(lambda piece: list(map(job, piece)), _pieces(rest, len(rest) // THREADS + 1)):
         results += piece
     return results
 
 
-def _pieces(files: Sequence[File], size: int) -> list[Sequence[File]]:
-    return [files[first : first + size] for first in range(0, len(files), size)]
-
-
-def _seconds_waited() -> float:
-    return perf_counter() - thread_time()
+def _pieces(paths: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [paths[first : first + size] for first in range(0, len(paths), size)]
