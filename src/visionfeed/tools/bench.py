@@ -15,11 +15,9 @@ from rich.table import Table
 
 from visionfeed.core.cores import usable_cores
 from visionfeed.core.lightning.datamodule import DataModule
-from visionfeed.core.loading.collate import Collate
 from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.loading.stream import Stream
-from visionfeed.core.samples.context import Context
-from visionfeed.core.samples.step import Pass
+from visionfeed.core.samples.step import BatchIndices, Pass
 from visionfeed.tools.caching import fill
 
 _SAMPLES_PER_PASS = 200_000
@@ -73,33 +71,31 @@ def _stream(dm: DataModule[Any]) -> Stream:
 
 
 def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
-    dataset = dm.train_set
-    device = dm.train_dataloader().place.device
+    loader = dm.train_dataloader()
     recycler = Recycler()
     spent: Counter[str] = Counter()
 
     @contextmanager
     def timed(step: str) -> Iterator[None]:
-        start = time.perf_counter_ns()
+        """Without the time of the steps within it."""
+        start, before = time.perf_counter_ns(), spent.total()
         yield
-        spent[step] += time.perf_counter_ns() - start
+        spent[step] += time.perf_counter_ns() - start - (spent.total() - before)
+
+    reading = "read the cache" if dm.train_set.cache else "read and decode"
+    building = "recipe and transform" if dm.train_set.transform else "recipe"
+    dataset = copy(dm.train_set)
+    vars(dataset)["_load"] = timed(reading)(dataset._load)
 
     stream = replace(_stream(dm), drop_last=False)  # a set may be smaller than a batch
-    window_rng = np.random.default_rng(0)
     count = 0
     for step in (step for epoch in itertools.count() for step in stream.steps_of(Pass(epoch))):
-        work = dataset._work_for(step, skipped=None)
-        with timed("read the cache" if dataset.cache else "read and decode"):
-            loaded = [work.load(index, window_rng) for index in step.indices]
-        with timed("recipe and transform" if dataset.transform else "recipe"):
-            work.loaded.update(zip(step.indices, loaded, strict=True))
-            samples = []
-            for position, rng in enumerate(step.sample_generators(range(len(loaded)))):
-                samples.append(dataset._build(dict(loaded[position]), Context(work, position, rng)))
+        with timed(building):
+            samples = list(dataset._samples(BatchIndices(step), skipped=[]))
         with timed("collate"):
-            arrays = Collate(dataset._fields).arrays(samples, len(samples), np.empty)
+            arrays = loader.collate_fn.arrays(samples, len(samples), np.empty)
         with timed("deliver (main process)"):
-            deliver(arrays, dataset.recipe, dm.compact, device, recycler)
+            deliver(arrays, dataset.recipe, dm.compact, loader.place.device, recycler)
         count += len(samples)
         if spent.total() >= seconds * 1e9:
             break

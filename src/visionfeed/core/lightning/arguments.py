@@ -1,12 +1,13 @@
 """The arguments that the four DataModules share, declared once."""
 
+import copy
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from lightning.pytorch import LightningDataModule
@@ -139,6 +140,12 @@ class Arguments(LightningDataModule):
         if is_stored and self._has_our_signature():
             value = plain(getattr(self, name))
             self.hparams[name] = shareable(value) if name.endswith("dataset") else value
+
+    def __copy__(self) -> Self:
+        """With hyperparameters of its own, since setting an argument changes them."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _hparams=copy.copy(self.hparams))
+        return other
 
     def __repr__(self) -> str:
         """Lightning's `str` would list every split, and LightningCLI prints a DataModule to its log."""
