@@ -58,6 +58,9 @@ class Problem(Exception):
         stop = "" if self.remedy.endswith(".") else "."
         return f"{printable(self.path)}: {printable(self.cause)}. {printable_lines(self.remedy)}{stop}"
 
+    def as_warning(self) -> "DatasetWarning":
+        return DatasetWarning(self.path, self.cause, self.remedy, self.kind)
+
 
 class DatasetError(Problem):
     """Data that cannot be used as it is. `path`, `cause` and `remedy` hold the parts of the message."""

@@ -50,7 +50,8 @@ def class_weights(data: Data, num_classes: int | None = None, limit: int | None 
     In multi-label data it is each class's negatives per positive, as `pos_weight` of a binary cross-entropy takes it.
 
     Args:
-        data: As for `mean_and_std`. In a tuple, the labels come second; in masks, 255 is ignored.
+        data: As for `mean_and_std`. The labels come second in a tuple, and are a dict's `mask`, `label`, `labels` or
+            `target`. In masks, 255 is ignored.
         num_classes: Default: the DataModule's or the dataset's `classes`, else the highest label and all below.
         limit: As for `mean_and_std`.
     """
@@ -101,20 +102,24 @@ class ClassCounts:
         return self.ignored / (self.ignored + self.counts.total()) if self.ignored else 0.0
 
     @property
-    def first(self) -> int:
-        """The lowest label that is counted."""
+    def is_multi_label(self) -> bool:
+        return bool(self.labelled)
+
+    @property
+    def first_object_label(self) -> int:
+        """Among boxes, 0 is the background, which is not counted."""
         return int(self.unit == "boxes")
 
     def weights(self, num_classes: int) -> list[float]:
         require(bool(self.counts), "the number of class labels in the data", 0, "1 or more")
         num_classes, total = num_classes or max(self.counts) + 1, self.counts.total()
         require(max(self.counts) < num_classes, "the highest label", max(self.counts), f"below {num_classes}")
-        counts = [self.counts[label] for label in range(self.first, num_classes)]
-        if self.labelled:  # a class of all images has no negatives to be weighed against
+        counts = [self.counts[label] for label in range(self.first_object_label, num_classes)]
+        if self.is_multi_label:  # a class of all images has no negatives to be weighed against
             return [
                 max(self.labelled[label] - count, 1) / count if count else 0.0 for label, count in enumerate(counts)
             ]
-        return [1.0] * self.first + [total / (len(counts) * count) if count else 0.0 for count in counts]
+        return [1.0] * self.first_object_label + [total / (len(counts) * count) if count else 0.0 for count in counts]
 
 
 def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterator[T]:
@@ -124,8 +129,8 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
         yield from map(of, islice((sample for batch in data for sample in _samples(batch)), limit))
         return
     chosen = _chosen(len(data.train_set), limit)
-    measure = partial(_measure_original, _with_gaps(data.train_set), chosen, of)
-    job = InOrder(measure, data.train_set, chosen.tolist(), uses_cache=False)
+    of_number = partial(_measure_original, with_gaps(data.train_set), chosen, of)
+    job = InOrder(of_number, data.train_set, chosen.tolist(), uses_cache=False)
     for result in parallel_map(job, len(chosen), worker_count(data.num_workers), "Measuring"):
         if not isinstance(result, DatasetError):
             yield result
@@ -135,7 +140,7 @@ def measure(data: Data, of: Callable[[Sample], T], limit: int | None) -> Iterato
             raise result
 
 
-def _with_gaps(dataset: ImageSet[Any, Any]) -> ImageSet[Any, Any]:
+def with_gaps(dataset: ImageSet[Any, Any]) -> ImageSet[Any, Any]:
     """The set with NaN where its bands have no data."""
     if isinstance(bands := dataset.read_as, Bands):
         dataset = copy.copy(dataset)
@@ -167,11 +172,16 @@ def _samples(batch: Any) -> Iterator[Sample]:
         images, *rest = batch
         batch = {"image": images}
         if rest and isinstance(rest[0], Tensor | np.ndarray):
-            batch["mask" if rest[0].ndim > 2 else "target" if rest[0].shape[1:] > (1,) else "label"] = rest[0]
-    keys = [*USUAL_FIELDS.keys_of(batch, Kind.IMAGE), "mask", "label", "labels", "target", "difficult", LABELLED, SIZE]
+            batch["label"] = rest[0]
+    label_key = next((key for key in ("mask", "label", "labels", "target") if key in batch), "")
+    has_objects = label_key == "labels" and any(str(key).endswith(("boxes", "masks")) for key in batch)
+    keys = [*USUAL_FIELDS.keys_of(batch, Kind.IMAGE), label_key, "difficult", LABELLED, SIZE]
     used = {key: batch[key] for key in keys if key in batch}
     for values in zip(*used.values(), strict=True):
         sample = {key: _to_array(value) for key, value in zip(used, values, strict=True)}
+        if label_key and not has_objects:
+            labels = sample.pop(label_key)
+            sample["mask" if labels.ndim > 1 else "target" if labels.size > 1 else "label"] = labels
         height, width = sample.get(SIZE, (None, None))
         for key in USUAL_FIELDS.keys_of(sample, *PIXEL_KINDS):
             sample[key] = sample[key][..., :height, :width]

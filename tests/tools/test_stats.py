@@ -80,6 +80,16 @@ def test_any_loader_will_do():
         class_weights([(images, labels)], 2)
 
 
+@pytest.mark.parametrize("key", ["label", "labels", "target"])
+def test_the_shape_of_a_dicts_labels_says_what_they_are(key):
+    images, labels = torch.zeros(4, 3, 2, 2), torch.tensor([0, 0, 0, 1])
+    masks, multi_hot = labels.view(4, 1, 1).expand(4, 2, 2), torch.eye(2)[labels]
+    for given, weights in ((labels, [2 / 3, 2]), (masks, [2 / 3, 2]), (multi_hot, [1 / 3, 3])):
+        assert class_weights([{"image": images, key: given}]).tolist() == pytest.approx(weights)
+    objects = {"boxes": torch.zeros(4, 2, 4), "labels": torch.tensor([[1, 0], [1, 2], [1, 0], [0, 0]])}
+    assert class_weights([{"image": images} | objects]).tolist() == pytest.approx([1, 2 / 3, 2])
+
+
 def test_classes_are_counted_and_a_limit_is_kept(generated):
     dm = ClassificationDataModule(generated["classification"], val_fraction=0, num_workers=0)
     np.testing.assert_allclose(class_weights(dm), [14 / 15, 14 / 15, 14 / 12], rtol=1e-6)

@@ -12,7 +12,7 @@ from pathlib import Path
 from rich.filesize import decimal
 from rich.table import Table
 
-from visionfeed.core.cores import usable_cores
+from visionfeed.core.cores import worker_count
 from visionfeed.core.loading.coming import InOrder
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger
@@ -58,8 +58,8 @@ class Usage:
 
 
 def fill(dataset: AnySet, workers: int | None = None) -> None:
-    """Decode what the dataset's cache lacks, until the cache can take no more. Default: a worker for each core."""
-    workers = usable_cores() if workers is None else workers
+    """Decode what the dataset's cache lacks, until the cache can take no more."""
+    workers = worker_count(workers)
     unusable = []
     damage = []
     job = InOrder(partial(_cache_sample, dataset), dataset, range(len(dataset)), uses_cache=True)

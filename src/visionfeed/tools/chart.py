@@ -17,14 +17,14 @@ _BLUE, _ORANGE = "#3d7dd8", "#f58231"
 _MOST_NAMED = 32  # classes
 
 
-class Channels(NamedTuple):
+class ChannelStatistics(NamedTuple):
     mean: Sequence[float]
     std: Sequence[float]
     bands: Sequence[int] | None  # their numbers, unless they are RGB
 
 
 def draw(
-    channels: Channels,
+    channels: ChannelStatistics,
     image_sizes: Counter[Size],
     class_counts: Sequence[tuple[str, int]],
     unit: str,

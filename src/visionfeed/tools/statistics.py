@@ -17,7 +17,7 @@ from visionfeed.core.samples.bands import usable_std
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.recipe import Channels, Recipe, fields_of
-from visionfeed.core.samples.tiles import tiles_in, with_tile
+from visionfeed.core.samples.tiles import tiles_in
 from visionfeed.core.task import Task
 from visionfeed.errors import StrPath, printable
 from visionfeed.imaging.arrays import Size
@@ -38,8 +38,7 @@ def stats(dm: DataModule[Any], limit: int | None = None, output: StrPath | None 
         output: Where to save the chart.
     """
     path = None if output is None else picture_path(output, dm)
-    recipe = dm.train_set.recipe  # which knows the bands
-    recipe = with_tile(recipe, getattr(dm, "tile", None))
+    recipe = dm.train_set.recipe  # which knows the bands and the tile
     total = Statistics(dm.classes, dm.task_description, recipe)
     for one in measure(dm, partial(_of_sample, dm.task_description, recipe), limit):
         total._add(one)
@@ -90,10 +89,10 @@ class Statistics:
         return self.unmatched_box_sizes.total() / self.box_sizes.total()
 
     def chart(self) -> "Figure":
-        counts = list(zip(self.classes, self.class_counts, strict=True))[self._labels.first :]
+        counts = list(zip(self.classes, self.class_counts, strict=True))[self._labels.first_object_label :]
         unmatched = None if self.unmatched_share is None else self.unmatched_box_sizes
         bands = self._recipe._bands
-        channels = chart.Channels(self.mean, self.std, bands.chosen if bands else None)
+        channels = chart.ChannelStatistics(self.mean, self.std, bands.chosen if bands else None)
         return chart.draw(channels, self.image_sizes, counts, self._labels.unit, self.box_sizes, unmatched)
 
     def to_yaml(self) -> str:
@@ -118,8 +117,8 @@ class Statistics:
         table = Table("class", box=None, pad_edge=False)
         for heading in (self._labels.unit, "share", "weight"):
             table.add_column(heading, justify="right")
-        rows = list(zip(self.classes, self.class_counts, self.class_weights, strict=True))
-        for label, (name, count, weight) in enumerate(rows[self._labels.first :], self._labels.first):
+        rows = list(enumerate(zip(self.classes, self.class_counts, self.class_weights, strict=True)))
+        for label, (name, count, weight) in rows[self._labels.first_object_label :]:
             share = self._labels.share(label)
             table.add_row(Text(printable(name)), f"{count:,}", f"{share:.2%}", f"{weight:.3f}")
         return Group(table, Text(), facts)

@@ -9,6 +9,7 @@ from visionfeed.core.lightning.sets import Sets
 from visionfeed.core.lightning.sharing import shared
 from visionfeed.core.listing.catalog import Listing
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
+from visionfeed.core.listing.index import Index
 from visionfeed.core.samples.bands import find_bands, holds_bands, measured, restored, with_bands
 from visionfeed.core.samples.bit_depth import has_16_bit_images, measure_bit_depth
 from visionfeed.core.samples.normalization import Normalization
@@ -17,6 +18,7 @@ from visionfeed.core.samples.recipe import Recipe
 from visionfeed.core.task import SetT
 from visionfeed.errors import BadArgument, require
 from visionfeed.imaging.bands import Bands
+from visionfeed.imaging.deep import ReadAs
 
 
 class PixelValues(Sets[SetT]):
@@ -40,14 +42,23 @@ class PixelValues(Sets[SetT]):
 
     def _fit_to_images(self, dataset: SetT) -> None:
         """Give a new set the bands or the bit depth with which all sets are read."""
-        bands = self._bands_for(dataset)
+        dataset.read_as = read_as = self._read_as(dataset.records, dataset.training)
+        bands = read_as if isinstance(read_as, Bands) else None
         dataset.recipe = self._fitted(dataset.recipe, bands, dataset.training)
         if bands:
-            require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
-            dataset.read_as = bands
             self._say_once(f"images are read as {bands}")
-        elif self.pixel_range is None and has_16_bit_images(dataset.records):
-            dataset.read_as = self._bit_depth_for(dataset)
+        elif isinstance(read_as, int):
+            advice = ", as 8-bit RGB. bands='all' keeps their values" if self._may_have_bands else ""
+            self._say_once(f"16-bit files are read with a depth of {read_as} bits{advice}")
+
+    def _read_as(self, records: Index[Any], training: bool) -> ReadAs | None:
+        """Training images decide what is still open. For others, the training set may have to be listed."""
+        if bands := self._bands_for(records, training):
+            require(self.pixel_range is None, "pixel_range", self.pixel_range, "left out where bands are read")
+            return bands
+        if self.pixel_range is None and has_16_bit_images(records):
+            return self._bit_depth_for(records, training)
+        return self.pixel_range
 
     def _fitted(self, recipe: Recipe, bands: Bands | None, training: bool = False) -> Recipe:
         """The recipe of a set, whose transform must itself do what finishing cannot."""
@@ -121,14 +132,14 @@ class PixelValues(Sets[SetT]):
         """Stereo lacks the argument."""
         return hasattr(self, "bands") and self.pixel_range is None
 
-    def _bands_for(self, dataset: SetT) -> Bands | None:
+    def _bands_for(self, records: Index[Any], training: bool) -> Bands | None:
         if "_bands" in vars(self) or self._stored_bands is not None or not self._may_have_bands:
             return self._bands
         wanted = vars(self)["bands"]
-        has_bands = wanted is not None or holds_bands(dataset.records)
-        if dataset.training or not self._catalog.splits("train"):
-            bands = find_bands(dataset.records, wanted) if has_bands else None
-            self._bands = bands and measured(bands, dataset.records, self.recipe, self._normalization)
+        has_bands = wanted is not None or holds_bands(records)
+        if training or not self._catalog.splits("train"):
+            bands = find_bands(records, wanted) if has_bands else None
+            self._bands = bands and measured(bands, records, self.recipe, self._normalization)
             for earlier in self._listed_sets() if bands else ():  # were taken for photos, and will now say why not
                 self._fit_to_images(earlier)
                 earlier.cache = None
@@ -147,11 +158,9 @@ class PixelValues(Sets[SetT]):
         """That of all 16-bit images. Unless a checkpoint has it, it is None until a set needs it."""
         return self.dataset.bit_depth if isinstance(self.dataset, CheckpointClasses) else self._restored_bit_depth
 
-    def _bit_depth_for(self, dataset: SetT) -> int | None:
+    def _bit_depth_for(self, records: Index[Any], training: bool) -> int | None:
         """The training images decide, if any of them has 16 bits."""
-        if self._bit_depth is None and not dataset.training and self._catalog.splits("train"):
+        if self._bit_depth is None and not training and self._catalog.splits("train"):
             _ = self.train_set
-        self._bit_depth = self._bit_depth or measure_bit_depth(dataset.records)
-        advice = ", as 8-bit RGB. bands='all' keeps their values" if self._may_have_bands else ""
-        self._say_once(f"16-bit files are read with a depth of {self._bit_depth} bits{advice}")
+        self._bit_depth = self._bit_depth or measure_bit_depth(records)
         return self._bit_depth

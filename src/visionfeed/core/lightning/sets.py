@@ -42,6 +42,7 @@ class Sets(Arguments, Generic[SetT]):
     task_description: ClassVar[Task[Any, Any]]
     _restored_split = StoredSplit()
     _assigned_sets: frozenset[str] = frozenset()  # by a user
+    _caches_pixels = True  # if not, the cache's folder serves only for archives and fetched labels
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -163,8 +164,6 @@ class Sets(Arguments, Generic[SetT]):
 
     @cached_property
     def _catalog(self) -> Catalog[Any]:
-        if self.download:  # LightningCLI asks for the classes before the Trainer has prepared anything
-            self._download()
         return new_catalog(self)
 
     def _new_set(self, listing: Listing[Any], training: bool) -> SetT:
@@ -204,7 +203,7 @@ class Sets(Arguments, Generic[SetT]):
 
     def _open_cache(self, dataset: SetT) -> Cache | None:
         folder = cache_folder(self.cache)
-        if folder is None:
+        if folder is None or not self._caches_pixels:
             return None
         if self._catalog.contains(folder):
             raise DatasetError(folder, "is inside the dataset, which is never written to", "Cache elsewhere", "cache")
@@ -238,6 +237,8 @@ def samples_in_a_pass(dm: Sets[Any]) -> int:
 def new_catalog(dm: Sets[Any]) -> Catalog[Any]:
     """For the DataModule itself, and for tools, which must not disturb what it has listed."""
     dm._check_combinations()
+    if dm.download:  # tools have no Trainer, and LightningCLI asks for the classes before it has prepared anything
+        dm._download()
     dm._remotes.use()
     keep_archives_in(cache_for_listing(dm))
     return dm.task_description.catalog_type(dm, dm._restored_split)

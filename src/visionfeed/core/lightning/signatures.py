@@ -41,7 +41,10 @@ def _declaring_classes(cls: type) -> list[type]:
 
 
 def _with_inherited_arguments(cls: type) -> str:
-    """The docstring, whose last section is `Args`, followed by that section of the nearest base that has one."""
+    """The docstring, whose last section is `Args`, followed by that section of the nearest base that has one.
+
+    It is for `help()`, which in a notebook then explains every argument in one place.
+    """
     own = inspect.cleandoc(cls.__doc__ or "")
     for base in _declaring_classes(cls)[1:]:
         _, heading, arguments = inspect.cleandoc(base.__doc__ or "").partition("Args:")

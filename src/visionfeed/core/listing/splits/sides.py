@@ -30,6 +30,13 @@ class Separation(NamedTuple):
     scored: set[str]  # the images that must not reach training in another way
     covers_checkpoint: bool  # whether all that the checkpoint was trained on is still trained on
 
+    @classmethod
+    def empty(cls) -> "Separation":
+        return cls(left_out=set(), repeats=set(), unscored={}, scored=set(), covers_checkpoint=True)
+
+    def scores(self, image: str, key: SplitKey) -> bool:
+        return key not in self.repeats and image not in self.unscored.get(key, ())
+
 
 class Divided(NamedTuple, Generic[R]):
     train: list[list[R]]  # of each source
@@ -92,7 +99,7 @@ class Sides(Generic[R]):
 
     @cached_property
     def separation(self) -> Separation:
-        found = Separation(left_out=set(), repeats=set(), unscored={}, scored=set(), covers_checkpoint=True)
+        found = Separation.empty()
         if self._is_earlier:
             return found
         overlap = Overlap(self._pools, self._signatures, self._options.group_by)

@@ -17,7 +17,7 @@ class CheckedSplit(NamedTuple):
     root: str
     split: str
     samples: int  # how many could be used
-    source: str = ""  # the name of the layout that the root was read as
+    source: str  # the name of the layout that the root was read as
 
 
 @dataclass(frozen=True)

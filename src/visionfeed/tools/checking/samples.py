@@ -58,7 +58,7 @@ def examine(task: Task[Any, Any], dataset: AnySet, index: int) -> Examined:
     if image.dtype.kind == "f" and np.isnan(image).all():
         remedy = "Remove it, since a model sees only the mean there"
         problems.append(DatasetWarning(record.files[0], "has no data in any pixel", remedy, "no data"))
-    labels_whole_image = labels.unit == "images" and bool(labels.counts) and not labels.labelled
+    labels_whole_image = labels.unit == "images" and bool(labels.counts) and not labels.is_multi_label
     return Examined(problems, digest.digest(), list(labels.counts), labels_whole_image, labels.ignored_share)
 
 

@@ -1,4 +1,4 @@
-"""Finding every problem of a dataset in one pass."""
+"""The pass over every source, split and sample."""
 
 import copy
 from collections import Counter, defaultdict
@@ -11,36 +11,37 @@ from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
+from visionfeed.core.listing.index import Index
 from visionfeed.core.listing.recognition.review import review
 from visionfeed.core.listing.source import Record, Source, image_of
+from visionfeed.core.listing.splits.sides import Separation
 from visionfeed.core.listing.survey import Survey
 from visionfeed.core.loading.coming import InOrder
-from visionfeed.core.samples.bands import find_bands, holds_bands
-from visionfeed.core.samples.bit_depth import measure_bit_depth
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.workers import parallel_map
-from visionfeed.errors import DatasetError, DatasetWarning, Problem
-from visionfeed.imaging.bands import Bands
+from visionfeed.errors import DatasetError, DatasetWarning, Problem, StrPath
+from visionfeed.statistics import with_gaps
 from visionfeed.storage import absolute
-from visionfeed.tools.inspection.class_names import near_namesakes
-from visionfeed.tools.inspection.copies import Copies, Occurrence
-from visionfeed.tools.inspection.report import CheckedSplit, Report
-from visionfeed.tools.inspection.samples import Examined, examine, examine_image, noting
+from visionfeed.tools.checking.class_names import near_namesakes
+from visionfeed.tools.checking.copies import Copies, Occurrence
+from visionfeed.tools.checking.report import CheckedSplit, Report
+from visionfeed.tools.checking.samples import Examined, examine, examine_image, noting
 
 T = TypeVar("T")
 
 _MOSTLY_IGNORED = 0.5  # of a mask's pixels
-_WITHOUT_OTHER_DATA = {"val_dataset": None, "test_dataset": None, "class_map": None, "keep_classes": None}
+_CONCERN_OTHER_DATA = "val_dataset", "test_dataset", "dataset_weights", "class_map", "keep_classes"
 
 
 def check(dm: AnyDataModule) -> Report:
-    """Decode every sample that training, validation and testing would use, and report all problems. Writes nothing."""
+    """Decode every sample that training, validation and testing would use, and report all problems."""
     return _Check(dm).run()
 
 
 class _Check:
     def __init__(self, dm: AnyDataModule) -> None:
-        self.dm = dm
+        self.dm = copy.copy(dm)  # it will note how images are read
+        self.dm._forget_sets()
         self.catalog = new_catalog(dm)
         self.problems: list[Problem] = []
         self.splits: list[CheckedSplit] = []
@@ -48,8 +49,7 @@ class _Check:
         self.decoded: set[str] = set()
         self.images_by_class: Counter[str] = Counter()  # in the training splits
         self.labels_whole_images = False
-        self.bit_depth: int | None = None  # of the first split that has one, which is for training
-        self.bands: Bands | None = None
+        self.training_records: dict[int, Index[Any]] = {}  # by the id of their source
 
     def run(self) -> Report:
         classes = self._attempt(lambda: self.catalog.label_names)
@@ -58,7 +58,7 @@ class _Check:
             for dataset in each_given(argument):
                 for source in self._attempt(partial(self.catalog.sources, dataset)) or ():
                     self._check_source(self._alone(source) if classes is None else self.catalog, source, role)
-        self.problems += self.copies.warnings(self._untrained())
+        self._check_copies()
         if classes and self.images_by_class:
             self.problems += self._class_warnings(self.dm.task_description.object_classes(classes))
         problems = {(type(problem), problem.path, problem.cause): problem for problem in self.problems}.values()
@@ -69,8 +69,8 @@ class _Check:
         """A catalog of this source only, so that a fault in another's classes does not hide this one's faults."""
         dm = copy.copy(self.dm)
         dm.dataset = source
-        for name, value in _WITHOUT_OTHER_DATA.items():
-            setattr(dm, name, value)
+        for name in _CONCERN_OTHER_DATA:
+            setattr(dm, name, None)
         return new_catalog(dm)
 
     def _check_source(self, catalog: Catalog[Any], source: Source[Any], role: str) -> None:
@@ -114,9 +114,8 @@ class _Check:
 
         labelled = [record for record in found.records if record.labelled]
         bare = [record for record in found.records if not record.labelled]
-        trains = "train" in stages
-        labelled_count = self._decode(catalog, source, split, trains, labelled)
-        bare_count = self._decode(catalog, source, split, trains, bare)
+        labelled_count = self._decode(catalog, source, split, stages, labelled)
+        bare_count = self._decode(catalog, source, split, stages, bare)
         count = labelled_count if labelled else bare_count
         self.splits.append(CheckedSplit(str(source.folder), split, count, type(source).__name__))
 
@@ -129,29 +128,24 @@ class _Check:
         return found
 
     def _decode(
-        self, catalog: Catalog[Any], source: Source[Any], split: str, trains: bool, records: list[Record]
+        self, catalog: Catalog[Any], source: Source[Any], split: str, stages: list[str], records: list[Record]
     ) -> int:
         """The number of usable samples among the records."""
         if not records:
             return 0
         task = self.dm.task_description
-        dataset = task.new_set(
-            Listing(split, records, source, split), catalog, catalog.label_names, self.dm, training=False
-        )
-        if bands := self._bands_for(dataset):
-            dataset.read_as = bands
-        elif dataset.read_as is None:
-            dataset.read_as = self.bit_depth = self.bit_depth or measure_bit_depth(dataset.records)
+        trains = "train" in stages
+        dataset = self._new_set(catalog, Listing(split, records, source, split), trains)
         job = InOrder(partial(examine, task, dataset), dataset, range(len(records)), uses_cache=False)
         results = self._each(job, len(records))
         if trains and (tiling := task.needed_tiling(dataset)):  # no error, since `fit TASK DIR` takes such data
-            doubt = tiling.problem
-            self.problems.append(DatasetWarning(doubt.path, doubt.cause, doubt.remedy, doubt.kind))
+            self.problems.append(tiling.problem.as_warning())
+        uses = [(stage, id(source), split) for stage in stages]
         usable = 0
         for record, found in zip(records, results, strict=True):
             path = str(record.files[0])
             self.decoded.update(map(str, record.files))
-            self.copies.add(Occurrence(path, split, trains), [task.identity(source, record), found.digest])
+            self.copies.add(Occurrence(path, split, uses), [task.identity(source, record), found.digest])
             if found.digest is not None:
                 usable += 1
             if trains:
@@ -163,13 +157,14 @@ class _Check:
                 self.problems.append(DatasetWarning(path, cause, remedy, "mostly ignored"))
         return usable
 
-    def _bands_for(self, dataset: AnySet) -> Bands | None:
-        """The first split decides, which is for training. Without their statistics, bands show their gaps."""
-        if not self.splits and self.bands is None and hasattr(self.dm, "bands") and not self.dm.pixel_range:
-            wanted = self.dm.bands
-            if wanted is not None or holds_bands(dataset.records):
-                self.bands = find_bands(dataset.records, wanted)
-        return self.bands
+    def _new_set(self, catalog: Catalog[Any], listing: Listing[Any], trains: bool) -> AnySet:
+        """Read as set-up would read it. The first split decides for all, and is for training if any is."""
+        dataset = self.dm.task_description.new_set(listing, catalog, catalog.label_names, self.dm, training=False)
+        dataset.read_as = self.dm._read_as(dataset.records, training=True)
+        dataset.training_records = self.training_records.get(id(listing.source))
+        if trains:
+            self.training_records.setdefault(id(listing.source), dataset.records)
+        return with_gaps(dataset)
 
     def _ignores_on_purpose(self, source: Source[Any]) -> bool:
         """A published dataset does, and so does a user who drops classes."""
@@ -181,12 +176,10 @@ class _Check:
     def _review(self, catalog: Catalog[Any], source: Source[Any], surveys: list[Survey[Any]]) -> list[Problem]:
         """Set-up does not doubt a source that the user has named, so for one of those, all are warnings."""
         checked = {found.split: found for found in surveys}
-        doubts: list[Problem] = [
-            *review(source, lambda split: checked.get(split) or catalog.survey(source, split), catalog.all_sources)
-        ]
+        doubts = review(source, lambda split: checked.get(split) or catalog.survey(source, split), catalog.all_sources)
         if self.catalog.sources.was_guessed(source):
-            return doubts
-        return [DatasetWarning(doubt.path, doubt.cause, doubt.remedy, doubt.kind) for doubt in doubts]
+            return list(doubts)
+        return [doubt.as_warning() for doubt in doubts]
 
     def _check_unlisted_images(self, source: Source[Any]) -> None:
         """Where the annotations cannot say which images are used, all of them are decoded."""
@@ -195,23 +188,30 @@ class _Check:
         for _ in self._each(partial(examine_image, images, self.dm.pixel_range), len(images)):
             pass
 
-    def _untrained(self) -> set[str]:
-        """The images of the training splits that set-up holds out or leaves out. Only sound data can be divided."""
+    def _check_copies(self) -> None:
+        """What set-up does about copies, and the copies that are left. Only sound data can be divided."""
         is_sound = not any(isinstance(problem, DatasetError) for problem in self.problems)
         found: list[Problem] = []
-        untrained: set[str] = set()
+        separation = Separation.empty()
+        held_out: set[str] = set()
         with noting(found):
-            untrained |= self.catalog.sides.separation.left_out
+            separation = self.catalog.sides.separation
             if is_sound or self.dm.on_error == "skip":
-                untrained |= {image_of(record) for held in self.catalog.held_out() for record in held.records}
+                held_out = {image_of(record) for held in self.catalog.held_out() for record in held.records}
+                _ = self.catalog.val(), self.catalog.test()  # which note the images that they leave out
         if is_sound:
             self.problems += [problem for problem in found if isinstance(problem, DatasetError)]
         for note in self.catalog.sides.notes:
-            self.problems.append(DatasetWarning(self.splits[0].root, note, "Set-up does so by itself", "split"))
-        return untrained
+            self.problems.append(DatasetWarning(self._root, note, "Set-up does so by itself", "split"))
+        self.problems += self.copies.warnings(separation, held_out)
+
+    @property
+    def _root(self) -> StrPath:
+        """The path of what is wrong with the data as a whole."""
+        return self.splits[0].root if self.splits else absolute(self.catalog.training_sources()[0].root)
 
     def _class_warnings(self, classes: Sequence[str]) -> Iterator[DatasetWarning]:
-        root = self.splits[0].root
+        root = self._root
         for name in classes:
             if name not in self.images_by_class:
                 cause = f"the class {name!r} has no training sample"
