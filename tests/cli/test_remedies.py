@@ -135,3 +135,23 @@ def test_a_remedy_has_the_flags_of_the_dataset_that_needs_it(argument, tmp_path,
     advice = re.search(r"(--data\S* ('[^']*'|[^\s,;]+) ?)+", remedy)[0].replace("...", "cat")
     assert advice.startswith(f"--data.{argument} ")
     assert remedies(capsys, "detection", str(root), *shlex.split(advice)) == []
+
+
+def test_a_remedy_names_the_source_and_so_needs_no_path(tmp_path, capsys):
+    files = {"a.png": ..., "masks/a_cp_masks.png": halves(0, 1)}
+    (remedy,) = remedies(capsys, "segmentation", str(write(tmp_path / "data", files)))
+    advice = re.search(r"(--data\S* ('[^']*'|[^\s,;]+) ?)+", remedy)[0]
+    advice = advice.replace("...", "'{id}.png'", 1).replace("...", "'masks/{id}_cp_masks.png'")
+    assert remedies(capsys, "segmentation", *shlex.split(advice), "--data.dataset.classes=[a, b]") == []
+
+
+@pytest.mark.parametrize(
+    ("task", "files", "flag"),
+    [
+        ("segmentation", {"images/b.png": photo(2), "masks/a.png": halves(0, 1)} | TWO_NAMES, "dataset.masks ..."),
+        ("detection", {"masks/a.png": halves(0, 1)}, "masks true"),
+    ],
+)
+def test_an_argument_is_the_datamodules_only_in_a_task_that_has_it(task, files, flag, tmp_path, capsys):
+    root = write(tmp_path / "data", {"images/a.png": photo(1)} | files)
+    assert f"--data.{flag}" in remedies(capsys, task, str(root))[0]

@@ -8,9 +8,11 @@ import pytest
 import yaml
 from PIL import Image
 
+from tests.helpers.files import photo, write
 from tests.helpers.paths import PACKAGE
 from visionfeed import mean_and_std
 from visionfeed.cli import configs, data, main
+from visionfeed.tools.caching import usage
 
 CONFIG = str(PACKAGE / "configs/segmentation/cityscapes_dfn.yaml")
 
@@ -76,6 +78,8 @@ def test_a_config_is_held_to_the_limits(command, flag):
             "error: --data: Option 'batchsize' is not accepted\n",
         ),
         ("download Cityscapes here", "Sign in"),
+        ("cache show --data.cache elsewhere", "--data.cache"),
+        ("preview classification . --output .", "is no name for a picture"),
         ("check detection", "give either"),
         ("check detection . --config model.yaml", "give either"),
         ("check detection . --data.nonsense 1", "nonsense"),
@@ -136,3 +140,13 @@ def test_a_bare_path_takes_its_sources_options_and_null_stays_null(generated, tm
     config.write_text(f"data: {{class_path: visionfeed.ClassificationDataModule, init_args: {{dataset: {source}}}}}")
     main(["check", "--config", str(config), "--data.dataset.val", "null", "--data.batch_size", "2"])
     assert "0 errors" in capsys.readouterr().out
+
+
+def test_a_look_keeps_archives_in_the_named_cache_and_no_pixels_and_says_where_it_saves(monkeypatch, tmp_path, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    archive = shutil.make_archive("photos", "gztar", write(Path("photos"), {"a/1.png": photo(1), "b/2.png": photo(2)}))
+    Path("a.png").touch()
+    main(["preview", "classification", archive, "--count=1", "--output=~/a.png", "--data.cache=mine"])
+    assert [group for group, amount in usage(tmp_path / "mine").groups.items() if amount.files] == ["of archives"]
+    assert capsys.readouterr().out == "Saved ~/a-2.png\n"
+    assert Path("a-2.png").exists()

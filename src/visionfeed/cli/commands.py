@@ -15,15 +15,18 @@ from visionfeed.cli import cache, command_line, data
 from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import printable
-from visionfeed.formats.writing import unused_path
 from visionfeed.tasks import DATAMODULES
+from visionfeed.tools.output import picture_path, save
 
 _OVERRIDES = "Any argument of the DataModule can follow, as in --data.dataset.root PATH or --data.num_workers 4."
 
 
 def run(args: list[str]) -> None:
     overrides, own = command_line.split_section(args, "data")
-    options = _parser().parse_args(own or ["--help"])
+    parser = _parser()
+    options = parser.parse_args(own or ["--help"])
+    if overrides and "task" not in options:
+        parser.error(f"this command reads no dataset, so it takes no {overrides[0].partition('=')[0]}")
     if options.command == "demo":
         from visionfeed.tools.demo import demo  # imports the models, and timm with them
 
@@ -32,8 +35,7 @@ def run(args: list[str]) -> None:
         options.folder_action(options)
     else:
         dm = _datamodule(options, overrides)
-        if options.command not in ("bench", "cache"):
-            dm.cache = None  # a look at the data should leave nothing in a cache
+        dm._caches_pixels = options.command in ("bench", "cache")  # the others only look at the data
         options.action(dm, options)
 
 
@@ -49,16 +51,17 @@ def _check(dm: DataModule[Any], options: Namespace) -> None:
 
 
 def _stats(dm: DataModule[Any], options: Namespace) -> None:
-    output = unused_path(options.output)
-    statistics = tools.stats(dm, options.limit, output)
+    path = picture_path(options.output, dm)
+    statistics = tools.stats(dm, options.limit)
+    save(statistics.chart(), path)
     Console().print(statistics)
-    print(f"\n{statistics.to_yaml()}\n# Saved {printable(output)}")
+    print(f"\n{statistics.to_yaml()}\n# Saved {printable(options.output.parent / path.name)}")
 
 
 def _preview(dm: DataModule[Any], options: Namespace) -> None:
-    output = unused_path(options.output)
-    tools.preview(dm, output, options.count, options.split, options.seed)
-    print(f"Saved {printable(output)}")
+    path = picture_path(options.output, dm)
+    save(dm.preview(options.count, options.split, options.seed), path)
+    print(f"Saved {printable(options.output.parent / path.name)}")
 
 
 def _download(dm: DataModule[Any], options: Namespace) -> None:
@@ -73,12 +76,13 @@ def _bench(dm: DataModule[Any], options: Namespace) -> None:
 
 
 def _datamodule(options: Namespace, overrides: list[str]) -> DataModule[Any]:
-    is_clear = not options.task if options.config else options.path
+    path = options.path or next(iter(command_line.values_of(overrides, "--data.dataset.root")), "")
+    is_clear = not options.task if options.config else options.task and path
     if not is_clear:
         options.parser.error("give either --config FILE, or a task and a path")
     if options.config:
         return data.from_configs(options.config, overrides)
-    return data.from_path(options.task, options.path, overrides)
+    return data.from_path(options.task, path, overrides)
 
 
 def _parser() -> ArgumentParser:

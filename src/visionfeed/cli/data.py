@@ -10,7 +10,7 @@ from lightning.pytorch import LightningDataModule
 
 from visionfeed.cli import command_line
 from visionfeed.cli.configs import is_inline
-from visionfeed.cli.remedies import name_datasets_of
+from visionfeed.cli.remedies import name_flags_for
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.recognition.other_tasks import better_matches, naming_tasks
@@ -72,7 +72,7 @@ def instantiate(sections: Sequence[Section], overrides: Sequence[str]) -> AnyDat
     parser.add_subclass_arguments(LightningDataModule, "data", required=True)
     configs = [f"--config={yaml.safe_dump({'data': section})}" for section in sections]
     dm: AnyDataModule = parser.instantiate(parser.parse_args([*configs, *overrides])).data
-    name_datasets_of(dm)
+    name_flags_for(dm)
     return dm
 
 

@@ -45,8 +45,7 @@ def fit(args: Sequence[str]) -> None:
     users_sections = data.sections_of(command_line.values_of(flags, *configs.FLAGS))
     _refuse_second_dataset(users_sections)
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
-    new_catalog(dm)  # so that label files from afar are still kept in the cache
-    dm.cache = None
+    dm._caches_pixels = False  # the DataModule that trains opens the cache
     resumed = _resumed_state(dm, flags)
     left_open = {name for name in ("tile", "cache") if not _is_given(name, users_sections, data_flags)}
     fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, resumed, left_open))

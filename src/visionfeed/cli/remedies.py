@@ -2,6 +2,7 @@
 
 import ast
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 
 import yaml
@@ -13,7 +14,7 @@ from visionfeed.errors import P
 from visionfeed.storage import absolute
 from visionfeed.tasks import DATAMODULES
 
-_DATA_ARGUMENTS = {name for datamodule in DATAMODULES.values() for name in argument_types(datamodule)}
+_OF_ANY_TASK = frozenset(name for datamodule in DATAMODULES.values() for name in argument_types(datamodule))
 _SOURCE_PATHS = {
     source.__name__: f"visionfeed.{task}.{source.__name__}"
     for task, datamodule in DATAMODULES.items()
@@ -21,18 +22,22 @@ _SOURCE_PATHS = {
 }
 
 
-_ARGUMENTS_BY_ROOT: dict[Path, str] = {}  # of the command's DataModule
+# Of the command's DataModule, once there is one.
+_OWN_ARGUMENTS: set[str] = set()
+_ARGUMENTS_BY_ROOT: dict[Path, str] = {}
 
 
-def name_datasets_of(dm: object) -> None:
-    """From now on, a problem in its `val_dataset` gets the flags of that argument, and so on."""
+def name_flags_for(dm: object) -> None:
+    """From now on, an argument that it lacks is a source's, and a problem in `val_dataset` gets the flags of that."""
+    _OWN_ARGUMENTS.clear()
+    _OWN_ARGUMENTS.update(argument_types(type(dm)))
     _ARGUMENTS_BY_ROOT.clear()
     for argument in DATASET_ARGUMENTS:
         for root in roots_in(getattr(dm, argument, None)):
             _ARGUMENTS_BY_ROOT.setdefault(root, argument)
 
 
-def as_flags(remedy: str, dataset: str = "dataset") -> str:
+def as_flags(remedy: str, dataset: str = "dataset", own_arguments: Collection[str] = _OF_ANY_TASK) -> str:
     """`values={0: 0}` becomes `--data.dataset.values '{0: 0}'`, and likewise a source with its arguments."""
     parts: list[str] = []
     position = 0
@@ -41,14 +46,15 @@ def as_flags(remedy: str, dataset: str = "dataset") -> str:
         if python.argument == "recipe" or called <= _SOURCE_PATHS.keys():  # no flag can give a DataFrame
             between = remedy[position : python.start]
             is_same_line = parts and python.argument and between == ", "
-            parts += [" " if is_same_line else between, _flag(python.argument or dataset, python.value, dataset)]
+            is_own = python.argument is None or python.argument in own_arguments
+            flag = f"--data.{python.argument or dataset}" if is_own else f"--data.{dataset}.{python.argument}"
+            parts += [" " if is_same_line else between, _with_value(flag, python.value)]
             position = python.end
     return "".join(parts) + remedy[position:]
 
 
-def _flag(argument: str, value: ast.expr, dataset: str) -> str:
+def _with_value(flag: str, value: ast.expr) -> str:
     """A recipe or a source takes a flag for its name, and one for each of its arguments."""
-    flag = f"--data.{argument}" if argument in _DATA_ARGUMENTS else f"--data.{dataset}.{argument}"
     if not isinstance(value, ast.Call):
         return f"{flag} {_quoted(value)}"
     name, arguments = _parts(value)
@@ -89,4 +95,5 @@ def _as_yaml(value: ast.expr) -> str:
 def with_flags(problem: P) -> P:
     path = absolute(problem.path)
     dataset = next(filter(None, map(_ARGUMENTS_BY_ROOT.get, (path, *path.parents))), "dataset")
-    return type(problem)(problem.path, problem.cause, as_flags(problem.remedy, dataset), problem.kind)
+    remedy = as_flags(problem.remedy, dataset, _OWN_ARGUMENTS or _OF_ANY_TASK)
+    return type(problem)(problem.path, problem.cause, remedy, problem.kind)

@@ -22,7 +22,7 @@ from visionfeed.cli.best import Best
 from visionfeed.cli.checkpoints import DataOnlyIO
 from visionfeed.cli.init_from import init_from
 from visionfeed.cli.progress_bar import with_progress_bar
-from visionfeed.cli.remedies import name_datasets_of
+from visionfeed.cli.remedies import name_flags_for
 from visionfeed.cli.saved_config import SaveConfig
 from visionfeed.cli.stored_arguments import arguments_to_restore
 from visionfeed.core.lightning.checkpoint_file import load_checkpoint
@@ -119,7 +119,7 @@ class TrainingCLI(LightningCLI):
                 prepend=True,
             )
         super().instantiate_classes()
-        name_datasets_of(self.datamodule)
+        name_flags_for(self.datamodule)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         best = self._get(self.config_init, "best")

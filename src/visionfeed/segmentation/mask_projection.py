@@ -8,6 +8,7 @@ from typing import cast
 
 import numpy as np
 
+from visionfeed.core.listing.remedy_lines import raising_whole_lines
 from visionfeed.errors import DatasetError, Problem, examples, require
 from visionfeed.formats.annotated import Annotated
 from visionfeed.formats.classes import fold
@@ -53,15 +54,16 @@ class MaskFormat(SegmentationFormat):
     def class_names(self) -> Sequence[str]:
         if self.classes:
             return self.classes
-        if self._legend and self._legend.names:
-            return self._legend.names
-        line = self._reader.source_line(**self._arguments_for_masks())
+        with raising_whole_lines(self):
+            if self._legend and self._legend.names:
+                return self._legend.names
+            line = self._reader.source_line(**self._arguments_for_masks())
         remedy = f"Write {line} with your classes' names, or add class_names.txt"
         raise DatasetError(self.folder, "has no file that names its classes", remedy, "layout")
 
-    def records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
+    def _records(self, split: str) -> Iterator[SegmentationRecord | Problem]:
         _ = self._labels  # its errors are the whole split's
-        yield from super().records(split)
+        yield from super()._records(split)
 
     def _project(self, item: Annotated) -> Iterator[SegmentationRecord]:
         yield SegmentationRecord(item.id, item.image, item.mask, self._labels, item.group)

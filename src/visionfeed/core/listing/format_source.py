@@ -54,7 +54,9 @@ class FormatSource(Source[R]):
     def _match(cls, files: Files) -> LayoutMatch:
         if not hasattr(cls, "_reader_type"):
             return LayoutMatch.NONE
-        return cls(files.root)._seeing(files)._reader.match()
+        source = cls(files.root)._seeing(files)
+        with raising_whole_lines(source):
+            return source._reader.match()
 
     def class_names(self) -> Sequence[str]:
         with raising_whole_lines(self):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, cast
 
 from visionfeed.core.listing.format_source import FormatSource
+from visionfeed.core.listing.remedy_lines import raising_whole_lines
 from visionfeed.core.listing.source import ExtraColumns, R
 from visionfeed.errors import BadArgument, Problem, require
 from visionfeed.formats import stages
@@ -38,7 +39,8 @@ class TableSource(TableOptions, FormatSource[R]):
             object.__setattr__(self, stage, kept)
 
     def splits(self, stage: str) -> list[str]:
-        return list(self._reader.splits_of(stage))
+        with raising_whole_lines(self):
+            return list(self._reader.splits_of(stage))
 
     def _check_extra(self) -> None:
         is_list = isinstance(self.extra, list | tuple | dict | None) and all(
