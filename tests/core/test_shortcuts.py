@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.random import Generator, Philox, default_rng
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 
 from benchmarks import plain
@@ -13,7 +13,7 @@ from visionfeed.classification.recipes.erasing import erase
 from visionfeed.core.loading.balance import ClassTurns, RepeatFactors
 from visionfeed.core.samples.step import Pass, Purpose, Step
 from visionfeed.detection.recipes.matching import Matcher
-from visionfeed.detection.recipes.priors import PRESETS
+from visionfeed.detection.recipes.priors import PRESETS, Priors, fitted_priors
 from visionfeed.imaging.geometry import Window, pad
 
 
@@ -35,16 +35,24 @@ def test_a_balance_gives_the_same_samples_whatever_it_was_asked_before(make):
         assert_array_equal(used.samples_at(positions, seed), make().samples_at(positions, seed))
 
 
-def test_matching_among_priors_of_a_like_area_finds_what_matching_among_all_does():
-    priors = PRESETS["ssd300_voc"].boxes
-    matcher, rng = Matcher(priors, 0.5), default_rng(0)
-    for _ in range(100):
-        corners = rng.integers(0, 30, (rng.integers(1, 6), 2))  # on a grid, so that there are ties
-        sides = rng.integers(1, rng.choice([3, 10, 30]), corners.shape)
-        boxes = np.float32(np.hstack([corners, np.minimum(corners + sides, 30)]) / 30)
-        labels = np.arange(len(boxes)) + 1
-        expected, _ = plain.match(*map(torch.from_numpy, (boxes, labels, priors)))
-        assert_array_equal(matcher(boxes, labels)[0], expected)
+SPARSE = Priors(size=100, maps=(2, 9), strides=(20, 14), min_sizes=(4, 2), max_sizes=(6, 3), ratios=((), (9,)))
+
+
+@pytest.mark.parametrize("priors", [PRESETS["ssd300_voc"], fitted_priors(100), SPARSE], ids=["300", "100", "sparse"])
+def test_matching_a_batch_among_nearby_priors_finds_what_matching_each_image_among_all_does(priors):
+    """The sparse priors leave gaps, and some of their centres lie beyond the image."""
+    rng = default_rng(0)
+    steps = rng.choice([30, 300, 30_000], (150, 1, 1))  # on a grid, so that there are ties
+    corners = rng.integers(0, steps, (150, 5, 2))
+    sides = np.ceil(steps ** rng.random(corners.shape))
+    boxes = np.float32(np.concatenate([corners, np.minimum(corners + sides, steps)], axis=2) / steps)
+    labels = np.arange(1, 6) * (rng.random((150, 5)) < 0.6)
+    all_targets = zip(*Matcher(priors, 0.5)(boxes, labels), strict=True)
+    for own_boxes, own_labels, (prior_labels, offsets) in zip(boxes, labels, all_targets, strict=True):
+        given = own_boxes[own_labels > 0], own_labels[own_labels > 0], priors.boxes
+        expected_labels, expected_offsets = plain.match(*map(torch.from_numpy, given))
+        assert_array_equal(prior_labels, expected_labels)
+        assert_allclose(offsets, expected_offsets, atol=1e-4)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])

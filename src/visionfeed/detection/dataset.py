@@ -23,8 +23,8 @@ from visionfeed.detection.shapes import Shapes, corners_in_pixels, keypoints_in_
 from visionfeed.errors import require, warn
 from visionfeed.formats.classes import ClassNumbers
 from visionfeed.imaging.affine import box_of
-from visionfeed.imaging.arrays import Array, Size, channels_first, size_of
-from visionfeed.imaging.boxes import clip_boxes, corner_scale
+from visionfeed.imaging.arrays import Allocate, Array, Size, channels_first, size_of
+from visionfeed.imaging.boxes import clip_boxes
 from visionfeed.imaging.decode import read_image
 from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.placement import Placement
@@ -108,12 +108,15 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
             return sample | sizes
         sample = self._with_usable_objects(sample, hidden[SIZE]) | sizes
         sample.pop(FLIP_ORDER, None)
-        if self.recipe.matching and (self.training or not self.recipe._tile):  # priors fit a tile, not a whole image
-            fractions = sample["boxes"] / np.array(corner_scale(hidden[SIZE]), np.float32)
-            plain = ~sample["difficult"]
-            matches = self.recipe._matcher(fractions[plain], sample["labels"][plain])
-            sample["prior_labels"], sample["prior_offsets"] = matches
         return sample
+
+    def _batch_targets(self, batch: Mapping[str, Array], allocate: Allocate) -> dict[str, Array]:
+        is_whole_scene = self.recipe._tile and not self.training  # while priors fit a tile
+        if not self.recipe.matching or "labels" not in batch or is_whole_scene:
+            return {}
+        fractions = batch["boxes"] / batch[SIZE][:, None, [1, 0, 1, 0]].astype(np.float32)
+        labels, offsets = self.recipe._matcher(fractions, batch["labels"] * ~batch["difficult"], allocate)
+        return {"prior_labels": labels, "prior_offsets": offsets}
 
     def _original(self, record: DetectionRecord) -> Sample:
         pixels = self._read_files(record, at_least=None)

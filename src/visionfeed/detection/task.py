@@ -110,15 +110,12 @@ class Detection(Task[DetectionRecord, DetectionSet]):
             starts = boxes[:, :2] % (tile - sides + 1)
             size, boxes = (tile, tile), np.hstack([starts, starts + sides])
         input_area = np.prod(recipe.eval_size(size))
-        sizes = []
-        for box in boxes / np.array(corner_scale(size), np.float32):
-            side = round(float(np.sqrt(np.prod(box[2:] - box[:2]) * input_area)))
-            is_matched = (
-                not recipe.matching
-                or recipe._matcher.overlaps(recipe._evaluated_box(box, size)).max() >= recipe.iou_threshold
-            )
-            sizes.append(BoxSize(side, is_matched))
-        return sizes
+        fractions = boxes / np.array(corner_scale(size), np.float32)
+        sides = np.sqrt(np.prod(fractions[:, 2:] - fractions[:, :2], axis=1) * input_area)
+        is_matched = np.ones(len(boxes), bool)
+        if recipe.matching:
+            is_matched = recipe._matcher.best_overlaps(recipe._evaluated_boxes(fractions, size)) >= recipe.iou_threshold
+        return list(map(BoxSize, map(round, sides.tolist()), is_matched.tolist()))
 
     def matching_threshold(self, recipe: DetectionRecipe) -> float | None:
         return recipe.iou_threshold if recipe.matching else None

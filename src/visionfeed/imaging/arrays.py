@@ -1,16 +1,18 @@
 """Array types, and the two memory layouts of an image."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Size = tuple[int, int]  # height, width
 Color = tuple[int, int, int]
 Fill = tuple[float, ...]  # a value for each channel
+Allocate = Callable[[tuple[int, ...], DTypeLike], Array]  # as `np.empty`
 
 IGNORE = 255  # the label of pixels that belong to no class
 _MOST_INTERLEAVED = 128  # channels that OpenCV takes

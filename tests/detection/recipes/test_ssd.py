@@ -21,6 +21,8 @@ from visionfeed.detection import SSD, VOCDetection, decode_boxes, to_targets
 from visionfeed.detection.recipes.priors import PRESETS
 from visionfeed.imaging.placement import Placement
 
+MATCHER = SSD()._matcher
+
 
 def random_boxes(rng, size, count):
     corners = np.sort(rng.random((count, 2, 2)), axis=1) * 0.9 + [[0], [0.1]]
@@ -84,14 +86,17 @@ def test_one_good_box_is_enough_for_a_strict_crop():
     assert any(plan.window[2:] != (200, 200) and len(plan.kept) == 2 for plan in plans)
 
 
+def matched(boxes, labels):
+    return [targets[0] for targets in MATCHER(boxes[None], labels[None])]
+
+
 def test_matching_equals_the_plain_twin_and_decodes_back():
-    matcher = SSD()._matcher
-    priors = torch.from_numpy(matcher.priors)
+    priors = torch.from_numpy(PRESETS["ssd300_voc"].boxes)
     for seed in range(40):
         rng = default_rng(seed)
         boxes = np.repeat(random_boxes(rng, (1, 1), seed % 6), 1 + seed % 2, axis=0).astype(np.float32)  # twins tie
         labels = np.arange(1, len(boxes) + 1)
-        prior_labels, offsets = matcher(boxes, labels)
+        prior_labels, offsets = matched(boxes, labels)
         expected_labels, expected_offsets = plain.match(torch.from_numpy(boxes), torch.from_numpy(labels), priors)
         assert_array_equal(prior_labels, expected_labels)
         assert_allclose(offsets, expected_offsets, atol=1e-5)
@@ -114,7 +119,7 @@ def test_priors_and_matches_equal_the_published_ones(golden):
     images = {key.split("/")[0] for key in reference}
     assert len(images) == 73
     for image in images:
-        labels, offsets = SSD()._matcher(reference[f"{image}/boxes"].astype(np.float32), reference[f"{image}/labels"])
+        labels, offsets = matched(reference[f"{image}/boxes"].astype(np.float32), reference[f"{image}/labels"])
         assert_array_equal(np.flatnonzero(labels), reference[f"{image}/positives"])
         assert_array_equal(labels[labels > 0], reference[f"{image}/prior_labels"])
         assert_allclose(offsets[labels > 0], reference[f"{image}/prior_offsets"], atol=1e-4)
@@ -132,7 +137,7 @@ def test_statistics_equal_the_published_ones(samples, golden):
             boxes = placement.matrix.boxes(objects["boxes"][plan.kept]).clip(0, 1).astype(np.float32)
             seen = plan.window.clip(record.size)
             areas += np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).tolist()
-            positives.append(np.count_nonzero(recipe._matcher(boxes, objects["labels"][plan.kept])[0]))
+            positives.append(np.count_nonzero(matched(boxes, objects["labels"][plan.kept])[0]))
             fills.append(1 - seen.height * seen.width / plan.window.height / plan.window.width)
     means = {
         "boxes_per_image": len(areas) / 6000,

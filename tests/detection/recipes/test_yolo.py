@@ -202,7 +202,7 @@ def test_statistics_measure_a_box_in_its_letterbox():
     box = np.array([0, 0, 0.5, 1], np.float32)
     sample = {"image": np.zeros((3, 100, 400)), "boxes": np.array([[0, 0, 100, 100]], np.float32)}
     assert DetectionDataModule.task_description.box_sizes(recipe, sample)[0].side == 16
-    assert (recipe._evaluated_box(box, (100, 400)) * 64).tolist() == [0, 24, 32, 40]
+    assert (recipe._evaluated_boxes(box[None], (100, 400)) * 64).tolist() == [[0, 24, 32, 40]]
 
 
 @pytest.mark.parametrize("size", [32, 96, 100, 416, 640, 1280])

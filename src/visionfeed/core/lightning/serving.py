@@ -16,6 +16,7 @@ from visionfeed import storage
 from visionfeed.core.lightning.loaders import collate_for
 from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.listing.index import Index
+from visionfeed.core.loading.batch_maker import batch_arrays
 from visionfeed.core.loading.collate import Batch
 from visionfeed.core.loading.delivery import Recycler, deliver
 from visionfeed.core.samples.bands import holds_bands
@@ -43,8 +44,8 @@ def preprocess(dm: PixelValues[Any], images: Iterable[Any]) -> Batch:
         dataset = _set_of(dm, samples, given)
         positions = range(len(dataset))
         with _transforming if dataset.transform else nullcontext():
-            made = dataset._samples(BatchIndices(Step(indices=positions, slots=positions)), skipped=[])
-            arrays = collate_for(dm, dataset).arrays(made, len(dataset), np.empty)
+            indices = BatchIndices(Step(indices=positions, slots=positions))
+            arrays = batch_arrays(dataset, collate_for(dm, dataset), indices, skipped=[])
     except DatasetError as error:
         raise DatasetError(error.path.removeprefix(given.folder), error.cause, error.remedy, error.kind) from None
     return deliver(arrays, dataset.recipe, dm.compact, torch.device(dm.device or "cpu"), Recycler())

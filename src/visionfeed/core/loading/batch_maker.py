@@ -16,7 +16,7 @@ from visionfeed.core.loading.shared_memory import SharedArray, SharedMemory
 from visionfeed.core.samples.dataset import AnySet
 from visionfeed.core.samples.step import BatchIndices
 from visionfeed.errors import DatasetError, DatasetWarning, StorageError
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Allocate, Array
 
 
 class MadeBatch(NamedTuple):
@@ -52,12 +52,11 @@ class BatchMaker:
         return ComingFiles(self.dataset)
 
     def _arrays(self, indices: BatchIndices, skipped: list[DatasetError]) -> dict[str, Array | SharedArray]:
-        samples = self.dataset._samples(indices, skipped)
         worker = get_worker_info()
         if self.memory is None or worker is None:
-            return dict(self.collate.arrays(samples, len(indices), np.empty))
+            return dict(batch_arrays(self.dataset, self.collate, indices, skipped))
         region = self.memory.next_region(worker.id)
-        arrays = self.collate.arrays(samples, len(indices), region.allocate)
+        arrays = batch_arrays(self.dataset, self.collate, indices, skipped, region.allocate)
         return {key: region.place_of(array) for key, array in arrays.items()}
 
     def open(self, batch: MadeBatch) -> dict[str, Array]:
@@ -68,6 +67,14 @@ class BatchMaker:
         if isinstance(array, SharedArray) and self.memory:
             return self.memory.view(array)
         return np.asarray(array)
+
+
+def batch_arrays(
+    dataset: AnySet, collate: Collate, indices: BatchIndices, skipped: list[DatasetError], allocate: Allocate = np.empty
+) -> dict[str, Array]:
+    """A compact batch."""
+    arrays = collate.arrays(dataset._samples(indices, skipped), len(indices), allocate)
+    return arrays | dataset._batch_targets(arrays, allocate)
 
 
 @contextmanager

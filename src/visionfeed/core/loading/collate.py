@@ -2,24 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import cv2
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from visionfeed.core.loading.mask_runs import RUNS, frames_shape
 from visionfeed.core.samples.fields import ORIGINAL_BOX, PIXEL_KINDS, USUAL_FIELDS, Fields, Kind
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE
-from visionfeed.imaging.arrays import IGNORE, Array, copy_planes, is_flipped
+from visionfeed.imaging.arrays import IGNORE, Allocate, Array, copy_planes, is_flipped
 from visionfeed.imaging.masks import Masks
 
 Batch = dict[str, Tensor]
-Allocate = Callable[[tuple[int, ...], DTypeLike], Array]
 
 _LARGE_BYTES = 1 << 14
 _IMAGE_TYPES = frozenset(map(np.dtype, ("uint8", "uint16", "int16", "float32")))

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.core.loading.collate import Allocate, Batch, holds_labels, pad_beyond
+from visionfeed.core.loading.collate import Batch, holds_labels, pad_beyond
 from visionfeed.core.loading.mask_runs import RUNS, drawn_frames, undrawn, with_drawn_masks
 from visionfeed.core.samples.fields import SIZE, UNFINISHED, Kind
 from visionfeed.core.samples.recipe import Recipe, fields_of
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Allocate, Array
 
 
 def finish(batch: Mapping[str, Tensor], recipe: Recipe) -> Batch:

@@ -4,8 +4,10 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from visionfeed.core.loading.batch_maker import batch_arrays
 from visionfeed.core.loading.collate import Batch, Collate
 from visionfeed.core.loading.finish import unnormalize
 from visionfeed.core.loading.mask_runs import with_drawn_masks
@@ -25,8 +27,8 @@ def random_batch(dataset: AnySet, count: int, seed: int) -> Batch:
     order = np.random.default_rng(seed).permutation(len(dataset))
     indices = np.resize(order, count) if dataset.training else np.sort(order[:count])
     step = Step(indices.tolist(), slots=range(len(indices)), seed=seed)
-    samples = list(dataset._samples(BatchIndices(step), skipped=[]))
-    return Collate(dataset._fields)(samples)
+    arrays = batch_arrays(dataset, Collate(dataset._fields), BatchIndices(step), skipped=[])
+    return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
 
 def unbatch(batch: Mapping[str, Tensor], recipe: Recipe) -> list[Sample]:

@@ -37,7 +37,7 @@ from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile, require_same_scale
 from visionfeed.core.samples.transform import Transform, TransformRunner, to_tensors
 from visionfeed.errors import BadArgument, DatasetError, warn
-from visionfeed.imaging.arrays import Array, Size, size_of
+from visionfeed.imaging.arrays import Allocate, Array, Size, size_of
 from visionfeed.imaging.deep import ReadAs
 from visionfeed.imaging.geometry import Window
 
@@ -85,6 +85,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     @abstractmethod
     def _with_targets(self, sample: Sample, hidden: Sample) -> Sample:
         """The sample as a batch has it. `hidden` has what the transform did not see: some fields, and the two sizes."""
+
+    def _batch_targets(self, batch: Mapping[str, Array], allocate: Allocate) -> dict[str, Array]:
+        """The further fields that are quicker to derive for a whole batch than for each sample."""
+        return {}
 
     @abstractmethod
     def _original(self, record: R) -> Sample:
@@ -257,7 +261,9 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         skipped: list[DatasetError] = []
         (sample,) = self._samples_at(step, [0], skipped)
         warn(error.as_skipped() for error in skipped)
-        return to_tensors(sample)
+        tensors = to_tensors(sample)
+        targets = self._batch_targets({key: tensor.numpy()[None] for key, tensor in tensors.items()}, np.empty)
+        return tensors | to_tensors({key: array[0] for key, array in targets.items()})
 
     def path(self, index: int) -> Path:
         """The image's file; for a stereo pair, the left one."""

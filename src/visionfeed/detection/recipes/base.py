@@ -95,10 +95,10 @@ class DetectionRecipe(Recipe):
         top, left = start_within(size[0], height, 0), start_within(size[1], width, 0)
         return self.cropped(sample, Window(top, left, height, width))
 
-    def _evaluated_box(self, box: Array, size: Size) -> Array:
-        """A box in fractions of an image of this size, as fractions of what evaluation makes of that image."""
-        return box
+    def _evaluated_boxes(self, boxes: Array, size: Size) -> Array:
+        """Boxes in fractions of an image of this size, as fractions of what evaluation makes of that image."""
+        return boxes
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(resolve_priors(self.priors).boxes, self.iou_threshold, self.variances)
+        return Matcher(resolve_priors(self.priors), self.iou_threshold, self.variances)

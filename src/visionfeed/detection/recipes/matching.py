@@ -1,85 +1,88 @@
 """Boxes to targets on priors, and back."""
 
-from bisect import bisect_left, bisect_right
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from visionfeed.imaging.arrays import Array
+from visionfeed.detection.recipes.priors import Priors
+from visionfeed.imaging.arrays import Allocate, Array
 
 VARIANCES = (0.1, 0.2)
 
+_ROUNDING = 0.99  # keeps among the candidates whatever float32 may round in
+_EPSILON = 1e-5  # added to every union, as published
+_FORCED = 2  # a score above any IoU
+
 
 class Matcher:
-    """Assigns boxes to priors as lufficc/SSD does, in float32 so that ties fall the same way."""
+    """Assigns boxes to priors as lufficc/SSD does. Boxes are float32 corners in 0..1, so that ties fall the same way.
 
-    def __init__(self, priors: Array, threshold: float, variances: tuple[float, float] = VARIANCES) -> None:
-        self.priors = priors
+    The priors of one shape lie on a grid, so only a block of its cells has to be compared with a box.
+    """
+
+    def __init__(self, priors: Priors, threshold: float, variances: tuple[float, float] = VARIANCES) -> None:
+        self.priors = priors.boxes
         self.threshold = threshold
-        self.variances = variances
-        corners = np.hstack([priors[:, :2] - priors[:, 2:] / 2, priors[:, :2] + priors[:, 2:] / 2])
-        areas = np.prod(corners[:, 2:] - corners[:, :2], axis=1)
-        # Sorted by area, the priors that can overlap a box well are one short run.
-        self._by_area = np.argsort(areas, kind="stable")
-        self._areas = areas[self._by_area]
-        self._area_list: list[float] = self._areas.tolist()
-        self._low, self._high = np.ascontiguousarray(corners[self._by_area].T).reshape(2, 2, -1)
+        self._grids = priors._grids
+        centers, sides = self.priors[:, :2], self.priors[:, 2:]
+        self._corners = np.hstack([centers - sides / 2, centers + sides / 2])
         self._divisors = np.repeat(np.array(variances, np.float32), 2)
 
-    def overlaps(self, box: Array, run: slice = slice(None)) -> Array:
-        """The IoU of one float32 box of corners in 0..1 with each prior, or with a run of them, in order of area."""
-        sides = np.minimum(self._high[:, run], box[2:, None])
-        sides -= np.maximum(self._low[:, run], box[:2, None])
-        np.maximum(sides, 0, out=sides)
-        shared = sides[0] * sides[1]
-        union = self._areas[run] + (box[2] - box[0]) * (box[3] - box[1])
-        union -= shared
-        union += 1e-5
-        return np.asarray(np.divide(shared, union, out=shared))
+    def __call__(self, boxes: Array, labels: Array, allocate: Allocate = np.empty) -> tuple[Array, Array]:
+        """Each prior's label [B, P] and offsets [B, P, 4], both 0 unless it is positive.
 
-    def __call__(self, boxes: Array, labels: Array) -> tuple[Array, Array]:
-        """Each prior's label [P] and offsets [P, 4], both 0 unless it is positive."""
-        prior_labels = np.zeros(len(self.priors), np.int64)
-        offsets = np.zeros(self.priors.shape, np.float32)
-        if len(boxes):
-            positives, owners = self._assign(boxes)
-            prior_labels[positives] = labels[owners]
-            offsets[positives] = self._encoded(boxes[owners], self.priors[positives])
+        `boxes` is [B, G, 4] and `labels` [B, G]. A box with the label 0 is passed over.
+        """
+        prior_labels = allocate((len(boxes), len(self.priors)), np.int64)
+        offsets = allocate((len(boxes), *self.priors.shape), np.float32)
+        for targets in (prior_labels, offsets):
+            targets.view(np.uint8).fill(0)  # bytes are cleared twice as fast as floats
+        images, numbers = labels.nonzero()
+        boxes, labels = boxes[images, numbers], labels[images, numbers]
+        owners, positives = self._assign(boxes, images)
+        prior_labels[images[owners], positives] = labels[owners]
+        offsets[images[owners], positives] = self._encoded(boxes[owners], self.priors[positives])
         return prior_labels, offsets
 
-    def _assign(self, boxes: Array) -> tuple[Array, Array]:
-        """The positive priors, and the box of each."""
-        best = np.zeros(len(self.priors), np.float32)
-        owners = np.empty(len(self.priors), np.int32)
-        favourites = []
-        for number, box in enumerate(boxes):
-            near, overlaps = self._near(box)
-            if len(near):
-                favourites.append(_first_best(near, overlaps))
-                is_better = overlaps > best[near]
-                won = near[is_better]
-                best[won] = overlaps[is_better]
-                owners[won] = number
-            else:
-                favourites.append(_first_best(self._by_area, self.overlaps(box)))
-        for number, prior in enumerate(favourites):  # each box gets its best prior, whatever the overlap
-            best[prior] = 1
-            owners[prior] = number
-        (positives,) = (best > 0).nonzero()
-        return positives, owners[positives]
+    def best_overlaps(self, boxes: Array) -> Array:
+        """The highest IoU with any prior, for each of some boxes [G, 4]."""
+        owners, priors, overlaps = self._pairs(boxes)
+        return np.asarray(overlaps[_best_of_each(owners, overlaps, ties=priors)])
 
-    def _near(self, box: Array) -> tuple[Array, Array]:
-        """The priors that reach the threshold, and their IoU. That is at most the smaller area over the larger."""
-        left, top, right, bottom = box.tolist()
-        area = (right - left) * (bottom - top)
-        least_ratio = 0.99 * self.threshold  # with room for rounding
-        run = slice(bisect_left(self._area_list, area * least_ratio), bisect_right(self._area_list, area / least_ratio))
-        if run.start == run.stop:
-            return np.empty(0, np.intp), np.empty(0, np.float32)
-        overlaps = self.overlaps(box, run)
-        (places,) = (overlaps >= self.threshold).nonzero()
-        return self._by_area[run][places], overlaps[places]
+    def _assign(self, boxes: Array, images: Array) -> tuple[Array, Array]:
+        """The box and the prior of each positive."""
+        owners, priors, scores = self._pairs(boxes)
+        # Each box gets its best prior, whatever the overlap. Of two that want the same, the later does.
+        scores[_best_of_each(owners, scores, ties=priors)] = _FORCED + np.arange(len(boxes))
+        is_positive = scores >= self.threshold
+        owners, priors, scores = owners[is_positive], priors[is_positive], scores[is_positive]
+        winners = _best_of_each(images[owners] * len(self.priors) + priors, scores, ties=owners)
+        return owners[winners], priors[winners]
+
+    def _pairs(self, boxes: Array) -> tuple[Array, Array, Array]:
+        """The box, the prior and the IoU of pairs that include each box's best, and all that reach the threshold."""
+        owners, priors = self._candidates(boxes.astype(float))
+        owners = np.concatenate([owners, np.arange(len(boxes))])
+        priors = np.concatenate([priors, np.zeros(len(boxes), int)])  # the best for a box that touches none
+        return owners, priors, _overlaps(boxes.take(owners, axis=0).T, self._corners.take(priors, axis=0).T)
+
+    def _candidates(self, boxes: Array) -> tuple[Array, Array]:
+        """Arrays here are [2, G, S]: across and down, for each box and each shape of prior."""
+        grids = self._grids
+        low, high = boxes.T.reshape(2, 2, -1, 1)
+        centers, sides = (low + high) / 2, high - low
+        areas = sides.prod(axis=0) + grids.sides.prod(axis=0) + _EPSILON
+        touching = (sides + grids.sides) / 2  # the distance of their centres
+        widest = np.minimum(sides, grids.sides)  # overlap
+
+        nearby = np.clip(touching - abs(grids.center_near(centers) - centers), 0, widest).prod(axis=0)
+        needed_iou = _ROUNDING * np.minimum((nearby / (areas - nearby)).max(axis=1, keepdims=True), self.threshold)
+        needed_area = areas * needed_iou / (1 + needed_iou)
+        owners, shapes = (needed_area < widest.prod(axis=0)).nonzero()
+
+        reach = touching[:, owners, shapes] - needed_area[owners, shapes] / widest[::-1, owners, shapes]
+        blocks, priors = grids.priors_within(shapes, centers[:, owners, 0], reach)
+        return owners[blocks], priors
 
     def _encoded(self, boxes: Array, priors: Array) -> Array:
         low, high = boxes[:, :2], boxes[:, 2:]
@@ -88,9 +91,18 @@ class Matcher:
         return np.asarray(np.concatenate([shifts, stretches], axis=1) / self._divisors)
 
 
-def _first_best(priors: Array, overlaps: Array) -> int:
-    """Of the priors with the highest IoU, the one with the lowest number."""
-    return int(min(priors[overlaps == overlaps[overlaps.argmax()]]))
+def _overlaps(boxes: Array, priors: Array) -> Array:
+    """The IoU of each pair of corners [4, N]."""
+    boxes, priors = np.ascontiguousarray(boxes), np.ascontiguousarray(priors)
+    shared = np.maximum(np.minimum(boxes[2:], priors[2:]) - np.maximum(boxes[:2], priors[:2]), 0).prod(axis=0)
+    areas = (boxes[2:] - boxes[:2]).prod(axis=0) + (priors[2:] - priors[:2]).prod(axis=0)
+    return np.asarray(shared / (areas - shared + _EPSILON))
+
+
+def _best_of_each(groups: Array, scores: Array, ties: Array) -> Array:
+    """The position of each group's highest score, in the groups' order. The lowest of `ties` decides between equals."""
+    order = np.lexsort((ties, -scores, groups))
+    return np.asarray(order[np.diff(groups[order], prepend=-1) > 0])
 
 
 def decode_boxes(

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,34 @@ from visionfeed.imaging.arrays import Array
 
 _FINEST_STRIDE = 8
 _STRIDES_PER_BOX = 3  # a square of this side overlaps a prior by more than a half, wherever it lies
+
+
+class Grids(NamedTuple):
+    """Where the priors of each of S shapes lie. Lengths are fractions of the image, and centres stop at 1."""
+
+    sides: Array  # [2, 1, S]: width and height
+    cells: Array  # along each side of the map
+    stride: Array
+    first: Array  # the number of the prior in the first cell
+    per_cell: Array  # the priors of all shapes
+
+    def center_near(self, positions: Array) -> Array:
+        """On each grid, that of the cell that has the position."""
+        cell = np.minimum(np.floor(positions / self.stride), self.cells - 1)
+        return np.asarray(np.minimum((cell + 0.5) * self.stride, 1))
+
+    def priors_within(self, shapes: Array, points: Array, reach: Array) -> tuple[Array, Array]:
+        """For N shapes, the priors whose centres are in reach [2, N] of a point [2, N], each after its place in N."""
+        cells, stride = self.cells[shapes], self.stride[shapes]
+        starts = np.ceil((points - reach) / stride - 0.5)
+        stops = np.where(points + reach >= 1, cells, np.floor((points + reach) / stride + 0.5))
+        (left, top), (right, bottom) = np.clip([starts, stops], 0, cells).astype(int)
+        counts = (right - left) * (bottom - top)
+        blocks = np.repeat(np.arange(len(shapes)), counts)
+        in_block = np.arange(len(blocks)) - (counts.cumsum() - counts)[blocks]
+        rows, columns = np.divmod(in_block, (right - left)[blocks])
+        cell = (top * cells + left)[blocks] + rows * cells[blocks] + columns
+        return blocks, self.first[shapes][blocks] + cell * self.per_cell[shapes][blocks]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +89,15 @@ class Priors:
             centers = (np.arange(cells) + 0.5) * stride
             boxes += [(x, y, *shape) for y in centers for x in centers for shape in shapes]
         return np.asarray((np.array(boxes) / self.size).clip(0, 1), np.float32)
+
+    @cached_property
+    def _grids(self) -> Grids:
+        shapes, start = [], 0
+        for cells, stride, count in zip(self.maps, self.strides, self.per_cell, strict=True):
+            shapes += [(cells, stride / self.size, first, count) for first in range(start, start + count)]
+            start += cells * cells * count
+        cells_of, strides, firsts, counts = map(np.array, zip(*shapes, strict=True))
+        return Grids(self.boxes[firsts, 2:].T[:, None].astype(float, order="C"), cells_of, strides, firsts, counts)
 
 
 def _preset(size: int, sides: tuple[float, ...]) -> Priors:

@@ -147,9 +147,9 @@ class YOLO(DetectionRecipe, SafeDefaults):
     def _limits(self) -> Limits:
         return Limits(self.size, LEAST_SIDE, zoom=sum(self.scale_range) / 2)
 
-    def _evaluated_box(self, box: Array, size: Size) -> Array:
+    def _evaluated_boxes(self, boxes: Array, size: Size) -> Array:
         onto_letterbox = affine.stretching((1, 1), centered(self.eval_size(size), self.size))
-        return np.asarray(onto_letterbox.boxes(box[None])[0] / self.size, np.float32)
+        return np.asarray(onto_letterbox.boxes(boxes) / self.size, np.float32)
 
     def _fitted(self, sample: Sample) -> Sample:
         sample = self._reduced(sample)
