@@ -94,6 +94,8 @@ def _steps(dm: DataModule[Any], seconds: float) -> dict[str, float]:
             samples = list(dataset._samples(BatchIndices(step), skipped=[]))
         with timed("collate"):
             arrays = loader.collate_fn.arrays(samples, len(samples), np.empty)
+        with timed(building):
+            arrays |= dataset._batch_targets(arrays, np.empty)
         with timed("deliver (main process)"):
             deliver(arrays, dataset.recipe, dm.compact, loader.place.device, recycler)
         count += len(samples)
