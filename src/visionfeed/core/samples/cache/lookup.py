@@ -10,7 +10,7 @@ import xxhash
 
 from visionfeed import storage
 from visionfeed.core.samples.cache import entry
-from visionfeed.core.samples.cache.entry import Pixels
+from visionfeed.core.samples.cache.entry import Block, Pixels
 from visionfeed.core.samples.cache.store import NoRoom, Store
 from visionfeed.errors import DatasetError, DatasetWarning
 
@@ -18,7 +18,7 @@ DAMAGE = "damaged cache"
 
 _STAMP_SLOTS = 1 << 16  # samples beyond these share slots, and are checked more often
 _SECONDS_AFTER_FAILURE = 10  # without writing, since a write may be slow to fail
-_MOST_WAITING_BYTES = 4 << 20
+_MOST_WAITING_BYTES = 16 << 20  # a usual batch
 _ROOM_REMEDY = "Other samples are read from their own files. `visionfeed cache clear` makes room"
 _FAILURE_REMEDY = "Samples that it lacks are read from their own files. Give another folder as `cache`"
 
@@ -27,7 +27,7 @@ class CacheTrouble(DatasetError):
     """Never raised. It travels to the main process with a batch's skipped samples, and is a warning there."""
 
     def as_skipped(self) -> DatasetWarning:
-        return DatasetWarning(self.path, self.cause, self.remedy, self.kind)
+        return self.as_warning()
 
 
 class Cache:
@@ -41,7 +41,7 @@ class Cache:
         self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
         self._next_write = 0.0
         self._gathers_writes = False
-        self._waiting: dict[str, bytes] = {}  # entries that are yet to be written, by name
+        self._waiting: dict[str, list[Block]] = {}  # entries that are yet to be written, by name
         self._room = 0.0  # the bytes that may join them
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
@@ -53,7 +53,7 @@ class Cache:
         name = self.name_of(files, details)
         pixels = self.get(name, state, index)
         if pixels is None:
-            pixels = decode()
+            pixels = decode().read_only()
             self.put(name, state, pixels)
         return pixels
 
@@ -79,7 +79,7 @@ class Cache:
     def get(self, name: str, state: int, index: int) -> Pixels | None:
         """An entry that is damaged, or was made from other source files, is removed."""
         if name in self._waiting:
-            return entry.unpack(self._waiting[name], state)
+            self._write_waiting()
         try:
             found = self.store.read(name)
             if found is None:
@@ -94,6 +94,7 @@ class Cache:
             return None
 
     def put(self, name: str, state: int, pixels: Pixels) -> None:
+        """The arrays are not copied, so they must stay as they are while writes are gathered."""
         if not entry.can_pack(pixels):
             self._note("cannot hold what the recipe's fixed step returns", "Return only numbers and arrays of numbers")
             return
@@ -102,7 +103,7 @@ class Cache:
             self._write_waiting()
             self._room = self._room_for(size)
         if size <= self._room:
-            self._waiting[name] = entry.pack(name, state, pixels)  # at once, since a recipe may change the arrays
+            self._waiting[name] = entry.pack(name, state, pixels)
             self._room -= size
         if not self._gathers_writes:
             self._write_waiting()

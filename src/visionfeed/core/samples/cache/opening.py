@@ -93,4 +93,4 @@ def _result_of(dataset: AnySet, trial: Pixels) -> object:
     except Exception as error:  # the trial may have left the dataset; if not, loading it raises this again
         return type(error).__name__
     pixels = Pixels({key: np.asarray(value) for key, value in fixed.items()}, trial.original_size)
-    return xxhash.xxh3_64_hexdigest(entry.pack("", 0, pixels)) if entry.can_pack(pixels) else None
+    return xxhash.xxh3_64_hexdigest(b"".join(entry.pack("", 0, pixels))) if entry.can_pack(pixels) else None

@@ -8,13 +8,13 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
-from visionfeed.core.samples.cache.entry import Contents
+from visionfeed.core.samples.cache.entry import Block, Contents
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger, Partial
 
@@ -54,7 +54,7 @@ class Store:
         self._shards_to_sweep = list(range(SHARDS))
 
     def keep_private(self) -> None:
-        """Release 0.2.0 left the cache open to other users."""
+        """The pixels may be of images that other users cannot read, and the folder may have been made open to all."""
         with suppress(FileNotFoundError):
             mode = os.stat(self.layout.root).st_mode
             if mode & _OTHERS_RIGHTS:
@@ -105,13 +105,13 @@ class Store:
             raise NoRoom(room.when_used_up)
         return room.size
 
-    def write(self, entries: Mapping[str, bytes]) -> None:
-        """The contents of each entry, by name."""
-        partials = [Partial(name, self.layout.new_partial(), len(contents)) for name, contents in entries.items()]
+    def write(self, entries: Mapping[str, Sequence[Block]]) -> None:
+        """The parts of each entry, by name."""
+        partials = [Partial(name, self.layout.new_partial(), sum(map(len, parts))) for name, parts in entries.items()]
         try:
             for partial in partials:
                 self._make_folder(os.path.dirname(self.layout.entry(partial.name)))
-                _write_privately(partial.path, entries[partial.name])
+                _write_privately(partial.path, b"".join(entries[partial.name]))
             partials = self._ledger.add(partials, self._limit)
         finally:
             for partial in partials:
