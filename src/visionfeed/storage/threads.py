@@ -37,10 +37,11 @@ class Pace:
         return self._long_waits >= _LONG_WAITS
 
     def timed(self, read: Callable[[str], T], path: str) -> T:
-        start = _seconds_waited()
+        clock = _seconds_waited if self._long_waits else perf_counter  # asking for CPU time slows a quick read
+        start = clock()
         result = read(path)
         size = len(result) if isinstance(result, bytes) else 0
-        excess = _seconds_waited() - start - self._harmless_wait - size / _QUICK_RATE
+        excess = clock() - start - self._harmless_wait - size / _QUICK_RATE
         self._long_waits = max(self._long_waits + min(excess / _LONG_WAIT, 1), 0)
         return result
 
