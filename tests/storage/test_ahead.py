@@ -41,7 +41,19 @@ def disk_reads(monkeypatch):
 def reads_take(seconds, monkeypatch):
     """By a clock of our own, so that a busy machine changes nothing."""
     moments = iter(range(10**9))
-    monkeypatch.setattr(threads, "_seconds_waited", lambda: next(moments) * seconds)
+    monkeypatch.setattr(threads, "perf_counter", lambda: next(moments) * seconds)
+    monkeypatch.setattr(threads, "thread_time", lambda: 0)
+
+
+@pytest.mark.parametrize("is_work", [False, True])
+def test_a_reads_own_work_does_not_make_it_slow(monkeypatch, is_work):
+    reads = []
+    monkeypatch.setattr(threads, "perf_counter", lambda: len(reads))
+    monkeypatch.setattr(threads, "thread_time", lambda: len(reads) * is_work)
+    pace = threads.Pace(harmless_wait=1e-4)
+    for _ in range(50):
+        pace.timed(reads.append, "a path")
+    assert pace.is_slow != is_work
 
 
 @pytest.mark.parametrize("workers", [0, 1, 3])

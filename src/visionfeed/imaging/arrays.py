@@ -1,7 +1,7 @@
 """Array types, and the two memory layouts of an image."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import cv2
@@ -20,6 +20,11 @@ _MOST_INTERLEAVED = 128  # channels that OpenCV takes
 
 def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]
+
+
+def bytes_in(fields: Mapping[str, object]) -> int:
+    """Of those that are arrays."""
+    return sum(value.nbytes for value in fields.values() if isinstance(value, np.ndarray))
 
 
 def has_bands(image: Array) -> bool:

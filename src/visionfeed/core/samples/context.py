@@ -1,6 +1,7 @@
 """What a recipe may use in training besides its own sample."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import count
 from typing import TypeVar
@@ -12,12 +13,13 @@ from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.step import Purpose, Step
 from visionfeed.errors import DatasetError
-from visionfeed.imaging.arrays import Array
+from visionfeed.imaging.arrays import Array, bytes_in
 
 T = TypeVar("T")
 Augment = Callable[[Sample, "Context"], Sample]
 
 _REPLACEMENT_TRIES = 100
+_MOST_BYTES_AHEAD = 8 << 20
 
 
 class BatchWork:
@@ -56,6 +58,15 @@ class BatchWork:
         if index not in self.loaded:
             self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
+
+    def load_ahead(self, indices: Sequence[int], rng: np.random.Generator) -> None:
+        """The first of these samples, and as many of the next as fit. Only for samples that load alike."""
+        size = 0
+        with suppress(DatasetError):  # it is raised or skipped in its own turn
+            for index in indices:
+                size += bytes_in(self.load_once(index, rng))
+                if size >= _MOST_BYTES_AHEAD:
+                    break
 
     def forget(self, index: int) -> None:
         """Let go of a sample's decoded pixels once it is made."""

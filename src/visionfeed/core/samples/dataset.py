@@ -31,7 +31,7 @@ from visionfeed.core.samples.fields import (
 )
 from visionfeed.core.samples.following import follow_step, follow_transform
 from visionfeed.core.samples.pixel_map import WHOLE_SAMPLE, Place, nested
-from visionfeed.core.samples.recipe import Recipe, fields_of, is_users_own
+from visionfeed.core.samples.recipe import FIXED_STEPS, Recipe, fields_of, is_users_own
 from visionfeed.core.samples.returned import in_batch_layout
 from visionfeed.core.samples.step import BatchIndices, Step
 from visionfeed.core.samples.tiles import fixed_by_tiles, random_tile, require_same_scale
@@ -133,19 +133,28 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
         work = self._work_for(step, skipped if self.skip_errors else None)
-        with self.cache.gathering_writes() if self.cache else nullcontext():
-            for position, rng in zip(positions, step.sample_generators(positions), strict=True):
-                index = step.indices[position]
-                make_sample = partial(self._sample, work, Context(work, position, rng))
-                yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
+        indices = [step.indices[position] for position in positions]
+        for turn, rng in enumerate(step.sample_generators(positions)):
+            index = indices[turn]
+            if work.loads_alike and index not in work.loaded:
+                self._load_ahead(work, indices[turn:], rng)
+            make_sample = partial(self._sample, work, Context(work, positions[turn], rng))
+            yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
         if self.cache:
             skipped += self.cache.take_troubles()
 
     def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
         return BatchWork(step, self._load, len(self), skipped, self.label_sets, loads_alike=not self._cuts_tiles)
 
+    def _load_ahead(self, work: BatchWork, indices: Sequence[int], rng: np.random.Generator) -> None:
+        """Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU."""
+        records = ((index, self.records[index]) for index in indices)
+        wanted = ((index, record.files, self._decode_details(record)) for index, record in records)
+        with self.cache.loading(wanted) if self.cache else nullcontext():
+            work.load_ahead(indices, rng)
+
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
-        loaded = work.load_once(index, context.rng)  # calls `_load`, unless it has already served as a partner
+        loaded = work.load_once(index, context.rng)  # calls `_load`, unless it is loaded already
         sample = self._build(loaded, context)
         work.forget(index)
         if self._carries_fields:  # a user's recipe may have dropped them
@@ -178,7 +187,8 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
             )
         if self.recipe._tile and size_of(self._fields.first_image(fixed)) != original_size:
             fixed = fixed_by_tiles(self, arrays, fixed, record.files[0])
-        return Pixels({key: np.asarray(value) for key, value in fixed.items()}, original_size)
+        kept = np.array if self._has_own_fixed_step else np.asarray  # a user's step may reuse its result's memory
+        return Pixels({key: kept(value) for key, value in fixed.items()}, original_size)
 
     def _build(self, sample: Sample, context: Context) -> Sample:
         """Apply the recipe and the transform, and derive the targets from what they leave."""
@@ -238,6 +248,10 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     @property
     def _transform_normalizes(self) -> bool:
         return bool(self.transform and self._runner and self._runner.normalizes)
+
+    @cached_property
+    def _has_own_fixed_step(self) -> bool:
+        return any(is_users_own(self.recipe, step) for step in FIXED_STEPS)
 
     @cached_property
     def _carries_fields(self) -> bool:

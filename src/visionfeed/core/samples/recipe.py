@@ -21,6 +21,8 @@ from visionfeed.imaging.placement import Placement
 
 Channels = tuple[float, ...]
 
+FIXED_STEPS = "fixed_step", "prepare"  # the methods whose results are cached
+
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 

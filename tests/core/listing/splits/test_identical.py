@@ -19,7 +19,8 @@ from visionfeed.storage.disk import DISK
 def test_threads_are_used_only_in_a_stretch_of_slow_reads(monkeypatch, slow, is_thread_safe, on_threads):
     waits = []
     monkeypatch.setattr(identical, "_STRETCH", 200)
-    monkeypatch.setattr(threads, "_seconds_waited", lambda: sum(waits))
+    monkeypatch.setattr(threads, "perf_counter", lambda: sum(waits))
+    monkeypatch.setattr(threads, "thread_time", lambda: 0)
     monkeypatch.setattr(type(DISK), "is_thread_safe", is_thread_safe)
 
     def read(path):

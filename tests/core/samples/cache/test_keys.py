@@ -4,6 +4,7 @@ import dataclasses
 import os
 import shutil
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -26,6 +27,41 @@ def test_it_fills_as_batches_are_made_and_each_image_is_decoded_once(root, folde
     warm = epoch_of(root, cache=folder)
     assert len(decoded) == len(set(decoded)) == 12
     assert warm == epoch_of(root)
+
+
+def test_a_batch_is_loaded_in_runs_that_fit_in_memory(root, decoded, monkeypatch):
+    expected = epoch_of(root)
+    decoded_so_far = []
+    step = FineGrained.training_step
+
+    def noting(recipe, sample, context):
+        decoded_so_far.append(len(decoded))
+        monkeypatch.setattr("visionfeed.core.samples.context._MOST_BYTES_AHEAD", 2 * sample["image"].nbytes)
+        return step(recipe, sample, context)
+
+    monkeypatch.setattr(FineGrained, "training_step", noting)
+    decoded.clear()
+    assert epoch_of(root) == expected
+    assert decoded_so_far == [6] * 6 + [8, 8, 10, 10, 12, 12]
+
+
+def test_a_fixed_step_may_reuse_its_memory_and_a_training_step_may_change_a_fresh_sample(root, folder):
+    def batches(buffer, **options):
+        class Reusing(FineGrained):
+            def prepare(self, image, training):
+                return cv2.resize(image, (16, 16), buffer)
+
+            def augment(self, image, rng):
+                result = image.copy()
+                if image.flags.writeable:
+                    image.fill(0)
+                return result
+
+        return epoch_of(root, recipe=Reusing(), **options)
+
+    expected = batches(None)
+    for options in ({}, {"cache": folder}, {"cache": folder}):
+        assert batches(np.empty((16, 16, 3), np.uint8), **options) == expected
 
 
 def test_folds_and_subsets_use_the_same_entries(root, folder, decoded):

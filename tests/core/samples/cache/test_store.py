@@ -155,21 +155,17 @@ def test_it_is_never_put_inside_the_dataset(root):
         epoch_of(root, cache=root / "cache")
 
 
-def test_gathered_entries_serve_at_once_and_no_change_to_their_arrays_is_stored(folder, monkeypatch):
-    monkeypatch.setattr(lookup, "_MOST_WAITING_BYTES", 2500)
+def test_gathered_entries_serve_at_once_and_few_bytes_wait(folder, monkeypatch):
+    monkeypatch.setattr(lookup, "_MOST_WAITING_BYTES", 1500)
     cache = Cache(store.Store(folder, None), "settings")
-    arrays = [np.full(900, number, np.uint8) for number in range(4)]
 
     def load(number, values=None):
         return cache.load(number, [__file__], number, lambda: Pixels({"values": values}, (1, 1))).arrays["values"]
 
-    with cache.gathering_writes():
+    with cache.loading((number, [__file__], number) for number in range(5)):
         for number in range(3):
-            with pytest.raises(ValueError, match="read-only"):
-                load(number, arrays[number]).fill(9)
+            load(number, np.full(900, number, np.uint8))
         assert len(list(folder.rglob("*.pixels"))) == 2
         assert load(2).tolist() == [2] * 900
-        load(3, arrays[3])
-        arrays[3].fill(9)  # as a fixed step that reuses its memory would
-    assert [load(number)[0] for number in range(3)] == [0, 1, 2]
-    assert load(3, np.full(900, 3, np.uint8))[0] == 3
+        load(3, np.full(900, 3, np.uint8))
+    assert [load(number)[0] for number in range(4)] == [0, 1, 2, 3]

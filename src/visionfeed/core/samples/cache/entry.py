@@ -30,12 +30,6 @@ class Pixels(NamedTuple):
     arrays: dict[str, Array]
     original_size: Size
 
-    def read_only(self) -> "Pixels":
-        views = {key: array.view() for key, array in self.arrays.items()}
-        for view in views.values():
-            view.flags.writeable = False
-        return Pixels(views, self.original_size)
-
 
 class _Place(NamedTuple):
     key: str
@@ -50,11 +44,8 @@ def can_pack(pixels: Pixels) -> bool:
     return all(array.dtype.kind not in "OV" for array in pixels.arrays.values())
 
 
-def pack(name: str, state: int, pixels: Pixels) -> list[Block]:
-    """The parts of an entry, which share the arrays' memory. If that changes, the entry is not intact.
-
-    Each array keeps its order in memory, which its recipe chose for speed.
-    """
+def pack(name: str, state: int, pixels: Pixels) -> bytes:
+    """Each array keeps its order in memory, which its recipe chose for speed."""
     places = []
     array_blocks: list[Block] = []
     offset = 0
@@ -65,7 +56,7 @@ def pack(name: str, state: int, pixels: Pixels) -> list[Block]:
         offset += round_up(dense.nbytes, _ALIGNMENT)
     description = _description(tuple(places))
     blocks = [_HEADER.pack(state, *pixels.original_size, len(description)), description, *array_blocks]
-    return [_checksum(name, blocks), *blocks]
+    return b"".join([_checksum(name, blocks), *blocks])
 
 
 def is_intact(name: str, contents: Contents) -> bool:

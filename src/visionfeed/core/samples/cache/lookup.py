@@ -3,23 +3,25 @@
 import os
 import time
 from array import array
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import xxhash
 
 from visionfeed import storage
 from visionfeed.core.samples.cache import entry
-from visionfeed.core.samples.cache.entry import Block, Pixels
+from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.store import NoRoom, Store
 from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.imaging.arrays import bytes_in
 
 DAMAGE = "damaged cache"
 
 _STAMP_SLOTS = 1 << 16  # samples beyond these share slots, and are checked more often
 _SECONDS_AFTER_FAILURE = 10  # without writing, since a write may be slow to fail
-_MOST_WAITING_BYTES = 16 << 20  # a usual batch
+_MOST_WAITING_BYTES = 16 << 20
 _ROOM_REMEDY = "Other samples are read from their own files. `visionfeed cache clear` makes room"
+_PACKING_REMEDY = "Return only numbers and arrays of numbers"
 _FAILURE_REMEDY = "Samples that it lacks are read from their own files. Give another folder as `cache`"
 
 
@@ -41,21 +43,39 @@ class Cache:
         self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
         self._next_write = 0.0
         self._gathers_writes = False
-        self._waiting: dict[str, list[Block]] = {}  # entries that are yet to be written, by name
-        self._room = 0.0  # the bytes that may join them
+        self._waiting: dict[str, tuple[int, Pixels]] = {}  # by name: the entries that are yet to be written
+        self._waiting_bytes = 0
+        self._is_filling = True
+        self._lacking: dict[tuple[int, Sequence[str]], tuple[str, int]] = {}  # the name and state of those foreseen
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
+        if self._lacking and (lacking := self._lacking.pop((index, tuple(files)), None)):
+            return self._added(*lacking, decode())
         try:
             state = state_of(files)  # before decoding, so that a change meanwhile is noticed next time
         except OSError:
             return decode()  # which reports the file
         name = self.name_of(files, details)
-        pixels = self.get(name, state, index)
-        if pixels is None:
-            pixels = decode().read_only()
-            self.put(name, state, pixels)
-        return pixels
+        return self.get(name, state, index) or self._added(name, state, decode())
+
+    @contextmanager
+    def loading(self, wanted: Iterable[tuple[int, Sequence[str], object]]) -> Iterator[None]:
+        """For a run of `load` with these arguments. While the cache fills, it looks for them all before any is decoded.
+
+        Looking and writing are several times quicker in a row than between two decodings.
+        """
+        for index, files, details in wanted if self._is_filling else ():
+            name = self.name_of(files, details)
+            if not self.store.has(name):
+                with suppress(OSError):
+                    self._lacking[index, tuple(files)] = name, state_of(files)
+        self._is_filling = False
+        try:
+            with self.gathering_writes():
+                yield
+        finally:
+            self._lacking.clear()
 
     def find(self, index: int, files: Sequence[str], details: object) -> Pixels | None:
         """The same, but only if the cache has them."""
@@ -94,23 +114,14 @@ class Cache:
             return None
 
     def put(self, name: str, state: int, pixels: Pixels) -> None:
-        """The arrays are not copied, so they must stay as they are while writes are gathered."""
-        if not entry.can_pack(pixels):
-            self._note("cannot hold what the recipe's fixed step returns", "Return only numbers and arrays of numbers")
-            return
-        size = sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
-        if size > self._room:
-            self._write_waiting()
-            self._room = self._room_for(size)
-        if size <= self._room:
-            self._waiting[name] = entry.pack(name, state, pixels)
-            self._room -= size
-        if not self._gathers_writes:
+        self._waiting[name] = state, pixels
+        self._waiting_bytes += bytes_in(pixels.arrays)
+        if not self._gathers_writes or self._waiting_bytes >= _MOST_WAITING_BYTES:
             self._write_waiting()
 
     @contextmanager
     def gathering_writes(self) -> Iterator[None]:
-        """New entries are written several at a time, which is quicker than writing each between two decodings."""
+        """New entries are written together. Their arrays are not copied, so nothing may change them meanwhile."""
         self._gathers_writes = True
         try:
             yield
@@ -129,25 +140,39 @@ class Cache:
         self._next_write = time.monotonic() + _SECONDS_AFTER_FAILURE
         self._note(f"cannot be used ({error.strerror or 'another process keeps it locked'})", _FAILURE_REMEDY)
 
-    def _room_for(self, size: int) -> float:
-        """How many bytes may wait to be written, beginning with an entry of this size."""
-        try:
-            room = self.store.make_room(size) if self._may_write() else 0
-            return min(room, max(size, _MOST_WAITING_BYTES))
-        except NoRoom as shortage:
-            self._note(str(shortage), _ROOM_REMEDY)
-        except OSError as error:
-            self.note_failure(error)
-        return 0
+    def _added(self, name: str, state: int, pixels: Pixels) -> Pixels:
+        self._is_filling = True
+        self.put(name, state, pixels)
+        return pixels
 
     def _write_waiting(self) -> None:
-        entries, self._waiting = self._waiting, {}
-        self._room = 0  # other processes take room too, so it is measured again
+        waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
         try:
-            if entries:
-                self.store.write(entries)
+            if waiting and self._may_write():
+                self.store.write(self._packed(waiting))
         except OSError as error:
             self.note_failure(error)
+
+    def _packed(self, waiting: dict[str, tuple[int, Pixels]]) -> Iterator[tuple[str, bytes]]:
+        """The names and contents of those entries for which there is room."""
+        taken, room = 0, 0.0
+        for name, (state, pixels) in waiting.items():
+            if not entry.can_pack(pixels):
+                self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
+                continue
+            needed = taken + bytes_in(pixels.arrays) + entry.USUAL_OVERHEAD
+            if needed > room:
+                room = self._room_for(needed)
+            if needed <= room:
+                taken = needed
+                yield name, entry.pack(name, state, pixels)
+
+    def _room_for(self, size: int) -> float:
+        try:
+            return self.store.make_room(size)
+        except NoRoom as shortage:
+            self._note(str(shortage), _ROOM_REMEDY)
+            return 0
 
     def _may_write(self) -> bool:
         return time.monotonic() >= self._next_write

@@ -18,10 +18,9 @@ from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.lookup import Cache
 from visionfeed.core.samples.cache.store import Store
 from visionfeed.core.samples.dataset import AnySet
-from visionfeed.core.samples.recipe import Recipe, is_users_own
+from visionfeed.core.samples.recipe import FIXED_STEPS, Recipe
 from visionfeed.errors import DatasetError
 
-_FIXED_STEPS = "fixed_step", "prepare"
 _DECODING = 3  # raised whenever the same files and settings come to give other pixels
 _TRIALS = 8
 _PATH = "path of the trial"  # kept among a trial's arrays
@@ -44,7 +43,7 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
         cache.store.remove_leftovers()
     except OSError as error:
         cache.note_failure(error)
-    if any(is_users_own(recipe, step) for step in _FIXED_STEPS):
+    if dataset._has_own_fixed_step:
         arguments = re.sub(r" at 0x\w+", "", str(recipe.settings()))
         if recipe._tile and not dataset.training:  # a step that resizes is run on each tile
             arguments += f" on tiles of {recipe._tile}"
@@ -60,7 +59,7 @@ def _digest(settings: object) -> str:
 def _source_code(recipe: Recipe) -> str:
     """Of the user's own fixed step, as far as it is in a file or a notebook."""
     code = ""
-    for step in _FIXED_STEPS:
+    for step in FIXED_STEPS:
         with suppress(AttributeError, OSError, TypeError):
             code += inspect.getsource(getattr(recipe, step))
     return code
@@ -93,4 +92,4 @@ def _result_of(dataset: AnySet, trial: Pixels) -> object:
     except Exception as error:  # the trial may have left the dataset; if not, loading it raises this again
         return type(error).__name__
     pixels = Pixels({key: np.asarray(value) for key, value in fixed.items()}, trial.original_size)
-    return xxhash.xxh3_64_hexdigest(b"".join(entry.pack("", 0, pixels))) if entry.can_pack(pixels) else None
+    return xxhash.xxh3_64_hexdigest(entry.pack("", 0, pixels)) if entry.can_pack(pixels) else None

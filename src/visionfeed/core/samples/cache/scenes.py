@@ -52,8 +52,9 @@ class CachedScene:
     def _stored_anew(self) -> Scene:
         scene = self._decoded = self._decode()
         size = scene.summary.original_size
-        for place in _blocks_under(Window(0, 0, *size), size):
-            self._cache.put(self._name_of(place), self._state, Pixels(scene.part(place), size))
+        with self._cache.gathering_writes():
+            for place in _blocks_under(Window(0, 0, *size), size):
+                self._cache.put(self._name_of(place), self._state, Pixels(scene.part(place), size))
         self._cache.put(self._name, self._state, scene.summary)  # last, since `Cache.has` takes it for the whole
         return scene
 

@@ -8,13 +8,13 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
-from visionfeed.core.samples.cache.entry import Block, Contents
+from visionfeed.core.samples.cache.entry import Contents
 from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger, Partial
 
@@ -68,6 +68,9 @@ class Store:
             if file.last_used < time.time() - HOUR:
                 remove(file.path)
 
+    def has(self, name: str) -> bool:
+        return os.access(self.layout.entry(name), os.F_OK)
+
     def read(self, name: str) -> tuple[Contents, int] | None:
         """An entry, if there is one, and a stamp that changes whenever its file does."""
         path = self.layout.entry(name)
@@ -105,14 +108,15 @@ class Store:
             raise NoRoom(room.when_used_up)
         return room.size
 
-    def write(self, entries: Mapping[str, Sequence[Block]]) -> None:
-        """The parts of each entry, by name."""
-        partials = [Partial(name, self.layout.new_partial(), sum(map(len, parts))) for name, parts in entries.items()]
+    def write(self, entries: Iterable[tuple[str, bytes]]) -> None:
+        """Each entry's name and contents."""
+        partials: list[Partial] = []
         try:
-            for partial in partials:
-                self._make_folder(os.path.dirname(self.layout.entry(partial.name)))
-                _write_privately(partial.path, b"".join(entries[partial.name]))
-            partials = self._ledger.add(partials, self._limit)
+            for name, contents in entries:
+                partials.append(Partial(name, self.layout.new_partial(), len(contents)))
+                self._make_folder(os.path.dirname(self.layout.entry(name)))
+                _write_privately(partials[-1].path, contents)
+            partials = self._ledger.add(partials, self._limit) if partials else []
         finally:
             for partial in partials:
                 remove(partial.path)
