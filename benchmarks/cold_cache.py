@@ -72,23 +72,33 @@ def fastest_peer(root, workers):
 
 
 def filling(root, cache, args):
+    """Each round times a pair, one right after the other, since a machine's speed drifts."""
     peer_name, peer = fastest_peer(root, args.workers)
     rounds = defaultdict(list)
-    for _ in range(args.rounds):
-        first_batch, (epoch,) = timed(datamodule(root, args.workers).train_dataloader, 1)
-        cold_first_batch, epochs = timed(datamodule(root, args.workers, cache=cache).train_dataloader, EPOCHS)
-        shutil.rmtree(cache)
+
+    def run(epochs, **options):
+        times = timed(datamodule(root, args.workers, **options).train_dataloader, epochs)
+        shutil.rmtree(cache, ignore_errors=True)
+        return times
+
+    for _ in range(args.first_epochs):
+        first_batch, (epoch,) = run(1)
+        cold_first_batch, (cold_epoch,) = run(1, cache=cache)
         rounds["first batch"].append((cold_first_batch, first_batch))
-        rounds["first epoch"].append((epochs[0], epoch))
+        rounds["first epoch"].append((cold_epoch, epoch))
+    for _ in range(args.rounds):
+        _, epochs = run(EPOCHS, cache=cache)
         rounds["second epoch"].append((epochs[1], statistics.median(epochs[2:])))
         rounds["ten epochs from a cold cache, fill included"].append(
             (sum(epochs), EPOCHS * peer_epoch(peer, args.workers))
         )
     others = "no cache", "no cache", "later epochs", f"{peer_name}, which has no cache: ten times one epoch"
-    table = Table(f"{RECIPE}, {args.files:,} files", "seconds", "compared with", "its seconds", "ratio of times")
+    table = Table(f"{RECIPE}, {args.files:,} files", "seconds", "compared with", "its seconds", "median ratio")
     for (label, pairs), other in zip(rounds.items(), others, strict=True):
-        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
-        table.add_row(label, f"{ours:.2f}", other, f"{theirs:.2f}", f"{ours / theirs:.3f}")
+        ours, theirs = np.transpose(pairs)
+        table.add_row(
+            label, f"{np.median(ours):.2f}", other, f"{np.median(theirs):.2f}", f"{np.median(ours / theirs):.3f}"
+        )
     return table
 
 
@@ -124,7 +134,8 @@ def main():
     parser.add_argument("--files", type=int, default=4000)
     parser.add_argument("--entries", type=int, default=200_000, help="for the test of memory; each takes 4 kB of disk")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3, help="of ten epochs")
+    parser.add_argument("--first-epochs", type=int, default=21, help="rounds of one epoch, with and without a cache")
     parser.add_argument("--only", choices=["filling", "memory"])
     args = parser.parse_args()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
