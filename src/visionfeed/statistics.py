@@ -181,7 +181,8 @@ def _samples(batch: Any) -> Iterator[Sample]:
         sample = {key: _to_array(value) for key, value in zip(used, values, strict=True)}
         if label_key and not has_objects:
             labels = sample.pop(label_key)
-            sample["mask" if labels.ndim > 1 else "target" if labels.size > 1 else "label"] = labels
+            is_multi_hot = labels.size > 1 or (labels.ndim == 1 and label_key == "target")
+            sample["mask" if labels.ndim > 1 else "target" if is_multi_hot else "label"] = labels
         height, width = sample.get(SIZE, (None, None))
         for key in USUAL_FIELDS.keys_of(sample, *PIXEL_KINDS):
             sample[key] = sample[key][..., :height, :width]

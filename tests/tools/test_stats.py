@@ -90,6 +90,11 @@ def test_the_shape_of_a_dicts_labels_says_what_they_are(key):
     assert class_weights([{"image": images} | objects]).tolist() == pytest.approx([1, 2 / 3, 2])
 
 
+def test_a_target_of_one_class_is_multi_label():
+    batch = {"image": torch.zeros(4, 3, 2, 2), "target": torch.tensor([[0.0], [0], [0], [1]])}
+    assert class_weights([batch]).tolist() == [3]
+
+
 def test_classes_are_counted_and_a_limit_is_kept(generated):
     dm = ClassificationDataModule(generated["classification"], val_fraction=0, num_workers=0)
     np.testing.assert_allclose(class_weights(dm), [14 / 15, 14 / 15, 14 / 12], rtol=1e-6)

@@ -16,7 +16,7 @@ from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
 from visionfeed.errors import printable
 from visionfeed.tasks import DATAMODULES
-from visionfeed.tools.output import picture_path, save
+from visionfeed.tools.output import picture_path
 
 _OVERRIDES = "Any argument of the DataModule can follow, as in --data.dataset.root PATH or --data.num_workers 4."
 
@@ -52,15 +52,14 @@ def _check(dm: DataModule[Any], options: Namespace) -> None:
 
 def _stats(dm: DataModule[Any], options: Namespace) -> None:
     path = picture_path(options.output, dm)
-    statistics = tools.stats(dm, options.limit)
-    save(statistics.chart(), path)
+    statistics = tools.stats(dm, options.limit, path)
     Console().print(statistics)
     print(f"\n{statistics.to_yaml()}\n# Saved {printable(options.output.parent / path.name)}")
 
 
 def _preview(dm: DataModule[Any], options: Namespace) -> None:
     path = picture_path(options.output, dm)
-    save(dm.preview(options.count, options.split, options.seed), path)
+    tools.preview(dm, path, options.count, options.split, options.seed)
     print(f"Saved {printable(options.output.parent / path.name)}")
 
 

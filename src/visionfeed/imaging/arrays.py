@@ -22,9 +22,10 @@ def size_of(image: Array) -> Size:
     return image.shape[0], image.shape[1]
 
 
-def bytes_in(fields: Mapping[str, object]) -> int:
-    """Of those that are arrays."""
-    return sum(value.nbytes for value in fields.values() if isinstance(value, np.ndarray))
+def bytes_held(fields: Mapping[str, object]) -> int:
+    """By those that are arrays. A view holds the whole array that it is part of."""
+    arrays = (value for value in fields.values() if isinstance(value, np.ndarray))
+    return sum(getattr(array.base, "nbytes", array.nbytes) for array in arrays)
 
 
 def has_bands(image: Array) -> bool:

@@ -61,7 +61,7 @@ class ComingFiles:
         return self._ahead.serving()
 
     def _plan(self, batch: BatchIndices) -> list[Coming]:
-        """The files in the order of their reading, as far as the samples so far show what the recipe asks for."""
+        """The files of each sample in turn, as far as the samples so far show what the recipe asks for."""
         dataset, others = self._dataset, self._companions.others
         work = dataset._work_for(batch.step, skipped=None)
         turns = [*batch.turns(), *batch.coming]

@@ -1,7 +1,6 @@
 """What a recipe may use in training besides its own sample."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from itertools import count
 from typing import TypeVar
@@ -13,7 +12,7 @@ from visionfeed.core.samples.carried import LABELLED
 from visionfeed.core.samples.fields import Sample
 from visionfeed.core.samples.step import Purpose, Step
 from visionfeed.errors import DatasetError
-from visionfeed.imaging.arrays import Array, bytes_in
+from visionfeed.imaging.arrays import Array, bytes_held
 
 T = TypeVar("T")
 Augment = Callable[[Sample, "Context"], Sample]
@@ -49,24 +48,32 @@ class BatchWork:
         self.count = count
         self.skipped = skipped
         self.label_sets = label_sets
-        self.loaded: dict[int, Sample] = {}  # by index, so that a partner is not decoded again in its own turn
-        self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, for the same reason
+        self.loaded: dict[int, Sample] = {}  # by index, those that are loaded before their turn, or as a partner
+        self.augmented: dict[tuple[int, Augment], Sample] = {}  # by position, so that a pair shares its work
+        self._failed: dict[int, DatasetError] = {}  # of samples loaded ahead, to be raised in their own turn
 
     def load_once(self, index: int, rng: np.random.Generator) -> Sample:
         if not self.loads_alike:
             return self.load(index, rng)
+        if index in self._failed:
+            raise self._failed.pop(index)
         if index not in self.loaded:
             self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
 
     def load_ahead(self, indices: Sequence[int], rng: np.random.Generator) -> None:
-        """The first of these samples, and as many of the next as fit. Only for samples that load alike."""
+        """The first of these samples, and as many of the next as fit. Only for samples that load alike.
+
+        Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU's cache.
+        """
         size = 0
-        with suppress(DatasetError):  # it is raised or skipped in its own turn
-            for index in indices:
-                size += bytes_in(self.load_once(index, rng))
-                if size >= _MOST_BYTES_AHEAD:
-                    break
+        for index in indices:
+            try:
+                size += bytes_held(self.load_once(index, rng))
+            except DatasetError as error:
+                self._failed[index] = error
+            if size >= _MOST_BYTES_AHEAD:
+                break
 
     def forget(self, index: int) -> None:
         """Let go of a sample's decoded pixels once it is made."""

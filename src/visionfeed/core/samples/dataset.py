@@ -134,10 +134,14 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
         work = self._work_for(step, skipped if self.skip_errors else None)
         indices = [step.indices[position] for position in positions]
+        if self.cache and work.loads_alike:
+            records = ((index, self.records[index]) for index in indices)
+            self.cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
         for turn, rng in enumerate(step.sample_generators(positions)):
             index = indices[turn]
             if work.loads_alike and index not in work.loaded:
-                self._load_ahead(work, indices[turn:], rng)
+                with self.cache.gathering_writes() if self.cache else nullcontext():
+                    work.load_ahead(indices[turn:], rng)
             make_sample = partial(self._sample, work, Context(work, positions[turn], rng))
             yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
         if self.cache:
@@ -145,13 +149,6 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
         return BatchWork(step, self._load, len(self), skipped, self.label_sets, loads_alike=not self._cuts_tiles)
-
-    def _load_ahead(self, work: BatchWork, indices: Sequence[int], rng: np.random.Generator) -> None:
-        """Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU."""
-        records = ((index, self.records[index]) for index in indices)
-        wanted = ((index, record.files, self._decode_details(record)) for index, record in records)
-        with self.cache.loading(wanted) if self.cache else nullcontext():
-            work.load_ahead(indices, rng)
 
     def _sample(self, work: BatchWork, context: Context, index: int) -> Sample:
         loaded = work.load_once(index, context.rng)  # calls `_load`, unless it is loaded already

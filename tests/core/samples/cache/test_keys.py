@@ -6,13 +6,16 @@ import shutil
 
 import cv2
 import numpy as np
+import pytest
 from PIL import Image
 
 from tests.helpers.caches import birds, entries, epoch_of
 from tests.helpers.harness import TASKS, epochs, make
 from tests.helpers.refusals import refused
+from visionfeed import ClassificationDataModule, DatasetWarning
 from visionfeed.classification import CUB, FineGrained
 from visionfeed.core.samples.cache import layout
+from visionfeed.imaging.arrays import bytes_held
 from visionfeed.segmentation import MaskFolders
 
 SHIFT = 0
@@ -43,6 +46,33 @@ def test_a_batch_is_loaded_in_runs_that_fit_in_memory(root, decoded, monkeypatch
     decoded.clear()
     assert epoch_of(root) == expected
     assert decoded_so_far == [6] * 6 + [8, 8, 10, 10, 12, 12]
+
+
+def test_a_crop_that_is_a_view_counts_as_its_whole_image():
+    assert bytes_held({"image": np.zeros((30, 40), np.uint8)[:2, :2], "label": 3}) == 1200
+
+
+def test_each_item_in_memory_is_taken_once_and_a_bad_one_is_skipped(folder):
+    taken, broken = [], []
+
+    class Lazy:
+        def __len__(self):
+            return 8
+
+        def __getitem__(self, index):
+            taken.append(index)
+            if index in broken:
+                raise RuntimeError("gone")
+            return np.full((8, 8, 3), index, np.uint8), index % 2
+
+    options = {"batch_size": 8, "num_workers": 0, "val_fraction": 0, "on_error": "skip", "cache": folder}
+    loader = ClassificationDataModule(Lazy(), **options).train_dataloader()
+    taken.clear()
+    broken.append(3)
+    with pytest.warns(DatasetWarning, match="gone"):
+        (batch,) = loader
+    assert set(batch["index"].tolist()) == set(range(8)) - {3}
+    assert sorted(taken[:8]) == list(range(8))
 
 
 def test_a_fixed_step_may_reuse_its_memory_and_a_training_step_may_change_a_fresh_sample(root, folder):

@@ -162,7 +162,8 @@ def test_gathered_entries_serve_at_once_and_few_bytes_wait(folder, monkeypatch):
     def load(number, values=None):
         return cache.load(number, [__file__], number, lambda: Pixels({"values": values}, (1, 1))).arrays["values"]
 
-    with cache.loading((number, [__file__], number) for number in range(5)):
+    cache.foresee((number, [__file__], number) for number in range(5))
+    with cache.gathering_writes():
         for number in range(3):
             load(number, np.full(900, number, np.uint8))
         assert len(list(folder.rglob("*.pixels"))) == 2

@@ -47,6 +47,9 @@ class Layout:
     def entry(self, name: str) -> str:
         return f"{self.root}/{name[:2]}/{name}.pixels"
 
+    def has(self, name: str) -> bool:
+        return os.access(self.entry(name), os.F_OK)
+
     def new_partial(self) -> str:
         return f"{self.partial_folder}/{os.urandom(16).hex()}.partial"
 

@@ -42,7 +42,7 @@ class Ledger:
             room = limit - sum(sizes.by_shard)
             accepted, refused = [], []
             for partial in partials:
-                if partial.size <= room and not os.path.exists(self.layout.entry(partial.name)):
+                if partial.size <= room and not self.layout.has(partial.name):
                     room -= partial.size
                     sizes.by_shard[shard_of(partial.name)] += partial.size
                     accepted.append(partial)

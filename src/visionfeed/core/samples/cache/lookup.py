@@ -4,7 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import xxhash
 
@@ -13,7 +13,7 @@ from visionfeed.core.samples.cache import entry
 from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.store import NoRoom, Store
 from visionfeed.errors import DatasetError, DatasetWarning
-from visionfeed.imaging.arrays import bytes_in
+from visionfeed.imaging.arrays import bytes_held
 
 DAMAGE = "damaged cache"
 
@@ -46,36 +46,30 @@ class Cache:
         self._waiting: dict[str, tuple[int, Pixels]] = {}  # by name: the entries that are yet to be written
         self._waiting_bytes = 0
         self._is_filling = True
-        self._lacking: dict[tuple[int, Sequence[str]], tuple[str, int]] = {}  # the name and state of those foreseen
+        self._lacking: dict[tuple[int, Sequence[str]], str] = {}  # the names of entries, by index and files
+
+    def foresee(self, wanted: Iterable[tuple[int, Sequence[str], object]]) -> None:
+        """Take the arguments of the next calls of `load`. While the cache fills, it looks for them all now.
+
+        That is several times quicker than looking for each between two decodings.
+        """
+        self._lacking.clear()
+        for index, files, details in wanted if self._is_filling else ():
+            name = self.name_of(files, details)
+            if not self.store.layout.has(name):
+                self._lacking[index, tuple(files)] = name
+        self._is_filling = False
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
-        if self._lacking and (lacking := self._lacking.pop((index, tuple(files)), None)):
-            return self._added(*lacking, decode())
         try:
             state = state_of(files)  # before decoding, so that a change meanwhile is noticed next time
         except OSError:
             return decode()  # which reports the file
+        if name := self._lacking.pop((index, tuple(files)), None):
+            return self._added(name, state, decode())
         name = self.name_of(files, details)
         return self.get(name, state, index) or self._added(name, state, decode())
-
-    @contextmanager
-    def loading(self, wanted: Iterable[tuple[int, Sequence[str], object]]) -> Iterator[None]:
-        """For a run of `load` with these arguments. While the cache fills, it looks for them all before any is decoded.
-
-        Looking and writing are several times quicker in a row than between two decodings.
-        """
-        for index, files, details in wanted if self._is_filling else ():
-            name = self.name_of(files, details)
-            if not self.store.has(name):
-                with suppress(OSError):
-                    self._lacking[index, tuple(files)] = name, state_of(files)
-        self._is_filling = False
-        try:
-            with self.gathering_writes():
-                yield
-        finally:
-            self._lacking.clear()
 
     def find(self, index: int, files: Sequence[str], details: object) -> Pixels | None:
         """The same, but only if the cache has them."""
@@ -115,7 +109,7 @@ class Cache:
 
     def put(self, name: str, state: int, pixels: Pixels) -> None:
         self._waiting[name] = state, pixels
-        self._waiting_bytes += bytes_in(pixels.arrays)
+        self._waiting_bytes += bytes_held(pixels.arrays)
         if not self._gathers_writes or self._waiting_bytes >= _MOST_WAITING_BYTES:
             self._write_waiting()
 
@@ -160,7 +154,7 @@ class Cache:
             if not entry.can_pack(pixels):
                 self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
                 continue
-            needed = taken + bytes_in(pixels.arrays) + entry.USUAL_OVERHEAD
+            needed = taken + sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
             if needed > room:
                 room = self._room_for(needed)
             if needed <= room:

@@ -68,9 +68,6 @@ class Store:
             if file.last_used < time.time() - HOUR:
                 remove(file.path)
 
-    def has(self, name: str) -> bool:
-        return os.access(self.layout.entry(name), os.F_OK)
-
     def read(self, name: str) -> tuple[Contents, int] | None:
         """An entry, if there is one, and a stamp that changes whenever its file does."""
         path = self.layout.entry(name)
@@ -123,7 +120,7 @@ class Store:
 
     def _make_folder(self, folder: str) -> None:
         """At every write, since the cache may have been deleted."""
-        if not os.path.isdir(folder):
+        if not os.access(folder, os.F_OK):
             os.makedirs(self.layout.root, _PRIVATE, exist_ok=True)
             with suppress(FileExistsError):
                 os.mkdir(folder, _PRIVATE)
