@@ -14,6 +14,7 @@ from visionfeed import tools
 from visionfeed.cli import cache, command_line, data
 from visionfeed.cli.remedies import with_flags
 from visionfeed.core.lightning.datamodule import DataModule
+from visionfeed.core.lightning.sets import cache_no_pixels
 from visionfeed.errors import printable
 from visionfeed.tasks import DATAMODULES
 from visionfeed.tools.output import picture_path
@@ -35,7 +36,8 @@ def run(args: list[str]) -> None:
         options.folder_action(options)
     else:
         dm = _datamodule(options, overrides)
-        dm._caches_pixels = options.command in ("bench", "cache")  # the others only look at the data
+        if options.command not in ("bench", "cache"):
+            cache_no_pixels(dm)
         options.action(dm, options)
 
 

@@ -16,7 +16,7 @@ from visionfeed.cli import command_line, configs, data, messages, training
 from visionfeed.cli.stored_arguments import is_plain
 from visionfeed.core.lightning.datamodule import AnyDataModule
 from visionfeed.core.lightning.resuming import use_split_of
-from visionfeed.core.lightning.sets import new_catalog, samples_in_a_pass
+from visionfeed.core.lightning.sets import cache_no_pixels, new_catalog, samples_in_a_pass
 from visionfeed.core.lightning.sharing import handed_down
 from visionfeed.core.samples.cache.layout import default_folder
 from visionfeed.errors import BadArgument, DatasetError, examples, printable
@@ -45,7 +45,7 @@ def fit(args: Sequence[str]) -> None:
     users_sections = data.sections_of(command_line.values_of(flags, *configs.FLAGS))
     _refuse_second_dataset(users_sections)
     dm = data.instantiate([preset["data"], *users_sections], data_flags)
-    dm._caches_pixels = False  # the DataModule that trains opens the cache
+    cache_no_pixels(dm)  # the DataModule that trains opens the cache
     resumed = _resumed_state(dm, flags)
     left_open = {name for name in ("tile", "cache") if not _is_given(name, users_sections, data_flags)}
     fitted, is_multi_label = handed_down(dm, "preset", partial(_fitted_to_data, dm, folder, resumed, left_open))

@@ -1,8 +1,9 @@
 """How all sets of a DataModule read their images: as bands or as RGB from some bit depth, and how normalised."""
 
+import copy
 import warnings
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any, cast
 
 from visionfeed.core.lightning.sets import Sets
@@ -164,3 +165,10 @@ class PixelValues(Sets[SetT]):
             _ = self.train_set
         self._bit_depth = self._bit_depth or measure_bit_depth(records)
         return self._bit_depth
+
+
+def trial_reading(dm: PixelValues[Any]) -> Callable[[Index[Any]], ReadAs | None]:
+    """For tools, which must not disturb the DataModule: how it would read records. The first decide for all."""
+    trial = copy.copy(dm)
+    trial._forget_sets()
+    return partial(trial._read_as, training=True)

@@ -42,7 +42,7 @@ class Sets(Arguments, Generic[SetT]):
     task_description: ClassVar[Task[Any, Any]]
     _restored_split = StoredSplit()
     _assigned_sets: frozenset[str] = frozenset()  # by a user
-    _caches_pixels = True  # if not, the cache's folder serves only for archives and fetched labels
+    _caches_pixels = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -232,6 +232,11 @@ class Sets(Arguments, Generic[SetT]):
 def samples_in_a_pass(dm: Sets[Any]) -> int:
     """The training images, or their tiles."""
     return dm._training_data.sampling.draws.pass_length if dm.train_set._cuts_tiles else len(dm.train_set)
+
+
+def cache_no_pixels(dm: Sets[Any]) -> None:
+    """For a look at the data. The cache's folder still serves for archives and fetched labels."""
+    dm._caches_pixels = False
 
 
 def new_catalog(dm: Sets[Any]) -> Catalog[Any]:

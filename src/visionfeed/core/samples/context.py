@@ -18,7 +18,6 @@ T = TypeVar("T")
 Augment = Callable[[Sample, "Context"], Sample]
 
 _REPLACEMENT_TRIES = 100
-_MOST_BYTES_AHEAD = 8 << 20
 
 
 class BatchWork:
@@ -61,8 +60,8 @@ class BatchWork:
             self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
 
-    def load_ahead(self, indices: Sequence[int], rng: np.random.Generator) -> None:
-        """The first of these samples, and as many of the next as fit. Only for samples that load alike.
+    def load_ahead(self, indices: Sequence[int], rng: np.random.Generator, enough_bytes: int) -> None:
+        """The first of these samples, and the next until they hold enough. Only for samples that load alike.
 
         Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU's cache.
         """
@@ -72,7 +71,7 @@ class BatchWork:
                 size += bytes_held(self.load_once(index, rng))
             except DatasetError as error:
                 self._failed[index] = error
-            if size >= _MOST_BYTES_AHEAD:
+            if size >= enough_bytes:
                 break
 
     def forget(self, index: int) -> None:

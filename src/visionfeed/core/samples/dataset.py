@@ -44,6 +44,9 @@ from visionfeed.imaging.geometry import Window
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
 
+_DECODED_AHEAD = 8 << 20  # bytes
+_READ_AHEAD = 1 << 19  # from a full cache, where more would push the pixels out of the CPU's
+
 
 @dataclass(eq=False, repr=False)
 class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
@@ -134,6 +137,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
         work = self._work_for(step, skipped if self.skip_errors else None)
         indices = [step.indices[position] for position in positions]
+        bytes_ahead = _READ_AHEAD if self.cache and not self.cache.is_filling else _DECODED_AHEAD
         if self.cache and work.loads_alike:
             records = ((index, self.records[index]) for index in indices)
             self.cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
@@ -141,7 +145,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
             index = indices[turn]
             if work.loads_alike and index not in work.loaded:
                 with self.cache.gathering_writes() if self.cache else nullcontext():
-                    work.load_ahead(indices[turn:], rng)
+                    work.load_ahead(indices[turn:], rng, bytes_ahead)
             make_sample = partial(self._sample, work, Context(work, positions[turn], rng))
             yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
         if self.cache:

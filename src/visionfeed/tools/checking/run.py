@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from visionfeed.core.cores import worker_count
 from visionfeed.core.lightning.datamodule import AnyDataModule
+from visionfeed.core.lightning.pixel_values import trial_reading
 from visionfeed.core.lightning.sets import new_catalog
 from visionfeed.core.listing.catalog import Catalog, Listing
 from visionfeed.core.listing.datasets import each_given
@@ -40,8 +41,8 @@ def check(dm: AnyDataModule) -> Report:
 
 class _Check:
     def __init__(self, dm: AnyDataModule) -> None:
-        self.dm = copy.copy(dm)  # it will note how images are read
-        self.dm._forget_sets()
+        self.dm = dm
+        self.read_as = trial_reading(dm)
         self.catalog = new_catalog(dm)
         self.problems: list[Problem] = []
         self.splits: list[CheckedSplit] = []
@@ -160,7 +161,7 @@ class _Check:
     def _new_set(self, catalog: Catalog[Any], listing: Listing[Any], trains: bool) -> AnySet:
         """Read as set-up would read it. The first split decides for all, and is for training if any is."""
         dataset = self.dm.task_description.new_set(listing, catalog, catalog.label_names, self.dm, training=False)
-        dataset.read_as = self.dm._read_as(dataset.records, training=True)
+        dataset.read_as = self.read_as(dataset.records)
         dataset.training_records = self.training_records.get(id(listing.source))
         if trains:
             self.training_records.setdefault(id(listing.source), dataset.records)

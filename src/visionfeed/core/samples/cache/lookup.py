@@ -45,7 +45,7 @@ class Cache:
         self._gathers_writes = False
         self._waiting: dict[str, tuple[int, Pixels]] = {}  # by name: the entries that are yet to be written
         self._waiting_bytes = 0
-        self._is_filling = True
+        self.is_filling = True  # whether the latest batch lacked an entry
         self._lacking: dict[tuple[int, Sequence[str]], str] = {}  # the names of entries, by index and files
 
     def foresee(self, wanted: Iterable[tuple[int, Sequence[str], object]]) -> None:
@@ -54,11 +54,11 @@ class Cache:
         That is several times quicker than looking for each between two decodings.
         """
         self._lacking.clear()
-        for index, files, details in wanted if self._is_filling else ():
+        for index, files, details in wanted if self.is_filling else ():
             name = self.name_of(files, details)
             if not self.store.layout.has(name):
                 self._lacking[index, tuple(files)] = name
-        self._is_filling = False
+        self.is_filling = False
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
@@ -135,7 +135,7 @@ class Cache:
         self._note(f"cannot be used ({error.strerror or 'another process keeps it locked'})", _FAILURE_REMEDY)
 
     def _added(self, name: str, state: int, pixels: Pixels) -> Pixels:
-        self._is_filling = True
+        self.is_filling = True
         self.put(name, state, pixels)
         return pixels
 
