@@ -24,7 +24,7 @@ from visionfeed.errors import require, warn
 from visionfeed.formats.classes import ClassNumbers
 from visionfeed.imaging.affine import box_of
 from visionfeed.imaging.arrays import Allocate, Array, Size, channels_first, size_of
-from visionfeed.imaging.boxes import clip_boxes
+from visionfeed.imaging.boxes import clip_boxes, corner_scale
 from visionfeed.imaging.decode import read_image
 from visionfeed.imaging.geometry import Window
 from visionfeed.imaging.placement import Placement
@@ -114,8 +114,9 @@ class DetectionSet(ImageSet[DetectionRecord, DetectionRecipe]):
         is_whole_scene = self.recipe._tile and not self.training  # while priors fit a tile
         if not self.recipe.matching or "labels" not in batch or is_whole_scene:
             return {}
-        fractions = batch["boxes"] / batch[SIZE][:, None, [1, 0, 1, 0]].astype(np.float32)
-        labels, offsets = self.recipe._matcher(fractions, batch["labels"] * ~batch["difficult"], allocate)
+        scales = np.array([corner_scale(size) for size in batch[SIZE].tolist()], np.float32)
+        plain_labels = np.where(batch["difficult"], 0, batch["labels"])
+        labels, offsets = self.recipe._matcher(batch["boxes"] / scales[:, None], plain_labels, allocate)
         return {"prior_labels": labels, "prior_offsets": offsets}
 
     def _original(self, record: DetectionRecord) -> Sample:

@@ -115,7 +115,7 @@ class Detection(Task[DetectionRecord, DetectionSet]):
         is_matched = np.ones(len(boxes), bool)
         if recipe.matching:
             is_matched = recipe._matcher.best_overlaps(recipe._evaluated_boxes(fractions, size)) >= recipe.iou_threshold
-        return list(map(BoxSize, map(round, sides.tolist()), is_matched.tolist()))
+        return [BoxSize(round(side), bool(matched)) for side, matched in zip(sides.tolist(), is_matched, strict=True)]
 
     def matching_threshold(self, recipe: DetectionRecipe) -> float | None:
         return recipe.iou_threshold if recipe.matching else None

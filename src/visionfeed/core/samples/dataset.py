@@ -45,7 +45,7 @@ RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
 
 _DECODED_AHEAD = 8 << 20  # bytes
-_READ_AHEAD = 1 << 19  # from a full cache, where more would push the pixels out of the CPU's
+_CACHED_AHEAD = 1 << 19  # with nothing to decode, more would only push the pixels out of the CPU's cache
 
 
 @dataclass(eq=False, repr=False)
@@ -137,7 +137,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
     def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
         work = self._work_for(step, skipped if self.skip_errors else None)
         indices = [step.indices[position] for position in positions]
-        bytes_ahead = _READ_AHEAD if self.cache and not self.cache.is_filling else _DECODED_AHEAD
+        bytes_ahead = _CACHED_AHEAD if self.cache and not self.cache.is_filling else _DECODED_AHEAD
         if self.cache and work.loads_alike:
             records = ((index, self.records[index]) for index in indices)
             self.cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)

@@ -30,7 +30,10 @@ class Grids(NamedTuple):
         return np.asarray(np.minimum((cell + 0.5) * self.stride, 1))
 
     def priors_within(self, shapes: Array, points: Array, reach: Array) -> tuple[Array, Array]:
-        """For N shapes, the priors whose centres are in reach [2, N] of a point [2, N], each after its place in N."""
+        """Each of N blocks has the priors of one shape whose centres are within a reach [2, N] of a point [2, N].
+
+        Returns the block and the number of each such prior.
+        """
         cells, stride = self.cells[shapes], self.stride[shapes]
         starts = np.ceil((points - reach) / stride - 0.5)
         stops = np.where(points + reach >= 1, cells, np.floor((points + reach) / stride + 0.5))
