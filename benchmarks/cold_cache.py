@@ -21,8 +21,6 @@ from benchmarks.throughput import RECIPES, photo_like
 from visionfeed.core.samples.cache import Cache, Pixels
 from visionfeed.core.samples.cache.store import Store
 
-RECIPE = "FineGrained"
-BENCH = RECIPES[RECIPE]
 EPOCHS = 10
 PEER_TRIAL_SAMPLES = 500
 SOAK_FRACTION = 0.08  # of the files, so that 200 epochs are quick
@@ -38,9 +36,10 @@ def write_files(photos, folder, count):
         cv2.imwrite(str(path), np.roll(images[choice], shift, axis=1), [cv2.IMWRITE_JPEG_QUALITY, 90])
 
 
-def datamodule(root, workers, **options):
-    return BENCH.datamodule(
-        root, recipe=BENCH.recipe, batch_size=BENCH.batch_size, num_workers=workers, val_fraction=0, **options
+def datamodule(root, args, **options):
+    bench = RECIPES[args.recipe]
+    return bench.datamodule(
+        root, recipe=bench.recipe, batch_size=bench.batch_size, num_workers=args.workers, val_fraction=0, **options
     )
 
 
@@ -58,26 +57,26 @@ def timed(new_loader, epochs):
     return first_batch, lengths
 
 
-def peer_epoch(dataset, workers):
-    options = {"shuffle": True, "num_workers": workers, "worker_init_fn": start_worker}
-    _, (seconds,) = timed(lambda: DataLoader(dataset, BENCH.batch_size, **options), 1)
+def peer_epoch(dataset, args):
+    options = {"shuffle": True, "num_workers": args.workers, "worker_init_fn": start_worker}
+    _, (seconds,) = timed(lambda: DataLoader(dataset, RECIPES[args.recipe].batch_size, **options), 1)
     return seconds
 
 
-def fastest_peer(root, workers):
-    peers = {name: Peer(datamodule(root, workers), load) for name, load in BENCH.peers.items()}
+def fastest_peer(root, args):
+    peers = {name: Peer(datamodule(root, args), load) for name, load in RECIPES[args.recipe].peers.items()}
     trial = range(min(PEER_TRIAL_SAMPLES, *map(len, peers.values())))
-    name = min(peers, key=lambda name: peer_epoch(Subset(peers[name], trial), workers))
+    name = min(peers, key=lambda name: peer_epoch(Subset(peers[name], trial), args))
     return name, peers[name]
 
 
 def filling(root, cache, args):
     """Each round times a pair, one right after the other, since a machine's speed drifts."""
-    peer_name, peer = fastest_peer(root, args.workers)
+    peer_name, peer = fastest_peer(root, args)
     rounds = defaultdict(list)
 
     def run(epochs, **options):
-        times = timed(datamodule(root, args.workers, **options).train_dataloader, epochs)
+        times = timed(datamodule(root, args, **options).train_dataloader, epochs)
         shutil.rmtree(cache, ignore_errors=True)
         return times
 
@@ -89,11 +88,9 @@ def filling(root, cache, args):
     for _ in range(args.rounds):
         _, epochs = run(EPOCHS, cache=cache)
         rounds["second epoch"].append((epochs[1], statistics.median(epochs[2:])))
-        rounds["ten epochs from a cold cache, fill included"].append(
-            (sum(epochs), EPOCHS * peer_epoch(peer, args.workers))
-        )
+        rounds["ten epochs from a cold cache, fill included"].append((sum(epochs), EPOCHS * peer_epoch(peer, args)))
     others = "no cache", "no cache", "later epochs", f"{peer_name}, which has no cache: ten times one epoch"
-    table = Table(f"{RECIPE}, {args.files:,} files", "seconds", "compared with", "its seconds", "median ratio")
+    table = Table(f"{args.recipe}, {args.files:,} files", "seconds", "compared with", "its seconds", "median ratio")
     for (label, pairs), other in zip(rounds.items(), others, strict=True):
         ours, theirs = np.transpose(pairs)
         table.add_row(
@@ -108,7 +105,7 @@ def resources(processes):
 
 
 def over_epochs(root, cache, args):
-    loader = datamodule(root, args.workers, cache=cache, train_fraction=SOAK_FRACTION).train_dataloader()
+    loader = datamodule(root, args, cache=cache, train_fraction=SOAK_FRACTION).train_dataloader()
     others = set(psutil.Process().children())
     for epoch in range(1, 201):
         for _ in loader:
@@ -130,6 +127,7 @@ def over_entries(folder, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--recipe", choices=["FineGrained", "DeiT"], default="FineGrained")
     parser.add_argument("--photos", type=Path, help="a folder of .jpg files to derive the set from; default: generated")
     parser.add_argument("--files", type=int, default=4000)
     parser.add_argument("--entries", type=int, default=200_000, help="for the test of memory; each takes 4 kB of disk")
@@ -141,7 +139,7 @@ def main():
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         root, cache = Path(scratch, "data"), Path(scratch, "cache")
-        write_files(args.photos or photo_like(RECIPE, Path(scratch, "photos")), root, args.files)
+        write_files(args.photos or photo_like(args.recipe, Path(scratch, "photos")), root, args.files)
         if args.only != "memory":
             Console().print(filling(root, cache, args))
         if args.only != "filling":

@@ -18,6 +18,8 @@ T = TypeVar("T")
 Augment = Callable[[Sample, "Context"], Sample]
 
 _REPLACEMENT_TRIES = 100
+_DECODED_AHEAD = 8 << 20  # bytes
+_CACHED_AHEAD = 1 << 19  # with nothing to decode, more would only push the pixels out of the CPU's cache
 
 
 class BatchWork:
@@ -60,11 +62,18 @@ class BatchWork:
             self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
 
-    def load_ahead(self, indices: Sequence[int], rng: np.random.Generator, enough_bytes: int) -> None:
-        """The first of these samples, and the next until they hold enough. Only for samples that load alike.
+    def turns(self, positions: Sequence[int], decodes: bool) -> Iterator[tuple[int, int, np.random.Generator]]:
+        """The position, index and generator of each sample to be made. Samples that load alike are loaded in runs.
 
         Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU's cache.
         """
+        indices = [self.step.indices[position] for position in positions]
+        for turn, rng in enumerate(self.step.sample_generators(positions)):
+            if self.loads_alike and indices[turn] not in self.loaded:
+                self._load_run(indices[turn:], rng, _DECODED_AHEAD if decodes else _CACHED_AHEAD)
+            yield positions[turn], indices[turn], rng
+
+    def _load_run(self, indices: Sequence[int], rng: np.random.Generator, enough_bytes: int) -> None:
         size = 0
         for index in indices:
             try:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -43,9 +43,6 @@ from visionfeed.imaging.geometry import Window
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)
 Rename = Callable[[str], str | None]  # from a source's class to the DataModule's, or to None if it is not used
-
-_DECODED_AHEAD = 8 << 20  # bytes
-_CACHED_AHEAD = 1 << 19  # with nothing to decode, more would only push the pixels out of the CPU's cache
 
 
 @dataclass(eq=False, repr=False)
@@ -127,29 +124,27 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
     # The path of a sample.
 
-    def _samples(self, indices: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
+    def _samples(self, batch: BatchIndices, skipped: list[DatasetError]) -> Iterator[Sample]:
         """A batch's samples. Each is made only when it is asked for, so this runs inside the loop that collates them.
 
         `skipped` receives the errors of those that had to be replaced, and any trouble with the cache.
         """
-        return self._samples_at(indices.step, indices.positions, skipped)
+        work = self._work_for(batch.step, skipped if self.skip_errors else None)
+        decodes = self.cache is None or self.cache.is_filling
+        with self._caching(self.cache, batch, skipped) if self.cache else nullcontext():
+            for position, index, rng in work.turns(batch.positions, decodes):
+                make_sample = partial(self._sample, work, Context(work, position, rng))
+                yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
 
-    def _samples_at(self, step: Step, positions: Sequence[int], skipped: list[DatasetError]) -> Iterator[Sample]:
-        work = self._work_for(step, skipped if self.skip_errors else None)
-        indices = [step.indices[position] for position in positions]
-        bytes_ahead = _CACHED_AHEAD if self.cache and not self.cache.is_filling else _DECODED_AHEAD
-        if self.cache and work.loads_alike:
-            records = ((index, self.records[index]) for index in indices)
-            self.cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
-        for turn, rng in enumerate(step.sample_generators(positions)):
-            index = indices[turn]
-            if work.loads_alike and index not in work.loaded:
-                with self.cache.gathering_writes() if self.cache else nullcontext():
-                    work.load_ahead(indices[turn:], rng, bytes_ahead)
-            make_sample = partial(self._sample, work, Context(work, positions[turn], rng))
-            yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
-        if self.cache:
-            skipped += self.cache.take_troubles()
+    @contextmanager
+    def _caching(self, cache: Cache, batch: BatchIndices, troubles: list[DatasetError]) -> Iterator[None]:
+        if not self._cuts_tiles:
+            records = ((index, self.records[index]) for index in batch)
+            cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
+        # A pass's first batch writes what an unfinished pass has left, and shows at once if the cache is unusable.
+        with cache.gathering_writes(more_follow=bool(batch.coming) and not batch.is_first):
+            yield
+        troubles += cache.take_troubles()
 
     def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
         return BatchWork(step, self._load, len(self), skipped, self.label_sets, loads_alike=not self._cuts_tiles)
@@ -274,7 +269,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         partner = seed % len(self)  # for a recipe that mixes
         step = Step(indices=[index, partner], slots=[index, len(self)], seed=seed)
         skipped: list[DatasetError] = []
-        (sample,) = self._samples_at(step, [0], skipped)
+        (sample,) = self._samples(BatchIndices(step, ranks=2), skipped)  # the partner is as if another rank's
         warn(error.as_skipped() for error in skipped)
         tensors = to_tensors(sample)
         targets = self._batch_targets({key: tensor.numpy()[None] for key, tensor in tensors.items()}, np.empty)

@@ -175,6 +175,20 @@ def test_a_cache_that_is_cleared_in_a_run_fills_again(root, folder, expected, cl
     assert len(entries(folder)) == 12
 
 
+def test_clearing_between_writing_and_renaming_is_no_trouble(folder, monkeypatch):
+    cache = Cache(store.Store(folder, None), "")
+    cache.put("ab" * 16, 0, pixels_of(0))
+    add = Ledger.add
+
+    def cleared_first(ledger, partials, limit):
+        os.unlink(partials[0].path)
+        return add(ledger, partials, limit)
+
+    monkeypatch.setattr(Ledger, "add", cleared_first)
+    cache.put("ab" + "cd" * 15, 0, pixels_of(1))
+    assert (len(entries(folder)), cache.take_troubles()) == (1, [])
+
+
 def test_workers_go_on_while_it_is_cleared_again_and_again(root, folder, expected):
     def clear_forever():
         while True:

@@ -39,7 +39,7 @@ def test_a_batch_is_loaded_in_runs_that_fit_in_memory(root, decoded, monkeypatch
 
     def noting(recipe, sample, context):
         decoded_so_far.append(len(decoded))
-        monkeypatch.setattr("visionfeed.core.samples.dataset._DECODED_AHEAD", 2 * sample["image"].nbytes)
+        monkeypatch.setattr("visionfeed.core.samples.context._DECODED_AHEAD", 2 * sample["image"].nbytes)
         return step(recipe, sample, context)
 
     monkeypatch.setattr(FineGrained, "training_step", noting)

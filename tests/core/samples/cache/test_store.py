@@ -4,6 +4,7 @@ import os
 import pickle
 import shutil
 import time
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -155,18 +156,42 @@ def test_it_is_never_put_inside_the_dataset(root):
         epoch_of(root, cache=root / "cache")
 
 
-def test_gathered_entries_serve_at_once_and_few_bytes_wait(folder, monkeypatch):
-    monkeypatch.setattr(lookup, "_MOST_WAITING_BYTES", 1500)
+@pytest.mark.parametrize(("bound", "value"), [("_MOST_WAITING_BYTES", 1500), ("_MOST_WAITING_ENTRIES", 2)])
+def test_gathered_entries_serve_at_once_and_few_wait(folder, monkeypatch, bound, value):
+    monkeypatch.setattr(lookup, bound, value)
     cache = Cache(store.Store(folder, None), "settings")
+    reused = np.empty(900, np.uint8)
 
-    def load(number, values=None):
-        return cache.load(number, [__file__], number, lambda: Pixels({"values": values}, (1, 1))).arrays["values"]
+    def add(number):
+        reused[:] = number
+        cache.load(number, [__file__], number, lambda: Pixels({"values": reused}, (1, 1)))
+        reused[:] = 255
 
-    cache.foresee((number, [__file__], number) for number in range(5))
-    with cache.gathering_writes():
+    def stored(number):
+        return np.unique(cache.load(number, [__file__], number, decode=None).arrays["values"]).tolist()
+
+    with cache.gathering_writes(more_follow=True):
         for number in range(3):
-            load(number, np.full(900, number, np.uint8))
-        assert len(list(folder.rglob("*.pixels"))) == 2
-        assert load(2).tolist() == [2] * 900
-        load(3, np.full(900, 3, np.uint8))
-    assert [load(number)[0] for number in range(4)] == [0, 1, 2, 3]
+            add(number)
+    assert len(entries(folder)) == 2
+    cache.foresee((number, [__file__], number) for number in range(3))
+    with cache.gathering_writes():
+        assert cache.has([__file__], 2)
+        assert stored(2) == [2]
+    assert len(entries(folder)) == 3
+    assert [stored(number) for number in range(3)] == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_every_entry_is_on_disk_when_a_pass_ends(root, folder, workers):
+    dm = birds(root, cache=folder, num_workers=workers, global_batch_size=1)
+    list(dm.train_dataloader())
+    assert len(entries(folder)) == 12
+
+
+def test_what_an_unfinished_pass_has_decoded_is_written_as_the_next_begins(root, folder, decoded):
+    loader = birds(root, cache=folder, global_batch_size=1).train_dataloader()
+    list(islice(loader, 5))
+    assert (len(decoded), len(entries(folder))) == (5, 1)
+    next(iter(loader))
+    assert len(entries(folder)) == len(decoded)

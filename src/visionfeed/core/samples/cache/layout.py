@@ -12,6 +12,7 @@ from visionfeed.storage import absolute
 from visionfeed.storage.archive_cache import default_folder as default_folder
 
 SHARDS = 256  # subfolders, among which entries are divided by the first byte of their names
+PRIVATE = 0o700  # the mode of its folders
 
 _ENTRY = re.compile(r"[0-9a-f]{32}\.pixels")
 _PARTIAL = re.compile(r"[0-9a-f]{32}\.partial")

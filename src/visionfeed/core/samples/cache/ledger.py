@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import xxhash
 
-from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove, shard_of
+from visionfeed.core.samples.cache.layout import PRIVATE, SHARDS, Layout, remove, shard_of
 from visionfeed.core.samples.cache.locking import locked
 
 _CHECKSUM_BYTES = 8
@@ -50,7 +50,7 @@ class Ledger:
                     refused.append(partial)
             sizes.save()
             for partial in accepted:
-                os.replace(partial.path, self.layout.entry(partial.name))
+                self._give_name(partial)
         return refused
 
     def discard(self, name: str) -> None:
@@ -77,6 +77,15 @@ class Ledger:
                 if files_seen >= enough_files:
                     break
             sizes.save()
+
+    def _give_name(self, partial: Partial) -> None:
+        path = self.layout.entry(partial.name)
+        try:
+            os.replace(partial.path, path)
+        except FileNotFoundError:  # it is its shard's first entry, or the cache is being cleared
+            with suppress(FileExistsError):
+                os.mkdir(os.path.dirname(path), PRIVATE)
+            os.replace(partial.path, path)
 
     @contextmanager
     def _opened(self) -> Iterator["_Sizes"]:

@@ -4,7 +4,7 @@ import os
 import time
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import xxhash
 
@@ -13,13 +13,14 @@ from visionfeed.core.samples.cache import entry
 from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.store import NoRoom, Store
 from visionfeed.errors import DatasetError, DatasetWarning
-from visionfeed.imaging.arrays import bytes_held
+from visionfeed.storage.memory import is_in_memory
 
 DAMAGE = "damaged cache"
 
 _STAMP_SLOTS = 1 << 16  # samples beyond these share slots, and are checked more often
 _SECONDS_AFTER_FAILURE = 10  # without writing, since a write may be slow to fail
 _MOST_WAITING_BYTES = 16 << 20
+_MOST_WAITING_ENTRIES = 128
 _ROOM_REMEDY = "Other samples are read from their own files. `visionfeed cache clear` makes room"
 _PACKING_REMEDY = "Return only numbers and arrays of numbers"
 _FAILURE_REMEDY = "Samples that it lacks are read from their own files. Give another folder as `cache`"
@@ -43,31 +44,34 @@ class Cache:
         self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
         self._next_write = 0.0
         self._gathers_writes = False
-        self._waiting: dict[str, tuple[int, Pixels]] = {}  # by name: the entries that are yet to be written
+        self._waiting: dict[str, bytes] = {}  # by name: the entries that are yet to be written
         self._waiting_bytes = 0
+        self._room = 0.0  # for those, as far as the store has been asked
         self.is_filling = True  # whether the latest batch lacked an entry
-        self._lacking: dict[tuple[int, Sequence[str]], str] = {}  # the names of entries, by index and files
+        self._lacking: dict[tuple[int, Sequence[str]], tuple[str, int]] = {}  # names and states, by index and files
 
     def foresee(self, wanted: Iterable[tuple[int, Sequence[str], object]]) -> None:
         """Take the arguments of the next calls of `load`. While the cache fills, it looks for them all now.
 
-        That is several times quicker than looking for each between two decodings.
+        That is several times quicker than looking for each between two decodings. Pictures in memory are left to their
+        turn, since asking for their state takes them from the user's dataset.
         """
         self._lacking.clear()
         for index, files, details in wanted if self.is_filling else ():
             name = self.name_of(files, details)
-            if not self.store.layout.has(name):
-                self._lacking[index, tuple(files)] = name
+            if not (name in self._waiting or self.store.layout.has(name) or any(map(is_in_memory, files))):
+                with suppress(OSError):  # `load` reports the file
+                    self._lacking[index, tuple(files)] = name, state_of(files)
         self.is_filling = False
 
     def load(self, index: int, files: Sequence[str], details: object, decode: Callable[[], Pixels]) -> Pixels:
         """The pixels of these files. `index` is no part of the key: it only helps to check an entry just once."""
+        if lacking := self._lacking.pop((index, tuple(files)), None):
+            return self._added(*lacking, decode())
         try:
             state = state_of(files)  # before decoding, so that a change meanwhile is noticed next time
         except OSError:
             return decode()  # which reports the file
-        if name := self._lacking.pop((index, tuple(files)), None):
-            return self._added(name, state, decode())
         name = self.name_of(files, details)
         return self.get(name, state, index) or self._added(name, state, decode())
 
@@ -81,8 +85,11 @@ class Cache:
 
     def has(self, files: Sequence[str], details: object) -> bool:
         """Whether `load` is likely to find them. It changes nothing, so any thread may ask."""
+        name = self.name_of(files, details)
+        if name in self._waiting:
+            return True
         try:
-            with open(self.store.layout.entry(self.name_of(files, details)), "rb", buffering=0) as file:
+            with open(self.store.layout.entry(name), "rb", buffering=0) as file:
                 return entry.state_in(file.read(entry.USUAL_OVERHEAD)) == state_of(files)
         except OSError:
             return False
@@ -93,7 +100,7 @@ class Cache:
     def get(self, name: str, state: int, index: int) -> Pixels | None:
         """An entry that is damaged, or was made from other source files, is removed."""
         if name in self._waiting:
-            self._write_waiting()
+            return entry.unpack(self._waiting[name], state)
         try:
             found = self.store.read(name)
             if found is None:
@@ -108,20 +115,25 @@ class Cache:
             return None
 
     def put(self, name: str, state: int, pixels: Pixels) -> None:
-        self._waiting[name] = state, pixels
-        self._waiting_bytes += bytes_held(pixels.arrays)
-        if not self._gathers_writes or self._waiting_bytes >= _MOST_WAITING_BYTES:
+        if not entry.can_pack(pixels):
+            self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
+        elif self._may_write() and self._has_room_for(self._waiting_bytes + entry.usual_size(pixels)):
+            contents = self._waiting[name] = entry.pack(name, state, pixels)
+            self._waiting_bytes += len(contents)
+        are_many = self._waiting_bytes >= _MOST_WAITING_BYTES or len(self._waiting) >= _MOST_WAITING_ENTRIES
+        if are_many or not self._gathers_writes:
             self._write_waiting()
 
     @contextmanager
-    def gathering_writes(self) -> Iterator[None]:
-        """New entries are written together. Their arrays are not copied, so nothing may change them meanwhile."""
-        self._gathers_writes = True
+    def gathering_writes(self, more_follow: bool = False) -> Iterator[None]:
+        """New entries are written many at a time, which is quicker. The last few are left to those that follow."""
+        was_gathering, self._gathers_writes = self._gathers_writes, True
         try:
             yield
         finally:
-            self._gathers_writes = False
-            self._write_waiting()
+            self._gathers_writes = was_gathering
+            if not more_follow:
+                self._write_waiting()
 
     def take_troubles(self) -> list[CacheTrouble]:
         """What has gone wrong in this process. Each cause is given once."""
@@ -140,33 +152,23 @@ class Cache:
         return pixels
 
     def _write_waiting(self) -> None:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
+        waiting, self._waiting = self._waiting, {}
+        self._waiting_bytes = self._room = 0
         try:
-            if waiting and self._may_write():
-                self.store.write(self._packed(waiting))
+            if waiting:
+                self.store.write(waiting)
         except OSError as error:
             self.note_failure(error)
 
-    def _packed(self, waiting: dict[str, tuple[int, Pixels]]) -> Iterator[tuple[str, bytes]]:
-        """The names and contents of those entries for which there is room."""
-        taken, room = 0, 0.0
-        for name, (state, pixels) in waiting.items():
-            if not entry.can_pack(pixels):
-                self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
-                continue
-            needed = taken + sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
-            if needed > room:
-                room = self._room_for(needed)
-            if needed <= room:
-                taken = needed
-                yield name, entry.pack(name, state, pixels)
-
-    def _room_for(self, size: int) -> float:
+    def _has_room_for(self, size: int) -> bool:
         try:
-            return self.store.make_room(size)
+            if size > self._room:
+                self._room = self.store.make_room(size)
         except NoRoom as shortage:
             self._note(str(shortage), _ROOM_REMEDY)
-            return 0
+        except OSError as error:
+            self.note_failure(error)
+        return size <= self._room
 
     def _may_write(self) -> bool:
         return time.monotonic() >= self._next_write

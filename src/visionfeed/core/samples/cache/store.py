@@ -8,14 +8,14 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakSet
 
 from visionfeed.core.samples.cache.entry import Contents
-from visionfeed.core.samples.cache.layout import SHARDS, Layout, remove
+from visionfeed.core.samples.cache.layout import PRIVATE, SHARDS, Layout, remove
 from visionfeed.core.samples.cache.ledger import Ledger, Partial
 
 GB = 10**9
@@ -25,7 +25,6 @@ DAY = 24 * HOUR
 _BINARY = getattr(os, "O_BINARY", 0)
 _READING = os.O_RDONLY | _BINARY
 _CREATING = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
-_PRIVATE = 0o700
 _OTHERS_RIGHTS = 0o077
 _LARGEST_READ = 1 << 20  # bytes; a larger entry is mapped, so that a crop costs only the pages that it touches
 _MOST_MAPS = 32  # at a time in one process, since each holds a file descriptor
@@ -58,7 +57,7 @@ class Store:
         with suppress(FileNotFoundError):
             mode = os.stat(self.layout.root).st_mode
             if mode & _OTHERS_RIGHTS:
-                os.chmod(self.layout.root, mode & _PRIVATE)
+                os.chmod(self.layout.root, mode & PRIVATE)
 
     def remove_leftovers(self) -> None:
         """The files of release 0.1.0, and those of writers that were killed."""
@@ -93,8 +92,7 @@ class Store:
 
         Raises NoRoom once there is nothing left to remove.
         """
-        self._make_folder(self.layout.partial_folder)
-        self.keep_private()  # which fails if another user has made the folder meanwhile
+        self._make_folders()
         room = self._room()
         if room.size < size and self._shards_to_sweep:
             unswept = iter(self._shards_to_sweep)
@@ -105,25 +103,25 @@ class Store:
             raise NoRoom(room.when_used_up)
         return room.size
 
-    def write(self, entries: Iterable[tuple[str, bytes]]) -> None:
-        """Each entry's name and contents."""
+    def write(self, entries: Mapping[str, bytes]) -> None:
+        """Each entry's contents, by its name."""
+        self._make_folders()
         partials: list[Partial] = []
         try:
-            for name, contents in entries:
+            for name, contents in entries.items():
                 partials.append(Partial(name, self.layout.new_partial(), len(contents)))
-                self._make_folder(os.path.dirname(self.layout.entry(name)))
                 _write_privately(partials[-1].path, contents)
-            partials = self._ledger.add(partials, self._limit) if partials else []
+            partials = self._ledger.add(partials, self._limit)
         finally:
             for partial in partials:
                 remove(partial.path)
 
-    def _make_folder(self, folder: str) -> None:
+    def _make_folders(self) -> None:
         """At every write, since the cache may have been deleted."""
-        if not os.access(folder, os.F_OK):
-            os.makedirs(self.layout.root, _PRIVATE, exist_ok=True)
-            with suppress(FileExistsError):
-                os.mkdir(folder, _PRIVATE)
+        if not os.access(self.layout.partial_folder, os.F_OK):
+            os.makedirs(self.layout.root, PRIVATE, exist_ok=True)
+            os.makedirs(self.layout.partial_folder, PRIVATE, exist_ok=True)
+        self.keep_private()  # which fails if another user has made the folder meanwhile
 
     def _room(self) -> _Room:
         rooms = [_Room(_room_on_disk(self.layout.root), "is on a disk that is nearly full")]
