@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+import torch
 
 from tests.helpers.caches import birds, cache_warnings, entries, epoch_of, size_of
 from tests.helpers.harness import epochs
@@ -160,12 +161,9 @@ def test_it_is_never_put_inside_the_dataset(root):
 def test_gathered_entries_serve_at_once_and_few_wait(folder, monkeypatch, bound, value):
     monkeypatch.setattr(lookup, bound, value)
     cache = Cache(store.Store(folder, None), "settings")
-    reused = np.empty(900, np.uint8)
 
     def add(number):
-        reused[:] = number
-        cache.load(number, [__file__], number, lambda: Pixels({"values": reused}, (1, 1)))
-        reused[:] = 255
+        cache.load(number, [__file__], number, lambda: Pixels({"values": np.full(900, number, np.uint8)}, (1, 1)))
 
     def stored(number):
         return np.unique(cache.load(number, [__file__], number, decode=None).arrays["values"]).tolist()
@@ -175,11 +173,19 @@ def test_gathered_entries_serve_at_once_and_few_wait(folder, monkeypatch, bound,
             add(number)
     assert len(entries(folder)) == 2
     cache.foresee((number, [__file__], number) for number in range(3))
-    with cache.gathering_writes():
-        assert cache.has([__file__], 2)
-        assert stored(2) == [2]
-    assert len(entries(folder)) == 3
+    assert cache.has([__file__], 2)
     assert [stored(number) for number in range(3)] == [[0], [1], [2]]
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_a_users_step_that_writes_into_its_input_spoils_no_entry(root, folder):
+    class Erasing(FineGrained):
+        def training_step(self, sample, context):
+            torch.from_numpy(sample["image"])[:10] //= 2
+            return super().training_step(sample, context)
+
+    loaders = [birds(root, recipe=Erasing(crop=32), cache=cache).train_dataloader() for cache in (folder, None)]
+    assert epochs(loaders[0], 2) == epochs(loaders[1], 2)
 
 
 @pytest.mark.parametrize("workers", [0, 2])

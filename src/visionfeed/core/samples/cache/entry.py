@@ -44,10 +44,6 @@ def can_pack(pixels: Pixels) -> bool:
     return all(array.dtype.kind not in "OV" for array in pixels.arrays.values())
 
 
-def usual_size(pixels: Pixels) -> int:
-    return sum(array.nbytes for array in pixels.arrays.values()) + USUAL_OVERHEAD
-
-
 def pack(name: str, state: int, pixels: Pixels) -> bytes:
     """Each array keeps its order in memory, which its recipe chose for speed."""
     places = []

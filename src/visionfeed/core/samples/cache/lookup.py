@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import xxhash
 
 from visionfeed import storage
@@ -13,6 +14,7 @@ from visionfeed.core.samples.cache import entry
 from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.store import NoRoom, Store
 from visionfeed.errors import DatasetError, DatasetWarning
+from visionfeed.imaging.arrays import bytes_held
 from visionfeed.storage.memory import is_in_memory
 
 DAMAGE = "damaged cache"
@@ -34,19 +36,22 @@ class CacheTrouble(DatasetError):
 
 
 class Cache:
-    """The entries that were made with one set of settings."""
+    """The entries that were made with one set of settings.
 
-    def __init__(self, store: Store, settings: str) -> None:
+    New pixels wait a while to be written. `copies` says that whoever gets them might change them meanwhile.
+    """
+
+    def __init__(self, store: Store, settings: str, copies: bool = False) -> None:
         self.store = store
         self.settings = settings
+        self._copies = copies
         self._troubles: list[CacheTrouble] = []
         self._causes_noted: set[str] = set()
         self._checked_stamps = array("q", [0]) * _STAMP_SLOTS
         self._next_write = 0.0
         self._gathers_writes = False
-        self._waiting: dict[str, bytes] = {}  # by name: the entries that are yet to be written
+        self._waiting: dict[str, tuple[int, Pixels]] = {}  # by name: the entries that are yet to be written
         self._waiting_bytes = 0
-        self._room = 0.0  # for those, as far as the store has been asked
         self.is_filling = True  # whether the latest batch lacked an entry
         self._lacking: dict[tuple[int, Sequence[str]], tuple[str, int]] = {}  # names and states, by index and files
 
@@ -100,7 +105,7 @@ class Cache:
     def get(self, name: str, state: int, index: int) -> Pixels | None:
         """An entry that is damaged, or was made from other source files, is removed."""
         if name in self._waiting:
-            return entry.unpack(self._waiting[name], state)
+            self._write_waiting()
         try:
             found = self.store.read(name)
             if found is None:
@@ -115,11 +120,10 @@ class Cache:
             return None
 
     def put(self, name: str, state: int, pixels: Pixels) -> None:
-        if not entry.can_pack(pixels):
-            self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
-        elif self._may_write() and self._has_room_for(self._waiting_bytes + entry.usual_size(pixels)):
-            contents = self._waiting[name] = entry.pack(name, state, pixels)
-            self._waiting_bytes += len(contents)
+        if self._copies:
+            pixels = Pixels({key: np.copy(array) for key, array in pixels.arrays.items()}, pixels.original_size)
+        self._waiting[name] = state, pixels
+        self._waiting_bytes += bytes_held(pixels.arrays)
         are_many = self._waiting_bytes >= _MOST_WAITING_BYTES or len(self._waiting) >= _MOST_WAITING_ENTRIES
         if are_many or not self._gathers_writes:
             self._write_waiting()
@@ -152,23 +156,33 @@ class Cache:
         return pixels
 
     def _write_waiting(self) -> None:
-        waiting, self._waiting = self._waiting, {}
-        self._waiting_bytes = self._room = 0
+        waiting, self._waiting, self._waiting_bytes = self._waiting, {}, 0
         try:
-            if waiting:
-                self.store.write(waiting)
+            if waiting and self._may_write():
+                self.store.write(self._packed(waiting))
         except OSError as error:
             self.note_failure(error)
 
-    def _has_room_for(self, size: int) -> bool:
+    def _packed(self, waiting: dict[str, tuple[int, Pixels]]) -> Iterator[tuple[str, bytes]]:
+        """The names and contents of those entries for which there is room."""
+        taken, room = 0, 0.0
+        for name, (state, pixels) in waiting.items():
+            if not entry.can_pack(pixels):
+                self._note("cannot hold what the recipe's fixed step returns", _PACKING_REMEDY)
+                continue
+            needed = taken + sum(array.nbytes for array in pixels.arrays.values()) + entry.USUAL_OVERHEAD
+            if needed > room:
+                room = self._room_for(needed)
+            if needed <= room:
+                taken = needed
+                yield name, entry.pack(name, state, pixels)
+
+    def _room_for(self, size: int) -> float:
         try:
-            if size > self._room:
-                self._room = self.store.make_room(size)
+            return self.store.make_room(size)
         except NoRoom as shortage:
             self._note(str(shortage), _ROOM_REMEDY)
-        except OSError as error:
-            self.note_failure(error)
-        return size <= self._room
+            return 0
 
     def _may_write(self) -> bool:
         return time.monotonic() >= self._next_write

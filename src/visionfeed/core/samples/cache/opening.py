@@ -37,7 +37,8 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
         recipe._fixed_settings(dataset.training),
         (cv2.__version__, PIL.__version__, torch.__version__),
     ]
-    cache = Cache(Store(folder, limit_gb), _digest(settings))
+    is_built_in = type(recipe).__module__.startswith("visionfeed.")  # and so never writes into its input
+    cache = Cache(Store(folder, limit_gb), _digest(settings), copies=not is_built_in)
     try:
         cache.store.keep_private()
         cache.store.remove_leftovers()

@@ -8,7 +8,7 @@ import mmap
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -103,15 +103,14 @@ class Store:
             raise NoRoom(room.when_used_up)
         return room.size
 
-    def write(self, entries: Mapping[str, bytes]) -> None:
-        """Each entry's contents, by its name."""
-        self._make_folders()
+    def write(self, entries: Iterable[tuple[str, bytes]]) -> None:
+        """Each entry's name and contents, once there is room for it."""
         partials: list[Partial] = []
         try:
-            for name, contents in entries.items():
+            for name, contents in entries:
                 partials.append(Partial(name, self.layout.new_partial(), len(contents)))
                 _write_privately(partials[-1].path, contents)
-            partials = self._ledger.add(partials, self._limit)
+            partials = self._ledger.add(partials, self._limit) if partials else []
         finally:
             for partial in partials:
                 remove(partial.path)
