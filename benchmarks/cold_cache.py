@@ -83,13 +83,16 @@ def filling(root, cache, args):
     for _ in range(args.first_epochs):
         first_batch, (epoch,) = run(1)
         cold_first_batch, (cold_epoch,) = run(1, cache=cache)
+        # A virtual machine may have to ask its host for the page cache's memory, unless that was in use just now.
+        _, (repeated_epoch,) = run(1, cache=cache)
         rounds["first batch"].append((cold_first_batch, first_batch))
         rounds["first epoch"].append((cold_epoch, epoch))
+        rounds["first epoch, in the memory of a cache just deleted"].append((repeated_epoch, epoch))
     for _ in range(args.rounds):
         _, epochs = run(EPOCHS, cache=cache)
         rounds["second epoch"].append((epochs[1], statistics.median(epochs[2:])))
         rounds["ten epochs from a cold cache, fill included"].append((sum(epochs), EPOCHS * peer_epoch(peer, args)))
-    others = "no cache", "no cache", "later epochs", f"{peer_name}, which has no cache: ten times one epoch"
+    others = *["no cache"] * 3, "later epochs", f"{peer_name}, which has no cache: ten times one epoch"
     table = Table(f"{args.recipe}, {args.files:,} files", "seconds", "compared with", "its seconds", "median ratio")
     for (label, pairs), other in zip(rounds.items(), others, strict=True):
         ours, theirs = np.transpose(pairs)

@@ -14,6 +14,7 @@ from torchmetrics import Metric
 from visionfeed.core.lightning.checks import shards_weights
 from visionfeed.core.lightning.datamodule import AnyDataModule, DataModule
 from visionfeed.core.loading.collate import Batch
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.predictions import Prediction
 from visionfeed.core.samples.fields import SIZE
 from visionfeed.core.samples.host_copies import on_host
@@ -107,7 +108,7 @@ class ReferenceModel(LightningModule, ABC, Generic[MetricT]):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """Lightning records a model's class only under its CLI."""
-        is_users_own = not type(self).__module__.startswith("visionfeed.")
+        is_users_own = not is_built_in(type(self))
         checkpoint[MODEL_KEY] = {"version": MODEL_RECORD_VERSION, "name": type(self).__name__, "own": is_users_own}
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:

@@ -17,6 +17,7 @@ from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.lightning.signatures import argument_types, with_arguments
 from visionfeed.core.listing.datasets import each_given
 from visionfeed.core.listing.splits.groups import require_group_by
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.samples.transform import Transform
 from visionfeed.errors import BadArgument, as_typed, require, shareable
 
@@ -164,7 +165,7 @@ class Arguments(LightningDataModule):
     @classmethod
     def _has_our_signature(cls) -> bool:
         """If not, the subclass decides what its hyperparameters are."""
-        return next(base for base in cls.__mro__ if "__init__" in vars(base)).__module__.startswith("visionfeed.")
+        return is_built_in(next(base for base in cls.__mro__ if "__init__" in vars(base)))
 
     def _checked(self, name: str, value: Any) -> Any:
         """An argument's value as it is kept, whether it was given to the constructor or set later."""

@@ -8,6 +8,7 @@ from typing import Any
 from visionfeed.core.lightning.pixel_values import PixelValues
 from visionfeed.core.lightning.plain_values import plain
 from visionfeed.core.listing.checkpoint_classes import CheckpointClasses
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.samples.bands import as_stored
 from visionfeed.core.task import Task
 from visionfeed.imaging.deep import FULL_DEPTH
@@ -67,7 +68,7 @@ def arguments_from(description: Description, task: Task[Any, Any], checkpoint: P
 
 def _own_code(dm: PixelValues[Any]) -> tuple[str, ...]:
     parts = []
-    if not type(dm).__module__.startswith("visionfeed."):
+    if not is_built_in(type(dm)):
         parts.append(f"the DataModule {type(dm).__name__}")
     if type(dm.recipe) not in dm.task_description.recipes:
         parts.append(f"the recipe {type(dm.recipe).__name__}")

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from visionfeed.core.listing.indexable import Indexable
+from visionfeed.core.origin import is_built_in
 from visionfeed.errors import BadArgument
 
 
@@ -26,7 +27,7 @@ def plain(value: Any) -> Any:
         return tuple(map(plain, value))
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    if is_dataclass(value) and not isinstance(value, type) and type(value).__module__.startswith("visionfeed."):
+    if is_dataclass(value) and not isinstance(value, type) and is_built_in(type(value)):
         return {"class_path": type(value).__name__, "init_args": plain(asdict(value))}
     if callable(value) or is_dataclass(value) or isinstance(value, Indexable):
         return {"class_path": f"your own {getattr(value, '__name__', type(value).__name__)}"}

@@ -17,6 +17,7 @@ from visionfeed.core.lightning.remotes import given_paths
 from visionfeed.core.lightning.trained_images import keep_out_trained_images
 from visionfeed.core.loading.selection import selection_of
 from visionfeed.core.loading.stream import check_version
+from visionfeed.core.origin import is_built_in
 from visionfeed.errors import BadArgument, DatasetError
 
 DataT = TypeVar("DataT", bound=PixelValues[Any])
@@ -107,7 +108,7 @@ def _class_for(cls: type[DataT], name: str, state: Mapping[str, Any], path: Path
     built_in = {it.task_description.name: it for it in _subclasses(PixelValues) if _is_a_tasks_class(it)}
     by_name = {it.__name__: task for task, it in built_in.items()}
     task = state.get("description", {}).get("task") or by_name.get(name)
-    is_users_own = not cls.__module__.startswith("visionfeed.")
+    is_users_own = not is_built_in(cls)
     if name not in by_name and not is_users_own:
         raise BadArgument(f"{path} was trained with your own {name}; call that class's load_from_checkpoint")
     if not hasattr(cls, "task_description"):
@@ -119,7 +120,7 @@ def _class_for(cls: type[DataT], name: str, state: Mapping[str, Any], path: Path
 
 
 def _is_a_tasks_class(cls: type) -> bool:
-    return "task_description" in vars(cls) and cls.__module__.startswith("visionfeed.")
+    return "task_description" in vars(cls) and is_built_in(cls)
 
 
 def _subclasses(cls: Any) -> Iterator[Any]:

@@ -4,6 +4,8 @@ import inspect
 from dataclasses import KW_ONLY, MISSING, field, make_dataclass
 from typing import ClassVar, TypeVar, dataclass_transform, get_origin
 
+from visionfeed.core.origin import is_built_in
+
 T = TypeVar("T")
 
 _NO_ARGUMENTS: tuple[object, ...] = KW_ONLY, ClassVar
@@ -37,7 +39,7 @@ def argument_types(cls: type) -> dict[str, object]:
 
 
 def _declaring_classes(cls: type) -> list[type]:
-    return [base for base in cls.__mro__ if base.__module__.startswith("visionfeed.")]
+    return [base for base in cls.__mro__ if is_built_in(base)]
 
 
 def _with_inherited_arguments(cls: type) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from visionfeed import storage
+from visionfeed.core.origin import is_built_in
 from visionfeed.errors import DatasetError, Problem, require, without_secrets
 from visionfeed.formats.files import Files
 from visionfeed.formats.files.roots import dataset_root
@@ -164,7 +165,7 @@ class _SecretUrl(str):
 
 
 def _is_our_cache(attribute: object) -> bool:
-    return isinstance(attribute, cached_property) and attribute.func.__module__.startswith("visionfeed.")
+    return isinstance(attribute, cached_property) and is_built_in(attribute.func)
 
 
 def image_of(record: Record) -> str:

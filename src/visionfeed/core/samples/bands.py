@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from visionfeed.core.listing.index import Index
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.samples.moments import Moments
 from visionfeed.core.samples.normalization import Normalization
 from visionfeed.core.samples.recipe import IMAGENET_MEAN, IMAGENET_STD, Recipe
@@ -144,7 +145,7 @@ def _require_same(chosen: Recipe | Bands | None, mean: Sequence[float], std: Seq
 def _given_by(recipe: Recipe, bands: Bands) -> Bands | None:
     """A recipe's own numbers and ImageNet's are for photos, even where there are three bands."""
     mean, std, count = tuple(recipe.mean), tuple(recipe.std), len(bands.chosen)
-    own: Any = next(base for base in type(recipe).__mro__ if base.__module__.startswith("visionfeed."))
+    own: Any = next(base for base in type(recipe).__mro__ if is_built_in(base))
     is_published = mean in (IMAGENET_MEAN, own.mean) and std in (IMAGENET_STD, own.std)
     if is_published or (count != 3 and _suits_rgb(mean) and _suits_rgb(std)):
         return None

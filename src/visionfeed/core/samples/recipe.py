@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.samples import moving
 from visionfeed.core.samples.context import Context
 from visionfeed.core.samples.fields import USUAL_FIELDS, Fields, Kind, Sample
@@ -158,7 +159,7 @@ def _declared_fields(recipe_type: type) -> Fields:
 def is_users_own(recipe: Recipe, method: str) -> bool:
     """Whether the recipe has this method from a user's class."""
     function = getattr(type(recipe), method, None)
-    return function is not None and not function.__module__.startswith("visionfeed.")
+    return function is not None and not is_built_in(function)
 
 
 def pick(rng: np.random.Generator, low: int, high: int) -> int:

@@ -4,12 +4,9 @@ import sys
 from typing import Any
 
 from visionfeed.core.listing.source import Source
+from visionfeed.core.origin import is_built_in
 
 SourceType = type[Source[Any]]
-
-
-def is_built_in(source_type: SourceType) -> bool:
-    return source_type.__module__.startswith("visionfeed.")
 
 
 def task_of(source_type: SourceType) -> str:

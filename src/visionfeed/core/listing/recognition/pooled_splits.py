@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from visionfeed.core.listing.recognition.built_in import is_built_in
 from visionfeed.core.listing.source import Record, Source
+from visionfeed.core.origin import is_built_in
 from visionfeed.errors import DatasetError, examples
 from visionfeed.formats import stages
 from visionfeed.formats.reader import line_with

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from visionfeed.core.listing.recognition.built_in import is_built_in
 from visionfeed.core.listing.recognition.other_tasks import with_other_tasks
 from visionfeed.core.listing.recognition.pooled_splits import pooled_splits
 from visionfeed.core.listing.recognition.tried_remedies import with_unread_list
@@ -13,6 +12,7 @@ from visionfeed.core.listing.recognition.unused_lists import unused_lists
 from visionfeed.core.listing.recognition.used_files import Usage
 from visionfeed.core.listing.source import Source
 from visionfeed.core.listing.survey import Survey
+from visionfeed.core.origin import is_built_in
 from visionfeed.errors import DatasetError
 from visionfeed.formats.files.roots import dataset_root
 from visionfeed.formats.reader import LayoutMatch

@@ -13,6 +13,7 @@ import PIL
 import torch
 import xxhash
 
+from visionfeed.core.origin import is_built_in
 from visionfeed.core.samples.cache import entry
 from visionfeed.core.samples.cache.entry import Pixels
 from visionfeed.core.samples.cache.lookup import Cache
@@ -37,8 +38,8 @@ def open_cache(dataset: AnySet, folder: Path, limit_gb: float | None, root: Path
         recipe._fixed_settings(dataset.training),
         (cv2.__version__, PIL.__version__, torch.__version__),
     ]
-    is_built_in = type(recipe).__module__.startswith("visionfeed.")  # and so never writes into its input
-    cache = Cache(Store(folder, limit_gb), _digest(settings), copies=not is_built_in)
+    may_write_into_input = not is_built_in(type(recipe))
+    cache = Cache(Store(folder, limit_gb), _digest(settings), copies=may_write_into_input)
     try:
         cache.store.keep_private()
         cache.store.remove_leftovers()
