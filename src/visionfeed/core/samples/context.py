@@ -62,7 +62,7 @@ class BatchWork:
             self.loaded[index] = self.load(index, rng)
         return dict(self.loaded[index])
 
-    def turns(self, positions: Sequence[int], decodes: bool) -> Iterator[tuple[int, int, np.random.Generator]]:
+    def loaded_in_runs(self, positions: Sequence[int], decodes: bool) -> Iterator[tuple[int, int, np.random.Generator]]:
         """The position, index and generator of each sample to be made. Samples that load alike are loaded in runs.
 
         Loading and augmenting are each quicker for several samples in a row, since their code stays in the CPU's cache.

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -129,22 +129,27 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
 
         `skipped` receives the errors of those that had to be replaced, and any trouble with the cache.
         """
-        work = self._work_for(batch.step, skipped if self.skip_errors else None)
+        # A pass's first batch writes what an unfinished pass has left, and shows at once if the cache is unusable.
+        more_follow = bool(batch.coming) and not batch.is_first
+        return self._samples_at(batch.step, batch.positions, skipped, more_follow)
+
+    def _samples_at(
+        self, step: Step, positions: Sequence[int], skipped: list[DatasetError], more_follow: bool = False
+    ) -> Iterator[Sample]:
+        work = self._work_for(step, skipped if self.skip_errors else None)
         decodes = self.cache is None or self.cache.is_filling
-        with self._caching(self.cache, batch, skipped) if self.cache else nullcontext():
-            for position, index, rng in work.turns(batch.positions, decodes):
+        self._foresee([step.indices[position] for position in positions])
+        with self.cache.gathering_writes(more_follow) if self.cache else nullcontext():
+            for position, index, rng in work.loaded_in_runs(positions, decodes):
                 make_sample = partial(self._sample, work, Context(work, position, rng))
                 yield work.make_or_replace(make_sample, index, rng)  # make_sample(index), unless errors are skipped
+        if self.cache:
+            skipped += self.cache.take_troubles()
 
-    @contextmanager
-    def _caching(self, cache: Cache, batch: BatchIndices, troubles: list[DatasetError]) -> Iterator[None]:
-        if not self._cuts_tiles:
-            records = ((index, self.records[index]) for index in batch)
-            cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
-        # A pass's first batch writes what an unfinished pass has left, and shows at once if the cache is unusable.
-        with cache.gathering_writes(more_follow=bool(batch.coming) and not batch.is_first):
-            yield
-        troubles += cache.take_troubles()
+    def _foresee(self, indices: Sequence[int]) -> None:
+        if self.cache and not self._cuts_tiles:
+            records = ((index, self.records[index]) for index in indices)
+            self.cache.foresee((index, record.files, self._decode_details(record)) for index, record in records)
 
     def _work_for(self, step: Step, skipped: list[DatasetError] | None) -> BatchWork:
         return BatchWork(step, self._load, len(self), skipped, self.label_sets, loads_alike=not self._cuts_tiles)
@@ -269,7 +274,7 @@ class ImageSet(Dataset[dict[str, Tensor]], ABC, Generic[R, RecipeT]):
         partner = seed % len(self)  # for a recipe that mixes
         step = Step(indices=[index, partner], slots=[index, len(self)], seed=seed)
         skipped: list[DatasetError] = []
-        (sample,) = self._samples(BatchIndices(step, ranks=2), skipped)  # the partner is as if another rank's
+        (sample,) = self._samples_at(step, [0], skipped)
         warn(error.as_skipped() for error in skipped)
         tensors = to_tensors(sample)
         targets = self._batch_targets({key: tensor.numpy()[None] for key, tensor in tensors.items()}, np.empty)
